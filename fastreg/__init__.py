@@ -1,0 +1,30 @@
+"""Least-squares regression that is fast and accurate with its default options."""
+
+try:
+    from ._native import dispatch as _dispatch  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        f"fastreg's compiled modules did not load from {__path__[0]}. If that is a source "
+        "checkout, run `pip install -e .` there, or start Python from another directory."
+    ) from error
+
+from . import datasets
+from ._config import get_include, show_config, threads
+from ._fit import Fit
+from ._lstsq import lstsq
+from ._ols import ols
+from ._version import __version__
+from ._warnings import ConvergenceWarning, RankWarning
+
+__all__ = [
+    "ConvergenceWarning",
+    "Fit",
+    "RankWarning",
+    "__version__",
+    "datasets",
+    "get_include",
+    "lstsq",
+    "ols",
+    "show_config",
+    "threads",
+]

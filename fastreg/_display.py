@@ -1,0 +1,61 @@
+"""What `repr` and `summary` say about a fit."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._tables import Summary, Table, number
+from ._warnings import listing
+
+if TYPE_CHECKING:
+    from ._fit import Fit
+
+
+def describe(fit: "Fit", columns: dict[str, Any], statistics: list[dict[str, Any]]) -> Summary:
+    """A heading, then for each target a table of the terms and lines of statistics."""
+    dropped = f" ({fit.n_dropped:,} dropped)" if fit.n_dropped else ""
+    parts: list[str | Table] = [
+        f"{type(fit).__name__}: {fit.n_obs:,} observations{dropped}, {len(fit.terms)} terms, "
+        f"method {fit.method}"
+    ]
+    k = np.size(fit.rss)
+    for t in range(k):
+        if fit._schema.targets or k > 1:
+            parts.append(f"Target: {fit._schema.targets[t] if fit._schema.targets else t}")
+        cells = [np.reshape(values, (len(fit.terms), k))[:, t] for values in columns.values()]
+        parts.append(Table.of(fit.terms, list(columns), cells))
+        parts.append(
+            "\n".join(
+                "   ".join(f"{name} {number(np.broadcast_to(value, k)[t])}" for name, value in line.items())
+                for line in statistics
+            )
+        )
+    return Summary(parts + fit._notes())
+
+
+def brief(fit: "Fit") -> Summary:
+    columns = {"coef": fit.coef, "stderr": fit.stderr}
+    return describe(fit, columns, [{"RSS": fit.rss, "sigma": fit.sigma, "R-squared": fit.r2}])
+
+
+def full(fit: "Fit") -> Summary:
+    ends = fit.conf_int()
+    columns = {
+        "coef": fit.coef,
+        "stderr" if fit._cov_type == "classical" else f"stderr ({fit._cov_type})": fit.stderr,
+        "t": fit.tvalues,
+        "P(>|t|)": fit.pvalues,
+        "[2.5%": ends[..., 0],
+        "97.5%]": ends[..., 1],
+    }
+    f_name = f"F({fit._df_model}, {fit.df_resid})"
+    statistics: list[dict[str, Any]] = [
+        {"RSS": fit.rss, "sigma": fit.sigma, "residual df": fit.df_resid},
+        {"R-squared": fit.r2, "adjusted": fit.adj_r2, f_name: fit.fvalue, "P(>F)": fit.f_pvalue},
+        {"log-likelihood": fit.loglik, "AIC": fit.aic, "BIC": fit.bic, "condition": fit.cond},
+    ]
+    return describe(fit, columns, statistics)
+
+
+def alias_notes(aliased: tuple[str, ...]) -> list[str | Table]:
+    return [f"Aliased, and set to 0: {listing(aliased)}"] if aliased else []

@@ -1,0 +1,149 @@
+"""A basis and its solution: what a fit needs in order to look at rows again."""
+
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from ._inputs import Array, Data, as_columns
+from ._native.basis import TERM, Basis
+from ._native.columns import Columns, Rows
+from ._native.rowwise import Evaluator
+from ._native.solver import Solution
+from ._warnings import listing
+
+SOLUTION_FIELDS = (
+    "coef", "effects", "extended", "factor", "inverse", "kept", "log_weights", "n_dropped", "n_obs",
+    "noise", "rank", "root_scale", "rss", "scale", "shift", "sizes",
+)  # fmt: skip
+# Float64 prediction is good to 14 digits while the terms are at most this many times their sum.
+MILD_CANCELLATION = 32
+
+
+class Schema(NamedTuple):
+    """What a fit remembers of its data."""
+
+    n_inputs: int
+    names: tuple[str, ...] | None
+    clocks: tuple[str | None, ...] | None
+    flat: bool  # y was a vector
+    targets: tuple[str, ...] | None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.names or tuple(f"x{j + 1}" for j in range(self.n_inputs))
+
+    def match(self, X: Data, label: str = "X") -> Columns:
+        """Describe new inputs, which must be of the fitted kind."""
+        if isinstance(X, int | float | np.generic):
+            X = [X]
+        columns = as_columns(X, label)
+        if columns.n_columns != self.n_inputs:
+            hint = "; pass a single row as shape (1, n)" if columns.flat else ""
+            raise ValueError(
+                f"{label} has {columns.n_columns} columns but the fit has {self.n_inputs} "
+                f"({listing(self.labels)}){hint}"
+            )
+        if columns.clocks != self.clocks and columns.n_rows:
+            for j in range(self.n_inputs):
+                fitted, given = (c[j] if c else None for c in (self.clocks, columns.clocks))
+                if fitted != given:
+                    raise TypeError(
+                        f"{columns.name(j)} holds {given or 'numbers'} but the fit saw "
+                        f"{fitted or 'numbers'}; convert it to those"
+                    )
+        return columns
+
+
+def basis_state(basis: Basis) -> dict[str, Any]:
+    state: dict[str, Any] = {"intercept": basis.intercept}
+    if basis.terms is not None:
+        state["terms"] = {name: basis.terms[name] for name in TERM.names or ()}
+        for name in ("input_scale", "input_shift", "delicate", "plain_powers"):
+            state[name] = getattr(basis, name)
+    return state
+
+
+def basis_from(state: dict[str, Any]) -> Basis:
+    if "terms" not in state:
+        return Basis(**state)
+    terms = np.empty(len(state["terms"]["parent"]), TERM)
+    for name, values in state["terms"].items():
+        terms[name] = values
+    return Basis(**{**state, "terms": terms})
+
+
+class Model:
+    """Works in the shifted and scaled columns Z of the solver, where nothing cancels."""
+
+    def __init__(self, basis: Basis, solution: Solution) -> None:
+        self.basis, self.solution = basis, solution
+        self.coef, self.kept = solution.coef, solution.kept
+        self.p = len(self.kept)
+        scale, shift = solution.scale, solution.shift
+        self.evaluator = Evaluator(basis, scale, shift, solution.root_scale)
+        self.target_shift, self.target_unit = shift[self.p :], 1 / scale[self.p :]
+
+    def state(self) -> dict[str, Any]:
+        solution = {name: getattr(self.solution, name) for name in SOLUTION_FIELDS}
+        return {"basis": basis_state(self.basis), "solution": solution}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Model":
+        return cls(basis_from(state["basis"]), cast(Solution, SimpleNamespace(**state["solution"])))
+
+    @cached_property
+    def inverse(self) -> Array:
+        """R⁻ᵀ over the kept columns, and zero elsewhere."""
+        return self.solution.inverse * self.kept[:, None]
+
+    @cached_property
+    def _cancels(self) -> bool:
+        terms = abs(self.coef[0]) @ np.linalg.norm(self.solution.factor, axis=0)
+        return bool((terms > MILD_CANCELLATION * np.linalg.norm(self.solution.effects, axis=0)).any())
+
+    def predict(self, inputs: Columns) -> Array:
+        """Shape (m, k), with zero for each aliased coefficient."""
+        rows = Rows(inputs, None, None, True)
+        if self._cancels:
+            return self.evaluator.residuals(rows, self.coef, -self.target_shift, -self.target_unit)
+        return self.evaluator.values(rows, self.coef, self.target_shift, self.target_unit)
+
+    def residuals(self, inputs: Columns, targets: Columns) -> Array:
+        k = len(self.target_unit)
+        if targets.n_columns != k:
+            raise ValueError(f"y has {targets.n_columns} columns but the fit has {k} targets")
+        rows = Rows(inputs, targets, None, True)
+        return self.evaluator.residuals(rows, self.coef, np.zeros(k), self.target_unit)
+
+    def leverage(self, inputs: Columns) -> Array:
+        """z(ZᵀZ)⁻¹zᵀ for rows whose scaled weight is 1."""
+        return self.evaluator.lengths(Rows(inputs, None, None, True), self.inverse, True)
+
+    def breaks_aliases(self, inputs: Columns) -> np.ndarray[Any, np.dtype[np.bool_]]:
+        """The rows where an aliased column is not the fitted combination of the others.
+
+        A relation holds to its noise over the fitted rows, and so to noise · √leverage at any.
+        """
+        relations = self.solution.inverse[~self.kept]
+        floats = [np.finfo(array.dtype).eps for array in inputs.arrays if array.dtype.kind == "f"]
+        rounding = max(floats, default=0) * self.solution.sizes[: self.p]
+        noise = np.linalg.norm(relations * np.maximum(self.solution.noise, rounding), axis=1)
+        zeros = np.zeros(len(relations))
+        rows = Rows(inputs, None, None, True)
+        gaps = self.evaluator.values(rows, relations[None], zeros, zeros + 1)
+        return np.asarray((abs(gaps) > 8 * np.sqrt(self.leverage(inputs))[:, None] * noise).any(axis=1))
+
+    def to_user(self, directions: Array) -> Array:
+        """Map changes of Z's coefficients, shape (k, p, n), to changes of the user's."""
+        scale = self.solution.scale
+        exponents = np.frexp(scale)[1]
+        if self.basis.terms is None:
+            mapped, powers = directions.copy(), exponents[: self.p]
+            if self.basis.intercept:
+                mapped[:, 0] -= self.solution.shift[: self.p] @ directions
+        else:
+            expansion, powers = self.basis.expansion()
+            mapped, powers = expansion @ directions, powers + 1
+        return np.ldexp(mapped, powers[None, :, None] - exponents[self.p :, None, None])

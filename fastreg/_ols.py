@@ -1,0 +1,56 @@
+"""Multiple linear regression."""
+
+from ._fit import Fit
+from ._inputs import Data, observe
+from ._native.basis import LINEAR
+from ._native.solver import solve
+
+
+def ols(
+    X: Data,
+    y: Data,
+    *,
+    intercept: bool = True,
+    weights: Data = None,
+    missing: str = "raise",
+    cov: str = "classical",
+    method: str = "auto",
+) -> Fit:
+    """Fit y = w₀ + w₁x₁ + … + wₙxₙ by least squares.
+
+    Parameters
+    ----------
+    X : array_like or frame
+        Shape (m, n), or (m,) for one column. It is read in place and never changed.
+    y : array_like, series or frame
+        Shape (m,), or (m, k) for k targets on one factorisation.
+    intercept : bool
+        Whether to fit w₀.
+    weights : array_like, optional
+        Inverse variances. A zero weight leaves its row out.
+    missing : {"raise", "drop"}
+        What to do about NaN, null, NaT and masked cells. Infinity is always an error.
+    cov : {"classical", "HC0", "HC1", "HC2", "HC3"}
+        The estimator of the coefficients' covariance.
+    method : {"auto", "cholesky", "qr"}
+        The factorisation. All are equally accurate; ``"cholesky"`` raises
+        `numpy.linalg.LinAlgError` on data that is too ill-conditioned for it.
+
+    Returns
+    -------
+    Fit
+
+    Warns
+    -----
+    RankWarning
+        If earlier columns explain a column. Its coefficient is then 0.
+
+    Examples
+    --------
+    >>> ols([0, 1, 2], [1, 3, 5]).coef
+    array([1., 2.])
+    """
+    rows = observe(X, y, weights, missing)
+    basis = LINEAR[1 if intercept else 0]
+    fit = Fit._of(rows.schema(), basis, solve(rows, basis, method))
+    return fit if cov == "classical" else fit._with_cov(rows, cov)

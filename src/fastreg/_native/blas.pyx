@@ -1,0 +1,128 @@
+"""By-value wrappers for BLAS and LAPACK, on finite, non-empty matrices, by rows unless stated.
+
+Two threads inside multi-threaded OpenBLAS calls can corrupt each other's results (OpenBLAS
+issues 5620 and 5836), so every call that is large enough to be threaded holds one lock.
+"""
+
+import os
+
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
+    PyThread_type_lock,
+)
+from libc.stdlib cimport free, malloc
+from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm
+from scipy.linalg.cython_lapack cimport dgelsd, dgesvd, dpotrf, dtrtri, zgelsd
+
+ctypedef int blas_int
+
+cdef PyThread_type_lock lock
+cdef double ONE = 1
+
+
+def reset():
+    global lock
+    lock = PyThread_allocate_lock()
+    if not lock:
+        raise MemoryError
+
+
+reset()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=reset)
+
+
+cdef class Exclusive:
+    """Holds the lock around a call into numpy.linalg or scipy.linalg."""
+
+    def __enter__(self):
+        with nogil:
+            PyThread_acquire_lock(lock, WAIT_LOCK)
+
+    def __exit__(self, *exception):
+        PyThread_release_lock(lock)
+
+
+exclusive = Exclusive()
+
+
+cdef void add_gram(
+    const double* z, size n_rows, size pitch, size p, size q, double* gram
+) noexcept nogil:
+    """gram[:p, :q] += Z[:, :p]ᵀZ, upper triangle, for Z stored by columns."""
+    cdef blas_int m = n_rows, ldz = pitch, n = p, k = q - p, ldg = q
+    cdef double* terms = <double*>z
+    PyThread_acquire_lock(lock, WAIT_LOCK)
+    dsyrk("L", "T", &n, &m, &ONE, terms, &ldz, &ONE, gram, &ldg)
+    if k:
+        dgemm("T", "N", &k, &n, &m, &ONE, terms + p * pitch, &ldz, terms, &ldz, &ONE, gram + p, &ldg)
+    PyThread_release_lock(lock)
+
+
+cdef bint factor_and_invert(double* rows, size pitch, size p, size q, size inverse) noexcept nogil:
+    """[G, B | ·] ↦ [R, R⁻ᵀB | R⁻ᵀ] with G = RᵀR. False if G is not positive definite."""
+    cdef blas_int n = p, k = q - p, ld = pitch, info
+    cdef size i, j
+    PyThread_acquire_lock(lock, WAIT_LOCK)
+    dpotrf("L", &n, rows, &ld, &info)
+    if info == 0:
+        if k:
+            dtrsm("R", "L", "T", "N", &k, &n, &ONE, rows, &ld, rows + p, &ld)
+        for i in range(p):
+            for j in range(pitch - inverse):
+                rows[i * pitch + inverse + j] = rows[j * pitch + i] if j <= i else 0
+        dtrtri("U", "N", &n, rows + inverse, &ld, &info)
+    PyThread_release_lock(lock)
+    return info == 0
+
+
+cdef inline blas_int gelsd(
+    double* a, double* b, blas_int m, blas_int n, blas_int k, bint is_complex, double rcond,
+    double* values, double* work, blas_int n_work, double* real_work, blas_int* int_work,
+) noexcept nogil:
+    cdef blas_int ldb = max(m, n), rank = 0, info
+    if is_complex:
+        zgelsd(
+            &m, &n, &k, <double complex*>a, &m, <double complex*>b, &ldb, values, &rcond, &rank,
+            <double complex*>work, &n_work, real_work, int_work, &info,
+        )
+    else:
+        dgelsd(&m, &n, &k, a, &m, b, &ldb, values, &rcond, &rank, work, &n_work, int_work, &info)
+    return UNCONVERGED if info else rank
+
+
+cdef int svd_solve(
+    double* a, double* b, size n_rows, size n_columns, size n_targets, bint is_complex,
+    double rcond, double* values,
+) noexcept nogil:
+    """Overwrite b, which has max(n_rows, n_columns) rows, with the truncated-SVD solution.
+    Both are stored by columns, and a is destroyed. Return the rank or a Failure."""
+    cdef double[2] n_work
+    cdef double n_real = 0
+    cdef blas_int n_int, rank
+    gelsd(a, b, n_rows, n_columns, n_targets, is_complex, rcond, values, n_work, -1, &n_real, &n_int)
+    cdef size n_first = <size>n_work[0] * (2 if is_complex else 1), n_second = <size>n_real
+    cdef double* work = <double*>malloc((n_first + n_second + n_int) * sizeof(double))
+    if not work:
+        return OUT_OF_MEMORY
+    PyThread_acquire_lock(lock, WAIT_LOCK)
+    rank = gelsd(
+        a, b, n_rows, n_columns, n_targets, is_complex, rcond, values, work, <blas_int>n_work[0],
+        work + n_first, <blas_int*>(work + n_first + n_second),
+    )
+    PyThread_release_lock(lock)
+    free(work)
+    return rank
+
+
+cdef int singular_values(double* a, size n_rows, size n_columns, double* values) noexcept nogil:
+    """Destroy a. Return 0 or a Failure."""
+    cdef blas_int m = n_columns, n = n_rows, one = 1, n_work = 67 * (m + n), info
+    cdef double* work = <double*>malloc(n_work * sizeof(double))
+    if not work:
+        return OUT_OF_MEMORY
+    PyThread_acquire_lock(lock, WAIT_LOCK)
+    dgesvd("N", "N", &m, &n, a, &m, values, NULL, &one, NULL, &one, work, &n_work, &info)
+    PyThread_release_lock(lock)
+    free(work)
+    return UNCONVERGED if info else 0

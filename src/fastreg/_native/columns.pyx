@@ -1,0 +1,159 @@
+"""Descriptions of the user's arrays, which are read in place, and the errors that name a cell."""
+
+import numpy as np
+
+cimport numpy as cnp
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+
+from .doubledouble cimport dd_div, dd_mul, dd_of
+from .layout cimport Cell, Offence, Panel, Span
+
+cnp.import_array()
+
+# Seconds in each unit of numpy.datetime64, as a numerator and a denominator.
+TICKS = {
+    "W": (604800, 1), "D": (86400, 1), "h": (3600, 1), "m": (60, 1), "s": (1, 1), "ms": (1, 1e3),
+    "us": (1, 1e6), "ns": (1, 1e9), "ps": (1, 1e12), "fs": (1, 1e15), "as": (1, 1e18),
+    "generic": (1, 1),
+}
+
+
+cdef Cell cell_of(cnp.ndarray array) noexcept:
+    cdef int number = cnp.PyArray_TYPE(array), size = cnp.PyArray_ITEMSIZE(array)
+    if cnp.PyTypeNum_ISFLOAT(number):
+        return (
+            Cell.FLOAT64 if size == 8 else Cell.FLOAT32 if size == 4
+            else Cell.FLOAT16 if size == 2 else Cell.LONG_DOUBLE
+        )
+    if cnp.PyTypeNum_ISSIGNED(number):
+        return (
+            Cell.INT64 if size == 8 else Cell.INT32 if size == 4
+            else Cell.INT16 if size == 2 else Cell.INT8
+        )
+    if cnp.PyTypeNum_ISUNSIGNED(number):
+        return (
+            Cell.UINT64 if size == 8 else Cell.UINT32 if size == 4
+            else Cell.UINT16 if size == 2 else Cell.UINT8
+        )
+    return Cell.BOOL if number == cnp.NPY_BOOL else Cell.TIME
+
+
+cdef class Columns:
+    """Real, boolean or time arrays of one or two dimensions and equal length, side by side."""
+
+    def __cinit__(self, str label, tuple arrays, tuple masks=None):
+        cdef Py_ssize_t index
+        self.label, self.arrays, self.masks = label, arrays, masks
+        self.table.n_panels = len(arrays)
+        self.table.panels = <Panel*>PyMem_Calloc(max(len(arrays), 1), sizeof(Panel))
+        if not self.table.panels:
+            raise MemoryError
+        for index in range(len(arrays)):
+            self.describe(index, arrays[index], masks[index] if masks else None)
+
+    def __dealloc__(self):
+        PyMem_Free(self.table.panels)
+
+    cdef void describe(self, Py_ssize_t index, object array, object mask) except *:
+        cdef cnp.ndarray cells = <cnp.ndarray?>array, gaps
+        cdef Panel* panel = &self.table.panels[index]
+        if index and cells.shape[0] != self.n_rows:
+            raise ValueError(f"the columns of {self.label} differ in length")
+        self.n_rows, self.flat = cells.shape[0], cells.ndim == 1 and self.table.n_panels == 1
+        panel.data, panel.row_stride = cells.data, cells.strides[0]
+        panel.n_columns = cells.shape[1] if cells.ndim == 2 else 1
+        panel.column_stride = cells.strides[1] if cells.ndim == 2 else 0
+        panel.cell, panel.swapped = cell_of(cells), cnp.PyArray_ISBYTESWAPPED(cells)
+        panel.plain = panel.cell <= Cell.FLOAT32 and cnp.PyArray_ISBEHAVED_RO(cells) and mask is None
+        if panel.cell == Cell.TIME:
+            unit, count = np.datetime_data(cells.dtype)
+            seconds, parts = TICKS[unit]
+            panel.tick = dd_div(dd_mul(dd_of(seconds), dd_of(count)), dd_of(parts))
+        if mask is not None:
+            gaps = mask
+            panel.mask, panel.mask_row_stride = gaps.data, gaps.strides[0]
+            panel.mask_column_stride = gaps.strides[1] if gaps.ndim == 2 else 0
+        self.table.n_columns += panel.n_columns
+        self.table.wide |= panel.cell >= Cell.INT64
+
+    @property
+    def n_columns(self):
+        return self.table.n_columns
+
+    def name(self, Py_ssize_t column):
+        """How a message refers to one column."""
+        if self.names:
+            return f"{self.label}, column {self.names[column]!r},"
+        return self.label if self.flat else f"{self.label}, column {column},"
+
+
+def view(values, str label):
+    """The columns of a plain numeric vector or matrix, or None for anything else."""
+    if not cnp.PyArray_CheckExact(values):
+        return None
+    cdef cnp.ndarray array = <cnp.ndarray>values
+    if not 1 <= array.ndim <= 2 or cnp.PyArray_TYPE(array) > cnp.NPY_LONGDOUBLE:
+        return None
+    return Columns.__new__(Columns, label, (array,))
+
+
+cdef class Rows:
+    """The inputs, targets and weights of one problem."""
+
+    def __cinit__(self, Columns inputs not None, Columns targets, Columns weights, bint drop):
+        cdef Columns other
+        self.inputs, self.targets, self.weights, self.drop = inputs, targets, weights, drop
+        for other in (targets, weights):
+            if other is not None and other.n_rows != inputs.n_rows:
+                raise ValueError(
+                    f"{inputs.label} has {inputs.n_rows} rows but {other.label} has "
+                    f"{other.n_rows}; they need one row for each observation"
+                )
+        if targets is not None and not targets.table.n_columns:
+            raise ValueError(f"{targets.label} has no columns; a fit needs a target")
+        if weights is not None and (weights.table.n_columns != 1 or weights.clocks):
+            raise ValueError(f"{weights.label} must hold one number for each row")
+
+    def schema(self):
+        """What a fit remembers of its data: the fields of fastreg._model.Schema."""
+        return (
+            self.inputs.table.n_columns, self.inputs.names, self.inputs.clocks,
+            self.targets.flat, self.targets.names,
+        )
+
+    cdef void describe(self, Design* design) noexcept:
+        design.inputs = self.inputs.table
+        design.targets = Table(NULL, 0, 0, False) if self.targets is None else self.targets.table
+        design.weights = Table(NULL, 0, 0, False) if self.weights is None else self.weights.table
+        design.rows = Span(0, self.inputs.n_rows, 1, NULL)
+        design.drop = design.screen = self.drop
+        design.root_scale = 1
+
+    cdef int complain(self, const Tally* tally) except -1:
+        """Raise for an offence, or for having no rows to fit."""
+        cdef Py_ssize_t column = tally.column, row = tally.row
+        if not tally.offence:
+            if self.inputs.n_rows == 0:
+                raise ValueError(f"{self.inputs.label} has no rows; a fit needs at least one")
+            if tally.n_dropped:
+                raise ValueError("no rows are left after dropping those with missing values")
+            raise ValueError("every weight is zero; at least one must be positive")
+        for columns in (self.inputs, self.targets, self.weights):
+            if columns is not None:
+                if column < columns.n_columns:
+                    break
+                column -= columns.n_columns
+        where = columns.name(column)
+        if tally.offence == Offence.INFINITE:
+            raise ValueError(f"{where} is infinite at row {row}; remove that row or replace the value")
+        if tally.offence == Offence.NEGATIVE_WEIGHT:
+            raise ValueError(f"{where} is negative at row {row}; weights must be zero or more")
+        if tally.offence == Offence.UNEVEN_GAPS:
+            raise ValueError(
+                f"{where} is missing at row {row} but another target is not; "
+                "use stacked(X, y.T, missing='drop') to give each target its own rows"
+            )
+        raise ValueError(
+            f"{where} is missing (NaN, null or masked) at row {row}; "
+            "fill it in, or leave the row out, as the models do with missing='drop'"
+        )

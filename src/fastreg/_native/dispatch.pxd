@@ -1,0 +1,3 @@
+from .layout cimport Kernels
+
+cdef Kernels kernels

@@ -1,0 +1,16 @@
+"""Choose the kernels for this CPU, or those that FASTREG_KERNELS names."""
+
+import os
+from importlib import import_module
+
+from cpython.pycapsule cimport PyCapsule_GetPointer
+
+from .simd cimport cpu_level
+
+available = ("baseline", "avx2", "avx512")[:cpu_level() + 1]
+variant = os.environ.get("FASTREG_KERNELS") or available[cpu_level()]
+if variant not in available:
+    raise ValueError(f"FASTREG_KERNELS is {variant!r}, but this CPU runs only {available}")
+
+capsule = import_module(f"fastreg._native.kernels_{variant}").capsule
+kernels = (<Kernels*>PyCapsule_GetPointer(capsule, NULL))[0]

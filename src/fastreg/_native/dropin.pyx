@@ -1,0 +1,110 @@
+"""The compiled halves of `lstsq`, where Python's overhead would show on small inputs."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport isfinite
+from libc.string cimport memcpy
+
+from .basis cimport Basis
+from .blas cimport Failure, singular_values, svd_solve
+from .columns cimport Rows
+from .estimate cimport report_linear
+from .ladder cimport Goal, default_goal
+from .solver cimport Solution, solve_rows
+
+cnp.import_array()
+
+cdef Basis NO_INTERCEPT = Basis(False)
+
+
+cdef int check(int outcome) except -1:
+    if outcome == Failure.OUT_OF_MEMORY:
+        raise MemoryError("could not allocate LAPACK's workspace")
+    if outcome == Failure.UNCONVERGED:
+        raise np.linalg.LinAlgError("SVD did not converge in Linear Least Squares")
+    return outcome
+
+
+cdef cnp.ndarray vector(cnp.npy_intp n):
+    return cnp.PyArray_EMPTY(1, &n, cnp.NPY_DOUBLE, 0)
+
+
+cdef cnp.ndarray spectrum(cnp.ndarray scratch):
+    """The singular values of a C-ordered float64 matrix, which is destroyed."""
+    cdef Py_ssize_t m = scratch.shape[0], n = scratch.shape[1]
+    cdef cnp.ndarray values = vector(min(m, n))
+    cdef int outcome
+    with nogil:
+        outcome = singular_values(<double*>scratch.data, m, n, <double*>values.data)
+    check(outcome)
+    return values
+
+
+cdef cnp.ndarray unscaled_factor(Solution solution):
+    cdef Py_ssize_t i, j, p = solution.design.p, pitch = solution.estimate.factor.pitch
+    cdef cnp.ndarray factor = solution.matrix(solution.estimate.factor.rows.hi, p, pitch)
+    cdef double* cells = <double*>factor.data
+    for i in range(p):
+        for j in range(p):
+            cells[i * p + j] = cells[i * p + j] / solution.design.scale[j] if j >= i else 0
+    return factor
+
+
+def solve_tall(Rows rows not None):
+    """The solution, with zeros for aliased columns, its RSS, and the singular values."""
+    cdef Goal goal = default_goal()
+    cdef Py_ssize_t t, p = rows.inputs.table.n_columns, k = rows.targets.table.n_columns
+    # A large, nearly square matrix costs less to decompose than a factor good enough to stand in.
+    goal.covariance = p < 64 or 4 * rows.inputs.n_rows > 5 * p
+    cdef Solution solution = solve_rows(rows, NO_INTERCEPT, goal)
+    cdef cnp.npy_intp[2] shape = [p, k]
+    cdef cnp.ndarray x = cnp.PyArray_EMPTY(1 if rows.targets.flat else 2, shape, cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray rss = vector(k)
+    cdef double scale
+    report_linear(&solution.estimate, &solution.design, <double*>x.data, NULL)
+    for t in range(k):
+        scale = solution.design.scale[p + t]
+        (<double*>rss.data)[t] = solution.estimate.rss[t] / scale / scale
+    if goal.covariance or solution.estimate.factor.extended:
+        return solution, x, rss, spectrum(unscaled_factor(solution))
+    return solution, x, rss, spectrum(np.array(rows.inputs.arrays[0].T, np.float64, order="C"))
+
+
+cdef bint all_finite(cnp.ndarray array) noexcept:
+    cdef const double* cells = <const double*>array.data
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_NBYTES(array) // <Py_ssize_t>sizeof(double)):
+        if not isfinite(cells[i]):
+            return False
+    return True
+
+
+def solve_by_svd(cnp.ndarray a not None, cnp.ndarray b not None, double rcond):
+    """LAPACK's gelsd on non-empty arrays: (x, rss, rank, singular values), or None if a cell is
+    not finite. The RSS is meaningful only at full column rank."""
+    cdef bint is_complex = cnp.PyArray_ISCOMPLEX(a) or cnp.PyArray_ISCOMPLEX(b)
+    cdef int rank, number = cnp.NPY_CDOUBLE if is_complex else cnp.NPY_DOUBLE
+    cdef int flags = cnp.NPY_ARRAY_FARRAY | cnp.NPY_ARRAY_FORCECAST
+    cdef Py_ssize_t i, t, m = a.shape[0], n = a.shape[1], width = 2 if is_complex else 1
+    cdef cnp.npy_intp[2] shape = [max(m, n), b.shape[1] if b.ndim == 2 else 1]
+    if max(m * n, shape[0] * shape[1]) >= 2**31 - 1:
+        raise ValueError("a wide or complex problem is limited to 2³¹ cells by LAPACK")
+    a = cnp.PyArray_FROM_OTF(a, number, flags | cnp.NPY_ARRAY_ENSURECOPY)
+    b = cnp.PyArray_FROM_OTF(b, number, flags)
+    if not (all_finite(a) and all_finite(b)):
+        return None
+    cdef cnp.ndarray x = cnp.PyArray_ZEROS(b.ndim, shape, number, 1)
+    cdef cnp.ndarray values = vector(min(m, n)), rss = vector(shape[1])
+    cdef double* cells = <double*>x.data
+    cdef double total
+    with nogil:
+        for t in range(shape[1]):
+            memcpy(cells + t * shape[0] * width, b.data + t * m * width * 8, m * width * 8)
+        rank = svd_solve(<double*>a.data, cells, m, n, shape[1], is_complex, rcond, <double*>values.data)
+        for t in range(shape[1]):
+            total = 0
+            for i in range((t * shape[0] + n) * width, (t * shape[0] + m) * width):
+                total += cells[i] * cells[i]
+            (<double*>rss.data)[t] = total
+    return cnp.PyArray_NewCopy(x[:n], cnp.NPY_CORDER), rss, check(rank), values

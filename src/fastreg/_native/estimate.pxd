@@ -1,0 +1,28 @@
+from .doubledouble cimport Planes
+from .layout cimport Arena, Combination, Design, Factor, Tally
+from .pool cimport Watch
+
+
+# A solved problem, in the shifted and scaled columns of Z.
+cdef struct Estimate:
+    Factor factor
+    Combination coef
+    double* rss  # k
+    double* norms  # q: ‖zⱼ‖
+    double* sizes  # q: the same before the shift
+    double* variances  # p: the diagonal of (ZᵀZ)⁻¹
+    Tally tally
+
+
+cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noexcept nogil
+cdef void measure_columns(Estimate* estimate, const Design* design, const double* gram) noexcept nogil
+cdef bint factorise(
+    Estimate* estimate, const Design* design, Planes gram, bint extended, Watch* watch
+) noexcept nogil
+cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil
+cdef double in_units(double value, double column_scale, double target_scale) noexcept nogil
+cdef double negligible(const Estimate* estimate, Py_ssize_t t) noexcept nogil
+cdef double residual_deviation(const Estimate* estimate, Py_ssize_t t) noexcept nogil
+cdef void report_linear(
+    const Estimate* estimate, const Design* design, double* coef, double* stderr
+) noexcept nogil

@@ -1,0 +1,208 @@
+"""From a Gram matrix to a factor, coefficients and standard errors.
+
+In double-double, the Cholesky factor of ZᵀZ is the R of Z = QR to full working precision: the
+mixed-precision Cholesky QR of Yamazaki, Tomov and Dongarra (2015).
+"""
+
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport NAN, fabs, ilogb, ldexp, sqrt
+from libc.string cimport memcpy, memset
+
+from .blas cimport factor_and_invert
+from .dispatch cimport kernels
+from .doubledouble cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
+from .driver cimport is_wide
+from .layout cimport Cell, Panel, diagonal, padded, take, take_planes
+from .pool cimport interrupted
+
+# A column is aliased within this many epsilons of the input columns that explain it …
+cdef double INPUT_ROUNDINGS = 3
+# … or within what the double-double Gram matrix resolves: the root of its error, with a margin.
+cdef double RESOLUTION = 10 * DBL_EPSILON
+
+
+cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noexcept nogil:
+    """Lay out everything that outlives the solve, the design's shift and scale included."""
+    cdef Py_ssize_t p = design.p, q = design.q, pitch = padded(q) + padded(p)
+    design.scale, design.shift = take(arena, q), take(arena, q)
+    estimate.rss, estimate.variances = take(arena, q - p), take(arena, p)
+    estimate.norms, estimate.sizes = take(arena, q), take(arena, q)
+    estimate.coef = Combination(take_planes(arena, (q - p) * padded(p)), padded(p), p, q - p, False)
+    estimate.factor.p, estimate.factor.q = p, q
+    estimate.factor.inverse, estimate.factor.pitch = padded(q), pitch
+    estimate.factor.noise, estimate.factor.kept = take(arena, p), take(arena, p)
+    estimate.factor.rows.hi = take(arena, p * pitch)
+
+
+cdef inline double epsilon_of(Cell cell) noexcept nogil:
+    if cell == Cell.FLOAT64:
+        return DBL_EPSILON
+    if cell == Cell.FLOAT32:
+        return FLT_EPSILON
+    if cell == Cell.FLOAT16:
+        return 2.0**-10
+    if cell == Cell.LONG_DOUBLE:
+        return 2.0**-63
+    return DBL_EPSILON**2 if cell == Cell.TIME else 0
+
+
+cdef void measure_columns(Estimate* estimate, const Design* design, const double* gram) noexcept nogil:
+    """Set each column's norm, its norm before the shift, and its noise."""
+    cdef Py_ssize_t index, j, p = design.p, q = design.q
+    cdef double* noise = estimate.factor.noise
+    cdef const Panel* panel
+    cdef double square, shift
+    for j in range(q):
+        square, shift = gram[diagonal(p, q, j)], design.shift[j]
+        estimate.norms[j] = sqrt(square)
+        estimate.sizes[j] = sqrt(fabs(square + shift * (2 * gram[j] + shift * gram[0])))
+    memset(noise, 0, padded(p) * sizeof(double))
+    j = design.intercept
+    if design.terms:
+        for j in range(design.intercept, p):
+            index = design.terms[j - design.intercept].parent - 1 + design.intercept
+            noise[j] = design.terms[j - design.intercept].noise * estimate.norms[max(index, 0)]
+    else:
+        for index in range(design.inputs.n_panels):
+            panel = &design.inputs.panels[index]
+            for _ in range(panel.n_columns):
+                noise[j] = epsilon_of(panel.cell) * estimate.sizes[j]
+                j += 1
+    for j in range(p):
+        noise[j] = max(INPUT_ROUNDINGS * noise[j], RESOLUTION * estimate.norms[j])
+
+
+cdef bint factorise_wide(Factor* factor, const double* gram) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef double spread
+    cdef const double* row
+    for j in range(factor.p):
+        memcpy(factor.rows.hi + j * factor.pitch, gram + j * factor.q, factor.q * sizeof(double))
+    if not factor_and_invert(factor.rows.hi, factor.pitch, factor.p, factor.q, factor.inverse):
+        return False
+    for j in range(factor.p):
+        row, spread = factor.rows.hi + j * factor.pitch + factor.inverse, 0
+        for i in range(j + 1):
+            spread += (row[i] * factor.noise[i]) ** 2
+        if not spread < 1:  # the test in `eliminate`, divided by the pivot
+            return False
+        factor.kept[j] = 1
+    factor.rank = factor.p
+    return True
+
+
+cdef bint factorise(
+    Estimate* estimate, const Design* design, Planes gram, bint extended, Watch* watch
+) noexcept nogil:
+    """Fill the factor and the variances. Only the extended factor may settle the rank, so in
+    float64, give up at the first column that looks aliased."""
+    cdef Factor* factor = &estimate.factor
+    cdef Py_ssize_t i, j, p = factor.p
+    cdef const double* row
+    cdef bint kept
+    factor.extended, factor.rank = extended, 0
+    if is_wide(design) and not extended:
+        if estimate.tally.n_obs < p or not factorise_wide(factor, gram.hi):
+            return False
+    else:
+        for j in range(p):
+            kept = kernels.eliminate(
+                factor, offset(gram, j * factor.q), j, factor.rank < estimate.tally.n_obs
+            )
+            if not (kept or extended) or (j > 32 and interrupted(watch, 0, 12.0 * j * factor.q)):
+                return False
+            factor.kept[j] = kept
+            factor.rank += kept
+    for i in range(p):
+        estimate.variances[i] = 0
+        if factor.kept[i]:
+            row = factor.rows.hi + i * factor.pitch + factor.inverse
+            for j in range(i + 1):
+                estimate.variances[j] += row[j] * row[j]
+    return True
+
+
+cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil:
+    """coef = R⁻¹Qᵀy and rss = yᵀy − ‖Qᵀy‖², for each target."""
+    cdef const Factor* factor = &estimate.factor
+    cdef Py_ssize_t t, j, p = factor.p, q = factor.q
+    cdef dd rest, effect
+    for t in range(p, q):
+        if factor.extended:
+            rest = get(gram, diagonal(p, q, t))
+            for j in range(p):
+                effect = get(factor.rows, j * factor.pitch + t)
+                put(scratch, j, effect)
+                rest = dd_sub(rest, dd_mul(effect, effect))
+        else:
+            rest.hi = gram.hi[diagonal(p, q, t)]
+            for j in range(p):
+                scratch.hi[j] = factor.rows.hi[j * factor.pitch + t]
+                rest.hi -= scratch.hi[j] * scratch.hi[j]
+        estimate.rss[t - p] = max(rest.hi, 0)
+        kernels.apply_inverse(factor, scratch, offset(estimate.coef.values, (t - p) * padded(p)))
+
+
+cdef double in_units(double value, double column_scale, double target_scale) noexcept nogil:
+    """value · column_scale / target_scale, without overflow on the way."""
+    if column_scale == target_scale:
+        return value
+    return ldexp(value, ilogb(column_scale) - ilogb(target_scale))
+
+
+cdef double negligible(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
+    """In a perfect fit, a term smaller than this is the arithmetic's own noise, and stands for 0."""
+    return 0 if estimate.rss[t] else 1e-27 * estimate.sizes[estimate.factor.p + t]
+
+
+cdef double residual_deviation(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
+    cdef Py_ssize_t df = estimate.tally.n_obs - estimate.factor.rank
+    return sqrt(estimate.rss[t] / df) if df > 0 else NAN
+
+
+cdef double intercept_variance(const Factor* factor, const double* shift) noexcept nogil:
+    """‖R⁻ᵀ(1, −shift)‖²."""
+    cdef Py_ssize_t i, j
+    cdef double entry, total = 0
+    cdef const double* row
+    for i in range(factor.p):
+        if factor.kept[i]:
+            row = factor.rows.hi + i * factor.pitch + factor.inverse
+            entry = row[0]
+            for j in range(1, i + 1):
+                entry -= row[j] * shift[j]
+            total += entry * entry
+    return total
+
+
+cdef double unshifted_intercept(Planes w, const double* shift, Py_ssize_t p, double target_shift) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef dd total = dd_add(get(w, 0), dd_of(target_shift))
+    for j in range(1, p):
+        total = dd_sub(total, dd_mul(get(w, j), dd_of(shift[j])))
+    return total.hi
+
+
+cdef void report_linear(
+    const Estimate* estimate, const Design* design, double* coef, double* stderr
+) noexcept nogil:
+    """Write (p, k) coefficients, and standard errors unless NULL, in the user's units."""
+    cdef Py_ssize_t t, j, p = design.p, k = design.q - p
+    cdef double value, variance, sigma, floor, first_variance = 0
+    cdef Planes w
+    if design.intercept and stderr:
+        first_variance = intercept_variance(&estimate.factor, design.shift)
+    for t in range(k):
+        w = offset(estimate.coef.values, t * estimate.coef.pitch)
+        sigma, floor = residual_deviation(estimate, t), negligible(estimate, t)
+        for j in range(p):
+            value, variance = w.hi[j], estimate.variances[j]
+            if j == 0 and design.intercept:
+                value = unshifted_intercept(w, design.shift, p, design.shift[p + t])
+                variance = first_variance
+            if fabs(value) * estimate.sizes[j] <= floor:
+                value = 0
+            coef[j * k + t] = in_units(value, design.scale[j], design.scale[p + t])
+            if stderr:
+                value = sigma * sqrt(variance) if estimate.factor.kept[j] else NAN
+                stderr[j * k + t] = in_units(value, design.scale[j], design.scale[p + t])

@@ -1,0 +1,42 @@
+# The kernels, compiled once for each instruction set. `cdef inline` forces inlining here, so
+# that constant arguments unroll loops and keep arrays of vectors in registers. Loops are written
+# `for … from … by` because range() compiles to C only with a literal step.
+
+from cpython.pycapsule cimport PyCapsule_New
+
+from .layout cimport Kernels
+from .simd cimport (  # no-cython-lint
+    LANES, N_REGISTERS, v_add, v_add_sums, v_div, v_exponent, v_fma, v_if_less, v_load,
+    v_load_first, v_load_first_floats, v_load_floats, v_mantissa, v_max, v_min, v_mul,
+    v_prefetch, v_product_minus, v_splat, v_sqrt, v_store, v_sub, v_sum, v_transpose, vec,
+)
+
+include "pairs.pxi"
+include "read.pxi"
+include "screen.pxi"
+include "terms.pxi"
+include "fill.pxi"
+include "prefetch.pxi"
+include "gram.pxi"
+include "extended.pxi"
+include "combine.pxi"
+include "eliminate.pxi"
+
+cdef Kernels table = Kernels(
+    lanes=LANES,
+    fill=fill,
+    survey=survey,
+    gram=gram,
+    dots=dots,
+    extended_gram=extended_gram,
+    extended_gradient=extended_gradient,
+    combine=combine,
+    subtract=subtract,
+    square_rows=square_rows,
+    scale_rows=scale_rows,
+    accumulate=accumulate,
+    eliminate=eliminate,
+    apply_inverse=apply_inverse,
+    apply_transpose=apply_transpose,
+)
+capsule = PyCapsule_New(&table, NULL, NULL)

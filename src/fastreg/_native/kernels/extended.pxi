@@ -1,0 +1,100 @@
+# Inner products in double-double, at six operations a term.
+#
+# A running sum starts from an anchor of 3‖a‖‖b‖, so by Cauchy–Schwarz it never moves by more
+# than a factor of two. Each step's increment is then exact (Sterbenz's lemma), and one fused
+# operation recovers what it dropped. This is the extraction of Rump, Ogita and Oishi, "Accurate
+# floating-point summation" (2008). The error is a small multiple of 2⁻¹⁰⁶ ‖a‖‖b‖.
+
+from libc.math cimport sqrt
+
+from .doubledouble cimport Planes, dd, dd_add, get, offset, put
+from .layout cimport TILE, Block, Design, diagonal, padded
+
+cdef enum:
+    NORM_PITCH = 9  # a column's norm in each of up to 8 lanes, then over them all
+
+
+cdef void measure(Block* block, Py_ssize_t n_columns) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef vec squares, z
+    for j in range(n_columns):
+        squares = v_zero()
+        for i from 0 <= i < block.n_rows by LANES:
+            z = v_load(block.z.hi + j * block.pitch + i)
+            squares = v_fma(z, z, squares)
+        v_store(block.norms + j * NORM_PITCH, v_sqrt(squares))
+        block.norms[j * NORM_PITCH + 8] = sqrt(v_sum(squares))
+
+
+cdef inline void anchored_dots(
+    const Block* block, Py_ssize_t a, Py_ssize_t first, int width, Planes out
+) noexcept nogil:
+    """out[b] += Z[:, a] · Z[:, first + b] for b < width."""
+    cdef Planes left = offset(block.z, a * block.pitch), right = offset(block.z, first * block.pitch)
+    cdef const double* left_norm = block.norms + a * NORM_PITCH
+    cdef const double* right_norms = block.norms + first * NORM_PITCH
+    cdef vec[4] anchors, sums, rests
+    cdef vec moved, anchor, coarse, reach = v_mul(v_splat(3), v_load(left_norm))
+    cdef double[4] highs = [0, 0, 0, 0], lows = [0, 0, 0, 0]
+    cdef pair x, y
+    cdef Py_ssize_t i, b
+    for b in range(TILE):
+        anchors[b] = v_mul(reach, v_load(right_norms + b * NORM_PITCH)) if b < width else v_zero()
+        sums[b], rests[b] = anchors[b], v_zero()
+    for i from 0 <= i < block.n_rows by LANES:
+        x = pair_load(left, i)
+        for b in range(width):
+            y = pair_load(right, b * block.pitch + i)
+            moved = v_fma(x.hi, y.hi, sums[b])
+            rests[b] = v_add(rests[b], product_rest(x, y, v_sub(moved, sums[b])))
+            sums[b] = moved
+    # A common anchor rounds the lanes to one grid, on which they add exactly.
+    for b in range(width):
+        moved = v_sub(sums[b], anchors[b])
+        anchor = v_splat(3 * left_norm[8] * right_norms[b * NORM_PITCH + 8])
+        coarse = v_sub(v_add(moved, anchor), anchor)
+        sums[b], rests[b] = coarse, v_add(rests[b], v_sub(moved, coarse))
+    v_add_sums(highs, sums[0], sums[1], sums[2], sums[3])
+    v_add_sums(lows, rests[0], rests[1], rests[2], rests[3])
+    for b in range(width):
+        put(out, b, dd_add(get(out, b), dd(highs[b], lows[b])))
+
+
+cdef void extended_dots(
+    const Block* block, Py_ssize_t a, Py_ssize_t first, Py_ssize_t width, Planes out
+) noexcept nogil:
+    if width >= TILE:
+        anchored_dots(block, a, first, TILE, out)
+    elif width == 3:
+        anchored_dots(block, a, first, 3, out)
+    elif width == 2:
+        anchored_dots(block, a, first, 2, out)
+    else:
+        anchored_dots(block, a, first, 1, out)
+
+
+cdef void extended_gram(const Design* design, Block* block, Planes out) noexcept nogil:
+    """out += ZᵀZ. Four columns stay in the first-level cache while the others stream past."""
+    cdef Py_ssize_t i, j, first, p = design.p, q = design.q
+    cdef Prefetcher ahead = prefetcher(design, block, p * (2 * q - p) // (2 * TILE))
+    measure(block, q)
+    for j from 0 <= j < q by TILE:
+        for i in range(min(p, j + TILE)):
+            prefetch_step(&ahead)
+            first = max(i, j)
+            extended_dots(block, i, first, min(j + TILE, q) - first, offset(out, i * q + first))
+    for j in range(p, q):
+        extended_dots(block, j, j, 1, offset(out, diagonal(p, q, j)))
+
+
+cdef void extended_gradient(const Design* design, Block* block, Planes out) noexcept nogil:
+    """With residuals r in place of the targets, row t of `out` += [Zᵀr, rᵀr]."""
+    cdef Py_ssize_t t, j, p = design.p, q = design.q
+    cdef Prefetcher ahead = prefetcher(design, block, (q - p) * ((p + TILE - 1) // TILE))
+    measure(block, q)
+    for t in range(p, q):
+        for j from 0 <= j < p by TILE:
+            prefetch_step(&ahead)
+            extended_dots(block, t, j, p - j, offset(out, j))
+        extended_dots(block, t, t, 1, offset(out, p))
+        out = offset(out, padded(p + 1))

@@ -1,0 +1,66 @@
+# Filling a block with rows of Z. Casts, shifts, scales and weights are applied here only.
+
+from .doubledouble cimport Planes, offset
+from .layout cimport Block, Design, Tally
+
+
+cdef void map_precisely(
+    Planes column, Affine affine, const Block* block, bint weighted
+) noexcept nogil:
+    cdef vec scale = v_splat(affine.scale[0]), shift = v_splat(-affine.shift[0]), root
+    cdef pair z
+    cdef Py_ssize_t i
+    for i from 0 <= i < block.n_rows by LANES:
+        z = exact_sum(v_mul(v_load(column.hi + i), scale), shift)
+        z = exact_sum(z.hi, v_fma(v_load(column.lo + i), scale, z.lo))
+        if affine.root and weighted:
+            z = pair_mul(z, pair_load(block.root, i))
+        elif affine.root:
+            root = v_load(affine.root + i)  # 1, or 0 for rows that do not count
+            z = pair(v_mul(z.hi, root), v_mul(z.lo, root))
+        pair_store(column, i, z)
+
+
+cdef void map_columns(
+    Planes columns, Py_ssize_t n, Affine affine, const Block* block, bint precise, bint weighted
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef Planes column
+    for j in range(n):
+        column = offset(columns, j * block.pitch)
+        if precise:
+            map_precisely(column, from_column(affine, j), block, weighted)
+        else:
+            read_down(<const double*>column.hi, block.n_rows, from_column(affine, j), column.hi)
+
+
+cdef void fill(const Design* design, Block* block, bint extended, Tally* tally) noexcept nogil:
+    """Write block.rows of Z to block.z.hi, and if `extended`, the rounding errors to block.z.lo."""
+    cdef bint precise = extended or design.delicate or design.inputs.wide or design.targets.wide
+    cdef bint weighted = design.weights.n_columns, staged = precise or design.screen
+    cdef Planes inputs = raw_inputs(design, block), targets = raw_targets(design, block)
+    cdef Affine identity = Affine(NULL, NULL, NULL)
+    cdef Affine columns = Affine(design.scale, design.shift, block.root.hi)
+    cdef Affine input_map = from_column(columns, design.intercept)
+    cdef Affine target_map = from_column(columns, design.p)
+    cdef Py_ssize_t n_obs = block.rows.count
+    if design.terms:
+        input_map = Affine(design.input_scale, design.input_shift, NULL)
+
+    read_weights(design, block)
+    if staged:
+        read_table(&design.inputs, block, identity, inputs, precise)
+        read_table(&design.targets, block, identity, targets, precise)
+    if design.screen:
+        n_obs = screen(design, block, tally)
+    if weighted:
+        n_obs = take_roots(design, block, precise, tally)
+    tally.n_obs += n_obs
+    if staged:
+        map_columns(inputs, design.inputs.n_columns, input_map, block, precise, weighted)
+        map_columns(targets, design.targets.n_columns, target_map, block, precise, weighted)
+    else:
+        read_table(&design.inputs, block, input_map, inputs, False)
+        read_table(&design.targets, block, target_map, targets, False)
+    if design.terms:
+        expand(design, block, precise)

@@ -1,0 +1,81 @@
+# ZᵀZ in float64. Vectors run along the rows, so narrow designs fill them as well as wide ones.
+
+from .layout cimport TILE, Block, Design, diagonal
+
+
+cdef inline void tile(
+    const Block* block, const double* left, const double* right, double* out, Py_ssize_t out_pitch,
+    int height, int width, bint triangle,
+) noexcept nogil:
+    """out[a, b] += left[:, a] · right[:, b], for b ≥ a only in a triangle."""
+    cdef vec[4][4] sums
+    cdef vec[4] lefts
+    cdef vec column
+    cdef Py_ssize_t i, a, b, pitch = block.pitch
+    for a in range(height):
+        for b in range(TILE):
+            sums[a][b] = v_zero()
+    for i from 0 <= i < block.n_rows by LANES:
+        for a in range(height):
+            lefts[a] = v_load(left + a * pitch + i)
+        for b in range(width):
+            column = lefts[b] if triangle else v_load(right + b * pitch + i)
+            for a in range(height):
+                if a <= b or not triangle:
+                    sums[a][b] = v_fma(lefts[a], column, sums[a][b])
+    for a in range(height):
+        v_add_sums(out + a * out_pitch, sums[a][0], sums[a][1], sums[a][2], sums[a][3])
+
+
+cdef inline void band(
+    const Block* block, Py_ssize_t i, int height, Py_ssize_t q, double* out, Prefetcher* ahead
+) noexcept nogil:
+    """Rows i … i + height of the upper triangle."""
+    cdef const double* left = block.z.hi + i * block.pitch
+    cdef const double* right
+    cdef Py_ssize_t j
+    out += i * q
+    prefetch_step(ahead)
+    tile(block, left, left, out + i, q, height, height, True)
+    for j from i + height <= j < q by TILE:
+        prefetch_step(ahead)
+        right = block.z.hi + j * block.pitch
+        if height == TILE and N_REGISTERS < 32:  # 16 sums would spill
+            tile(block, left, right, out + j, q, 2, TILE, False)
+            tile(block, left + 2 * block.pitch, right, out + 2 * q + j, q, 2, TILE, False)
+        else:
+            tile(block, left, right, out + j, q, height, TILE, False)
+
+
+cdef void gram(const Design* design, Block* block, double* out) noexcept nogil:
+    """out += ZᵀZ. The first band takes the odd rows, so that all other tiles are whole."""
+    cdef Py_ssize_t j, p = design.p, q = design.q, i = q % TILE
+    cdef Py_ssize_t n_bands = (p + TILE) // TILE, n_across = (q + TILE - 1) // TILE
+    cdef Prefetcher ahead = prefetcher(design, block, n_bands * (2 * n_across - n_bands + 1) // 2)
+    if i == 1:
+        band(block, 0, 1, q, out, &ahead)
+    elif i == 2:
+        band(block, 0, 2, q, out, &ahead)
+    elif i == 3:
+        band(block, 0, 3, q, out, &ahead)
+    while i < p:
+        band(block, i, TILE, q, out, &ahead)
+        i += TILE
+    for j in range(i, q):
+        dots(block, block.z.hi + j * block.pitch, block.z.hi + j * block.pitch, 1, out + diagonal(p, q, j))
+
+
+cdef void dots(
+    const Block* block, const double* left, const double* right, Py_ssize_t n, double* out
+) noexcept nogil:
+    """out[j] += left · right[:, j] for j < n. Needs TILE doubles of padding after `out`."""
+    cdef Py_ssize_t j, whole = n - n % TILE
+    for j from 0 <= j < whole by TILE:
+        tile(block, left, right + j * block.pitch, out + j, 0, 1, TILE, False)
+    right += whole * block.pitch
+    if n % TILE == 1:
+        tile(block, left, right, out + whole, 0, 1, 1, False)
+    elif n % TILE == 2:
+        tile(block, left, right, out + whole, 0, 1, 2, False)
+    elif n % TILE == 3:
+        tile(block, left, right, out + whole, 0, 1, 3, False)

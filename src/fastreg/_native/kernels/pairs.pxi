@@ -1,0 +1,71 @@
+# Double-double arithmetic on vectors.
+
+from .doubledouble cimport Planes, dd
+
+
+cdef struct pair:
+    vec hi
+    vec lo
+
+
+cdef inline vec v_zero() noexcept nogil:
+    return v_splat(0)
+
+
+cdef inline pair pair_splat(dd value) noexcept nogil:
+    return pair(v_splat(value.hi), v_splat(value.lo))
+
+
+cdef inline pair pair_load(Planes array, Py_ssize_t i) noexcept nogil:
+    return pair(v_load(array.hi + i), v_load(array.lo + i))
+
+
+cdef inline void pair_store(Planes array, Py_ssize_t i, pair value) noexcept nogil:
+    v_store(array.hi + i, value.hi)
+    v_store(array.lo + i, value.lo)
+
+
+cdef inline pair exact_sum(vec a, vec b) noexcept nogil:
+    cdef vec total = v_add(a, b), part = v_sub(total, a)
+    return pair(total, v_add(v_sub(a, v_sub(total, part)), v_sub(b, part)))
+
+
+cdef inline pair tidy(pair a) noexcept nogil:
+    """Make lo a rounding error of hi again. The sums and products below leave it loose."""
+    return exact_sum(a.hi, a.lo)
+
+
+cdef inline pair pair_add(pair a, pair b) noexcept nogil:
+    cdef pair total = exact_sum(a.hi, b.hi)
+    return pair(total.hi, v_add(a.lo, v_add(total.lo, b.lo)))
+
+
+cdef inline vec product_rest(pair a, pair b, vec most) noexcept nogil:
+    """a·b − most, where most ≈ a·b."""
+    return v_fma(a.hi, b.lo, v_fma(a.lo, b.hi, v_product_minus(a.hi, b.hi, most)))
+
+
+cdef inline pair pair_mul(pair a, pair b) noexcept nogil:
+    cdef vec product = v_mul(a.hi, b.hi)
+    return pair(product, product_rest(a, b, product))
+
+
+cdef inline pair minus(dd value) noexcept nogil:
+    return pair(v_splat(-value.hi), v_splat(-value.lo))
+
+
+cdef void accumulate(Planes total, double* carry, Planes part, Py_ssize_t n) noexcept nogil:
+    """total += part, whose lo may be NULL. With lo, a third word `carry` keeps the rounding
+    errors, so that the total's accuracy does not fall with the number of parts."""
+    cdef Py_ssize_t i
+    cdef pair high, low, rest
+    for i from 0 <= i < n by LANES:
+        high = exact_sum(v_load(total.hi + i), v_load(part.hi + i))
+        if part.lo:
+            low = exact_sum(v_load(total.lo + i), v_load(part.lo + i))
+            rest = exact_sum(low.hi, high.lo)
+            low = exact_sum(rest.hi, v_add(v_load(carry + i), v_add(low.lo, rest.lo)))
+            v_store(carry + i, low.lo)
+        else:
+            low.hi = v_add(v_load(total.lo + i), high.lo)
+        pair_store(total, i, exact_sum(high.hi, low.hi))

@@ -1,0 +1,159 @@
+# Deciding which rows count: weights, missing cells and offences.
+
+from libc.math cimport INFINITY, isinf, isnan, log
+
+from .doubledouble cimport Planes, offset
+from .layout cimport Block, Design, Offence, Tally, row_at
+
+
+cdef inline Planes raw_targets(const Design* design, const Block* block) noexcept nogil:
+    return offset(block.z, design.p * block.pitch)
+
+
+cdef inline Planes raw_inputs(const Design* design, const Block* block) noexcept nogil:
+    """Linear terms are read in place; the inputs of other bases wait after the targets."""
+    return offset(block.z, (design.q if design.terms else design.intercept) * block.pitch)
+
+
+cdef inline Planes raw_column(const Design* design, const Block* block, Py_ssize_t j) noexcept nogil:
+    """Column j of [inputs, targets, weights]."""
+    if j < design.inputs.n_columns:
+        return offset(raw_inputs(design, block), j * block.pitch)
+    j -= design.inputs.n_columns
+    if j < design.targets.n_columns:
+        return offset(raw_targets(design, block), j * block.pitch)
+    return block.root
+
+
+cdef void read_weights(const Design* design, Block* block) noexcept nogil:
+    """Put the weights, or ones, in the root column."""
+    cdef Py_ssize_t i, n = block.rows.count
+    cdef vec lane, count = v_splat(n)
+    cdef double[8] lanes = [0, 1, 2, 3, 4, 5, 6, 7]
+    block.n_rows = (n + LANES - 1) // LANES * LANES
+    if design.weights.n_columns:
+        read_table(&design.weights, block, Affine(NULL, NULL, NULL), block.root, False)
+    elif block.n_ones != n:
+        lane = v_load(lanes)
+        for i from 0 <= i < block.n_rows by LANES:
+            pair_store(block.root, i, pair(v_if_less(lane, count, v_splat(1), v_zero()), v_zero()))
+            lane = v_add(lane, v_splat(LANES))
+        block.n_ones = n
+
+
+cdef inline void report(Tally* tally, Offence offence, Py_ssize_t row, Py_ssize_t j) noexcept nogil:
+    if not tally.offence:
+        tally.offence, tally.row, tally.column = offence, row, j
+
+
+cdef void leave_out(const Design* design, Block* block, Py_ssize_t i, Tally* tally) noexcept nogil:
+    """Zero row i, which has no weight or a bad cell, and account for it."""
+    cdef Py_ssize_t n_inputs = design.inputs.n_columns, k = design.targets.n_columns
+    cdef Py_ssize_t j, first_gap = -1, n_gaps = 0, row = row_at(&block.rows, i)
+    cdef double weight = block.root.hi[i]
+    cdef Planes column
+    for j in range(n_inputs + k + 1):
+        column = raw_column(design, block, j)
+        if isinf(column.hi[i]):
+            report(tally, Offence.INFINITE, row, j)
+        elif isnan(column.hi[i]):
+            first_gap = first_gap if n_gaps else j
+            n_gaps += 1
+        column.hi[i] = column.lo[i] = 0
+    block.n_ones = 0
+    if weight < 0:
+        report(tally, Offence.NEGATIVE_WEIGHT, row, n_inputs + k)
+    elif n_gaps and weight != 0:
+        tally.n_dropped += 1
+        if not design.drop:
+            report(tally, Offence.MISSING, row, first_gap)
+        elif first_gap >= n_inputs and n_gaps < k and weight > 0:
+            report(tally, Offence.UNEVEN_GAPS, row, first_gap)
+
+
+cdef Py_ssize_t screen(const Design* design, Block* block, Tally* tally) noexcept nogil:
+    """Leave out the rows that do not count, and return how many remain."""
+    cdef Py_ssize_t i, j, lane, n_left = block.rows.count, pitch = block.pitch
+    cdef const double* inputs = raw_inputs(design, block).hi
+    cdef const double* targets = raw_targets(design, block).hi
+    cdef double* verdict = block.spare.hi
+    cdef vec probe, weight, n_good = v_zero()
+    for i from 0 <= i < block.n_rows by LANES:
+        weight = v_load(block.root.hi + i)
+        probe = v_mul(weight, v_zero())  # 0 · x is NaN unless x is finite
+        for j in range(design.inputs.n_columns):
+            probe = v_fma(v_load(inputs + j * pitch + i), v_zero(), probe)
+        for j in range(design.targets.n_columns):
+            probe = v_fma(v_load(targets + j * pitch + i), v_zero(), probe)
+        probe = v_if_less(probe, weight, v_splat(1), v_zero())
+        v_store(verdict + i, probe)
+        n_good = v_add(n_good, probe)
+    if v_sum(n_good) < n_left:
+        for i in range(block.rows.count):
+            if not verdict[i]:
+                leave_out(design, block, i, tally)
+                n_left -= 1
+    for lane in range(block.rows.count, block.n_rows):  # padding may repeat a bad row
+        for j in range(design.inputs.n_columns + design.targets.n_columns):
+            raw_column(design, block, j).hi[lane] = 0
+    return n_left
+
+
+cdef Py_ssize_t take_roots(const Design* design, Block* block, bint precise, Tally* tally) noexcept nogil:
+    """Replace the weights by their scaled square roots, and return how many are positive.
+    Σ log weight comes from one product of mantissas and one sum of exponents."""
+    cdef vec one = v_splat(1), scale = v_splat(design.root_scale), weight, root, rest
+    cdef vec count = v_zero(), mantissas = one, exponents = v_zero()
+    cdef double[8] lanes
+    cdef double product = 1
+    cdef Py_ssize_t i
+    for i from 0 <= i < block.n_rows by LANES:
+        weight = v_mul(v_mul(v_load(block.root.hi + i), scale), scale)
+        root = v_sqrt(weight)
+        v_store(block.root.hi + i, root)
+        count = v_add(count, v_if_less(v_zero(), root, one, v_zero()))
+        rest = v_product_minus(root, root, weight) if precise else one
+        root = v_if_less(v_zero(), root, root, one)
+        if precise:
+            v_store(block.root.lo + i, v_div(rest, v_mul(root, v_splat(-2))))
+        mantissas = v_mul(mantissas, v_mantissa(root))
+        exponents = v_add(exponents, v_exponent(root))
+    v_store(lanes, v_mantissa(mantissas))
+    for i in range(LANES):
+        product *= lanes[i]
+    exponents = v_add(exponents, v_exponent(mantissas))
+    tally.log_weights += 2 * (log(product) + log(2) * v_sum(exponents))
+    return <Py_ssize_t>v_sum(count)
+
+
+cdef void survey(
+    const Design* design, Block* block, const double* origin, double* peaks, Tally* tally
+) noexcept nogil:
+    """Screen the rows. For column j of [inputs, targets, weights], raise peaks[2j] to the
+    largest origin[j] − x, and peaks[2j + 1] to the largest x − origin[j], over those that count."""
+    cdef bint wide = design.inputs.wide or design.targets.wide
+    cdef Py_ssize_t i, j, n = design.inputs.n_columns + design.targets.n_columns
+    cdef Planes column
+    cdef vec x, weight, low, high
+    cdef double[8] lows, highs
+    read_weights(design, block)
+    read_table(&design.inputs, block, Affine(NULL, NULL, NULL), raw_inputs(design, block), wide)
+    read_table(&design.targets, block, Affine(NULL, NULL, NULL), raw_targets(design, block), wide)
+    tally.n_obs += screen(design, block, tally)
+    for j in range(n + design.weights.n_columns):
+        column = raw_column(design, block, j)
+        low, high = v_splat(INFINITY), v_splat(-INFINITY)
+        for i from 0 <= i < block.n_rows by LANES:
+            x = v_load(column.hi + i)
+            if origin:
+                x = v_sub(x, v_splat(origin[j]))
+            if wide and j < n:
+                x = v_add(x, v_load(column.lo + i))
+            weight = v_load(block.root.hi + i)
+            low = v_min(low, v_if_less(v_zero(), weight, x, v_splat(INFINITY)))
+            high = v_max(high, v_if_less(v_zero(), weight, x, v_splat(-INFINITY)))
+        v_store(lows, low)
+        v_store(highs, high)
+        for i in range(LANES):
+            peaks[2 * j] = max(peaks[2 * j], -lows[i])
+            peaks[2 * j + 1] = max(peaks[2 * j + 1], highs[i])

@@ -1,0 +1,50 @@
+# The columns of a nonlinear basis. Every term is linear in the constant column, so starting
+# from √weight weights them all.
+
+from .doubledouble cimport Planes, offset
+from .layout cimport Block, Design, Operation, Term
+
+
+cdef void recur(const Term* term, const double* t, const Block* block, double* out) noexcept nogil:
+    cdef const double* parent = block.root.hi + term.parent * block.pitch
+    cdef const double* grandparent = block.root.hi + term.grandparent * block.pitch
+    cdef vec centre = v_splat(term.centre.hi), gain = v_splat(term.gain.hi)
+    cdef vec drag = v_splat(-term.drag.hi), value
+    cdef Py_ssize_t i
+    for i from 0 <= i < block.n_rows by LANES:
+        value = v_mul(drag, v_load(grandparent + i))
+        value = v_fma(v_sub(v_load(t + i), centre), v_load(parent + i), value)
+        v_store(out + i, v_mul(value, gain))
+
+
+cdef void precise_term(const Term* term, Planes t, const Block* block, Planes out) noexcept nogil:
+    cdef Planes parent = offset(block.root, term.parent * block.pitch)
+    cdef Planes grandparent = offset(block.root, term.grandparent * block.pitch)
+    cdef pair centre = minus(term.centre), drag = minus(term.drag), gain = pair_splat(term.gain)
+    cdef pair distance, value
+    cdef int operation = term.operation
+    cdef Py_ssize_t i
+    for i from 0 <= i < block.n_rows by LANES:
+        distance = tidy(pair_add(pair_load(t, i), centre))
+        value = pair_load(parent, i)
+        if operation != Operation.STEP:
+            value = pair_mul(distance, value)
+        if operation == Operation.RECUR:
+            value = pair_add(value, pair_mul(drag, pair_load(grandparent, i)))
+            value = tidy(pair_mul(value, gain))
+        else:
+            value.hi = v_if_less(v_zero(), distance.hi, value.hi, v_zero())
+            value.lo = v_if_less(v_zero(), distance.hi, value.lo, v_zero())
+        pair_store(out, i, value)
+
+
+cdef void expand(const Design* design, Block* block, bint precise) noexcept nogil:
+    cdef Planes t, out
+    cdef Py_ssize_t j
+    for j in range(design.p - design.intercept):
+        t = raw_column(design, block, design.terms[j].input)
+        out = offset(block.root, (j + 1) * block.pitch)
+        if precise:
+            precise_term(&design.terms[j], t, block, out)
+        else:
+            recur(&design.terms[j], t.hi, block, out.hi)

@@ -1,0 +1,49 @@
+from .doubledouble cimport Planes
+from .driver cimport Crew, Sums
+from .estimate cimport Estimate
+from .layout cimport Arena, Design
+
+
+cdef enum Stage:
+    # The pass that the ladder needs next …
+    GRAM, EXTENDED_GRAM, GRADIENT, SURVEY
+    # … or how it ended.
+    SOLVED, OFFENDED, NO_ROWS, OVERFLOWED, NEEDS_QR, INTERRUPTED
+
+
+cdef enum Method:
+    AUTO, CHOLESKY, QR
+
+
+# What the caller needs besides 13 digits in norm.
+cdef struct Goal:
+    Method method
+    bint thorough  # refine to the limit, so that every coefficient is right by itself
+    bint covariance  # 8 digits in the factor's inverse
+    bint rss  # 8 digits in the RSS, even of a nearly perfect fit
+    bint single_read  # the rows are gone: finish from the first sums
+
+
+cdef struct Ladder:
+    Design design
+    Goal goal
+    Crew crew
+    Sums sums
+    Estimate estimate
+    Stage stage
+    Planes effects  # scratch, padded to q + TILE
+    Planes step
+    double* last_step  # k
+    double inverse_trace  # of the unit-diagonal Gram matrix: between κ²/p and pκ²
+    double amplification
+    bint surveyed
+    int n_recentred
+    int n_refined
+
+
+cdef Goal default_goal() noexcept nogil
+cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil
+cdef void reset(Ladder* ladder) noexcept nogil
+cdef void start(Ladder* ladder) noexcept nogil
+cdef Stage advance(Ladder* ladder) noexcept nogil
+cdef Stage climb(Ladder* ladder) noexcept nogil

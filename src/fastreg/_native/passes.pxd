@@ -1,0 +1,11 @@
+from .driver cimport Crew, Pass
+from .layout cimport Combination, Design
+
+cdef Pass gram_pass(const Design* design, bint extended) noexcept nogil
+cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept nogil
+cdef Pass survey_pass(const Design* design, const double* origin) noexcept nogil
+cdef double gram_error(const Design* design) noexcept nogil
+cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil
+cdef void pilot(const Crew* crew, Design* design, double* scratch) noexcept nogil
+cdef double unit_scale(double size) noexcept nogil
+cdef void rescale(Design* design, const double* peaks) noexcept nogil

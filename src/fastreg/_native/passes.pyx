@@ -1,0 +1,109 @@
+"""The passes that the ladder can ask for, and the choice of shift and scale."""
+
+from libc.math cimport frexp, ldexp, sqrt
+from libc.string cimport memset
+
+from .blas cimport add_gram
+from .dispatch cimport kernels
+from .doubledouble cimport Planes, offset
+from .driver cimport Kind, block_for, block_rows, is_wide
+from .layout cimport MAX_LANES, TILE, Block, Tally, diagonal, gram_size, padded
+
+
+cdef void fold_gram(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
+    cdef const Design* design = scan.design
+    cdef Py_ssize_t j
+    cdef const double* target
+    kernels.fill(design, block, scan.kind == Kind.EXTENDED, tally)
+    if scan.kind == Kind.PLAIN:
+        kernels.gram(design, block, sums.hi)
+    elif scan.kind == Kind.EXTENDED:
+        kernels.extended_gram(design, block, sums)
+    else:
+        add_gram(block.z.hi, block.n_rows, block.pitch, design.p, design.q, sums.hi)
+        for j in range(design.p, design.q):
+            target = block.z.hi + j * block.pitch
+            kernels.dots(block, target, target, 1, sums.hi + diagonal(design.p, design.q, j))
+
+
+cdef Pass gram_pass(const Design* design, bint extended) noexcept nogil:
+    """ZᵀZ."""
+    cdef Kind kind = Kind.EXTENDED if extended else Kind.WIDE if is_wide(design) else Kind.PLAIN
+    cdef double cost = (design.p + 8) * design.q * (3 if extended else 0.5)
+    return Pass(design, fold_gram, NULL, kind, gram_size(design.p, design.q), cost)
+
+
+cdef double gram_error(const Design* design) noexcept nogil:
+    """The error to allow for in a float64 Gram entry, relative to its columns' norms. Rounding
+    errors are taken to add up within a lane, as they do when rows repeat, and not to average out
+    between blocks."""
+    cdef Py_ssize_t chain = block_rows(design, Kind.PLAIN) // kernels.lanes
+    return 1.1e-16 * (32 if is_wide(design) else 4 + 0.2 * chain) + design.term_error
+
+
+cdef void fold_gradient(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
+    kernels.fill(scan.design, block, True, tally)
+    kernels.subtract(
+        block, <const Combination*>scan.context, offset(block.z, scan.design.p * block.pitch)
+    )
+    kernels.extended_gradient(scan.design, block, sums)
+
+
+cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept nogil:
+    """For each target, a padded row [Zᵀr, rᵀr] with r = y − Z·coef, in double-double."""
+    cdef Py_ssize_t size = (design.q - design.p) * padded(design.p + 1)
+    return Pass(design, fold_gradient, coef, Kind.EXTENDED, size, 20.0 * size)
+
+
+cdef void fold_survey(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
+    kernels.survey(scan.design, block, <const double*>scan.context, sums.hi, tally)
+
+
+cdef Pass survey_pass(const Design* design, const double* origin) noexcept nogil:
+    """The first offence, and −min and max of each input, target and weight, less any origin."""
+    cdef Py_ssize_t n = design.inputs.n_columns + design.targets.n_columns + 1
+    return Pass(design, fold_survey, origin, Kind.PEAKS, 2 * n, 8.0 * n)
+
+
+cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil:
+    """Only an intercept can absorb a shift, and nonlinear bases centre their own terms."""
+    return design.q if not design.intercept else design.p if design.terms else 1
+
+
+cdef void pilot(const Crew* crew, Design* design, double* scratch) noexcept nogil:
+    """Shift the columns by their means over evenly spaced rows. With 2p rows, the errors of all
+    the means together barely couple the columns to the constant."""
+    cdef Py_ssize_t j, m = design.rows.count, q = design.q
+    cdef Tally ignored
+    memset(design.shift, 0, q * sizeof(double))
+    if not design.intercept or m == 0:
+        return
+    cdef Block block = block_for(crew, design, Kind.WIDE if is_wide(design) else Kind.PLAIN, 0)
+    block.rows = design.rows
+    if m > 32:
+        block.rows.count = min(m, padded(max(16, 2 * design.p)), block.pitch - MAX_LANES)
+        block.rows.step *= m // block.rows.count
+    memset(&ignored, 0, sizeof(Tally))
+    memset(scratch, 0, (q + TILE) * sizeof(double))
+    kernels.fill(design, &block, False, &ignored)
+    kernels.dots(&block, block.root.hi, block.z.hi, q, scratch)
+    if scratch[0] > 0:
+        for j in range(first_shifted(design), q):
+            design.shift[j] = scratch[j] / scratch[0]
+
+
+cdef double unit_scale(double size) noexcept nogil:
+    """The power of two that brings `size` into [½, 1), or as near as float64 allows."""
+    cdef int exponent = 0
+    if size > 0:
+        frexp(size, &exponent)
+    return ldexp(1, min(max(-exponent, -1022), 1022))
+
+
+cdef void rescale(Design* design, const double* peaks) noexcept nogil:
+    """Scale the columns and the weights to about 1, from a survey."""
+    cdef Py_ssize_t j, n_inputs = design.inputs.n_columns, n = n_inputs + design.q - design.p
+    for j in range(n_inputs if design.terms else 0, n):
+        design.scale[design.q - n + j] = unit_scale(max(peaks[2 * j], peaks[2 * j + 1]))
+    if design.weights.n_columns and peaks[2 * n + 1] > 0:
+        design.root_scale = unit_scale(sqrt(peaks[2 * n + 1]))

@@ -1,0 +1,195 @@
+"""Drive the ladder from Python, and hand back what it found."""
+
+import numpy as np
+
+from libc.math cimport isinf, log
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from .driver cimport allocate, threads_for
+from .estimate cimport reserve_estimate
+from .ladder cimport Method, climb, default_goal, reserve_scratch, start
+from .layout cimport Arena, arena_at
+from .pool cimport propagate
+
+cnp.import_array()
+
+cdef enum:
+    ALWAYS_REFINED = 2000  # design entries, up to which refining costs microseconds
+    HOLD_GIL = 16384  # cells, up to which releasing the GIL costs more than it gives
+
+
+cdef class Solution:
+    """A solved problem in the shifted and scaled columns of Z. Its arrays are copies."""
+
+    def __dealloc__(self):
+        free(self.memory)
+
+    cdef void* prepare(self, Ladder* ladder, int n_threads) except NULL:
+        """Give the ladder this object's memory for its results. Return its scratch, to free."""
+        cdef Arena results = Arena(NULL, 0), scratch = Arena(NULL, 0)
+        reserve_estimate(&ladder.estimate, &results, &ladder.design)
+        self.memory = allocate(results.used)
+        results = arena_at(self.memory)
+        reserve_estimate(&ladder.estimate, &results, &ladder.design)
+        reserve_scratch(ladder, &scratch, n_threads)
+        cdef void* memory = allocate(scratch.used)
+        scratch = arena_at(memory)
+        reserve_scratch(ladder, &scratch, n_threads)
+        ladder.crew.watch.enabled = True
+        return memory
+
+    cdef void adopt(self, const Ladder* ladder) noexcept:
+        self.estimate, self.design, self.n_refined = ladder.estimate, ladder.design, ladder.n_refined
+
+    cdef cnp.ndarray copy(self, const double* values, Py_ssize_t n):
+        cdef cnp.npy_intp size = n
+        cdef cnp.ndarray array = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+        memcpy(array.data, values, n * sizeof(double))
+        return array
+
+    cdef cnp.ndarray matrix(self, const double* values, Py_ssize_t n_rows, Py_ssize_t pitch):
+        """The first p cells of each row."""
+        cdef cnp.npy_intp[2] shape = [n_rows, self.design.p]
+        cdef cnp.ndarray array = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+        cdef Py_ssize_t i
+        for i in range(n_rows):
+            memcpy(<double*>array.data + i * shape[1], values + i * pitch, shape[1] * sizeof(double))
+        return array
+
+    cdef tuple reported(self, Basis basis, bint flat):
+        cdef cnp.npy_intp[2] shape = [self.design.p, self.design.q - self.design.p]
+        cdef cnp.ndarray coef = cnp.PyArray_EMPTY(1 if flat else 2, shape, cnp.NPY_DOUBLE, 0)
+        cdef cnp.ndarray stderr = cnp.PyArray_EMPTY(1 if flat else 2, shape, cnp.NPY_DOUBLE, 0)
+        cdef Py_ssize_t i
+        basis.report(&self.estimate, &self.design, <double*>coef.data, <double*>stderr.data)
+        for i in range(shape[0] * shape[1] if basis.terms is None else 0):
+            if isinf((<double*>coef.data)[i]):
+                raise ValueError("a coefficient is too large for float64; change the units of X or y")
+        cnp.PyArray_CLEARFLAGS(coef, cnp.NPY_ARRAY_WRITEABLE)
+        cnp.PyArray_CLEARFLAGS(stderr, cnp.NPY_ARRAY_WRITEABLE)
+        return coef, stderr
+
+    def report(self, Basis basis not None, bint flat):
+        """Read-only coefficients and classical standard errors of the user's terms."""
+        return self.reported(basis, flat)
+
+    @property
+    def rank(self):
+        return self.estimate.factor.rank
+
+    @property
+    def deficient(self):
+        return self.estimate.factor.rank < self.design.p
+
+    @property
+    def extended(self):
+        return self.estimate.factor.extended
+
+    @property
+    def n_obs(self):
+        return self.estimate.tally.n_obs
+
+    @property
+    def n_dropped(self):
+        return self.estimate.tally.n_dropped
+
+    @property
+    def log_weights(self):
+        return self.estimate.tally.log_weights - 2 * self.n_obs * log(self.design.root_scale)
+
+    @property
+    def root_scale(self):
+        return self.design.root_scale
+
+    @property
+    def scale(self):
+        return self.copy(self.design.scale, self.design.q)
+
+    @property
+    def shift(self):
+        return self.copy(self.design.shift, self.design.q)
+
+    @property
+    def sizes(self):
+        return self.copy(self.estimate.sizes, self.design.q)
+
+    @property
+    def noise(self):
+        return self.copy(self.estimate.factor.noise, self.design.p)
+
+    @property
+    def rss(self):
+        return self.copy(self.estimate.rss, self.design.q - self.design.p)
+
+    @property
+    def kept(self):
+        return self.copy(self.estimate.factor.kept, self.design.p) != 0
+
+    @property
+    def coef(self):
+        """High and low parts, (2, k, p)."""
+        cdef Py_ssize_t k = self.estimate.coef.n_outputs, pitch = self.estimate.coef.pitch
+        return np.array([
+            self.matrix(self.estimate.coef.values.hi, k, pitch),
+            self.matrix(self.estimate.coef.values.lo, k, pitch),
+        ])
+
+    @property
+    def factor(self):
+        """R, with zero rows for aliased columns."""
+        return np.triu(self.matrix(self.estimate.factor.rows.hi, self.design.p, self.estimate.factor.pitch))
+
+    @property
+    def inverse(self):
+        """R⁻ᵀ. The row of an aliased column holds the combination of columns that vanishes."""
+        cdef const double* start = self.estimate.factor.rows.hi + self.estimate.factor.inverse
+        return np.tril(self.matrix(start, self.design.p, self.estimate.factor.pitch))
+
+    @property
+    def effects(self):
+        """Qᵀy, (p, k)."""
+        cdef Py_ssize_t p = self.design.p, pitch = self.estimate.factor.pitch
+        return self.copy(self.estimate.factor.rows.hi, p * pitch).reshape(p, pitch)[:, p:self.design.q].copy()
+
+
+cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
+    cdef Solution solution = Solution.__new__(Solution)
+    cdef Ladder ladder
+    rows.describe(&ladder.design)
+    basis.describe(&ladder.design)
+    ladder.goal = goal
+    ladder.goal.thorough = ladder.design.rows.count * ladder.design.inputs.n_columns <= ALWAYS_REFINED
+    if basis.delicate:
+        ladder.goal.method = Method.QR
+    cdef void* scratch = solution.prepare(&ladder, threads_for(&ladder.design))
+    if (ladder.design.rows.count + ladder.design.p) * ladder.design.q <= HOLD_GIL:
+        ladder.crew.watch.enabled = False
+        start(&ladder)
+        climb(&ladder)
+    else:
+        with nogil:
+            start(&ladder)
+            climb(&ladder)
+    free(scratch)
+    propagate(&ladder.crew.watch)
+    if ladder.stage == Stage.NEEDS_QR:
+        raise np.linalg.LinAlgError(
+            "X is too ill-conditioned for method='cholesky'; use method='qr' or 'auto'"
+        )
+    if ladder.stage == Stage.OVERFLOWED:
+        raise ValueError(f"the terms overflow float64; change the units of {rows.inputs.label}")
+    if ladder.stage != Stage.SOLVED:
+        rows.complain(&ladder.sums.tally)
+    solution.adopt(&ladder)
+    return solution
+
+
+def solve(Rows rows not None, Basis basis not None, method="auto"):
+    """Solve the least-squares problem of these rows in this basis."""
+    cdef Goal goal = default_goal()
+    if method != "auto":
+        if method not in ("cholesky", "qr"):
+            raise ValueError(f"method must be 'auto', 'cholesky' or 'qr', not {method!r}")
+        goal.method = Method.QR if method == "qr" else Method.CHOLESKY
+    return solve_rows(rows, basis, goal)

@@ -1,0 +1,97 @@
+"""Exact least squares in rational arithmetic, and the error measures of the accuracy promise."""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+
+def fractions(values):
+    """An object array of exact values."""
+    values = np.asarray(values)
+    if values.dtype == object:
+        return values
+    exact = (lambda v: Fraction(*v.as_integer_ratio())) if values.dtype.kind == "f" else int
+    return np.array([exact(v) for v in values.flat], object).reshape(values.shape)
+
+
+def integers(values):
+    """A vector as Python integers over one denominator, which multiply much faster."""
+    values = fractions(values)
+    denominator = math.lcm(*{v.denominator for v in values})
+    return np.array([v.numerator * (denominator // v.denominator) for v in values], object), denominator
+
+
+def root(value):
+    """The square root of a Fraction of any size, to 120 bits."""
+    product = value.numerator * value.denominator
+    return Fraction(math.isqrt(product << 240), value.denominator << 120)
+
+
+class Exact(NamedTuple):
+    exact_coef: list
+    norms: list
+    target_norm: Fraction
+    exact_rss: Fraction
+    inverse: list
+    df: int
+
+    @property
+    def coef(self):
+        return np.array([float(c) for c in self.exact_coef])
+
+    @property
+    def rss(self):
+        return float(self.exact_rss)
+
+    @property
+    def stderr(self):
+        variance = self.exact_rss / self.df
+        return np.array([float(root(variance * row[j])) for j, row in enumerate(self.inverse)])
+
+    def error(self, coef):
+        """The relative 2-norm error, with the columns scaled to unit length."""
+        pairs = list(zip(fractions(coef), self.exact_coef, self.norms, strict=True))
+        gap = sum(((got - want) * norm) ** 2 for got, want, norm in pairs)
+        size = sum((want * norm) ** 2 for _, want, norm in pairs) or self.target_norm**2 or 1
+        return math.sqrt(gap / size)
+
+
+def solve(X, y, *, intercept=True, weights=None):
+    X = np.asarray(X).reshape(len(y), -1)
+    ones = np.ones(len(y), int)
+    columns = [integers(column) for column in [ones] * intercept + [*X.T, y]]
+    weight, unit = integers(ones if weights is None else weights)
+    p = len(columns) - 1
+    gram = [[None] * (p + 1) for _ in columns]
+    for i, (a, a_unit) in enumerate(columns):
+        weighted = a if weights is None else a * weight
+        for j, (b, b_unit) in enumerate(columns[: i + 1]):
+            gram[i][j] = gram[j][i] = Fraction(weighted @ b, a_unit * b_unit * unit)
+    rows = [[*gram[i], *(Fraction(i == j) for j in range(p))] for i in range(p)]
+    for i in range(p):  # Gauss–Jordan
+        rows[i] = [cell / rows[i][i] for cell in rows[i]]
+        for j in set(range(p)) - {i}:
+            rows[j] = [a - rows[j][i] * b for a, b in zip(rows[j], rows[i], strict=True)]
+    coef = [row[p] for row in rows]
+    rss = gram[p][p] - sum(c * g for c, g in zip(coef, gram[p], strict=False))
+    norms = [root(gram[j][j]) for j in range(p + 1)]
+    df = int(np.count_nonzero(weight)) - p
+    return Exact(coef, norms[:p], norms[p], rss, [row[p + 1 :] for row in rows], df)
+
+
+def conditioned(rng, m, p, cond):
+    """A matrix with this condition number and columns of about unit variance."""
+    left = np.linalg.qr(rng.standard_normal((m, p))).Q
+    right = np.linalg.qr(rng.standard_normal((p, p))).Q
+    return (left * np.geomspace(1, 1 / cond, p)) @ right * np.sqrt(m)
+
+
+def assert_promise(fit, X, y, statistics=True, **options):
+    exact = solve(X, y, **options)
+    assert exact.error(fit.coef) < 1e-13
+    if statistics and exact.exact_rss:
+        np.testing.assert_allclose(fit.stderr, exact.stderr, rtol=1e-8)
+        np.testing.assert_allclose(fit.sigma, float(root(exact.exact_rss / exact.df)), rtol=5e-9)
+    return exact
