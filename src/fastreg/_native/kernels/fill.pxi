@@ -51,7 +51,7 @@ cdef void fill(const Design* design, Block* block, bint extended, Tally* tally) 
     if staged:
         read_table(&design.inputs, block, identity, inputs, precise)
         read_table(&design.targets, block, identity, targets, precise)
-    if design.screen:
+    if design.screen or precise and weighted:  # Dekker's product overflows on weightless garbage
         n_obs = screen(design, block, tally)
     if weighted:
         n_obs = take_roots(design, block, precise, tally)
