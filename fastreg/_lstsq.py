@@ -11,13 +11,14 @@ from ._minimum_norm import shortest, underdetermined
 from ._native.basis import MAX_COLUMNS
 from ._native.blas import exclusive
 from ._native.columns import Columns, Rows
-from ._native.dropin import solve_by_svd, solve_tall
+from ._native.dropin import columns_are_comparable, solve_by_svd, solve_tall
 from ._warnings import listing, warn
 
 Matrix: TypeAlias = NDArray[Any]
 Answer: TypeAlias = tuple[Matrix, Matrix, int, Matrix]
 
 EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
+FLOAT64 = np.dtype(np.float64)
 _RANKS = tuple(np.arange(256, dtype=np.int32))  # making a NumPy scalar takes 0.2 µs
 
 
@@ -55,15 +56,17 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
     RankWarning
         If a column is kept that NumPy's default would have dropped for being small.
     """
-    matrix = a if type(a) is np.ndarray and a.dtype.char == "d" else _operand(a, "a")
-    rhs = b if type(b) is np.ndarray and b.dtype.char == "d" else _operand(b, "b")
+    if type(a) is type(b) is np.ndarray and a.dtype is b.dtype is FLOAT64:
+        matrix, rhs, kinds = a, b, "dd"
+    else:
+        matrix, rhs = _operand(a, "a"), _operand(b, "b")
+        kinds = matrix.dtype.char + rhs.dtype.char
     if matrix.ndim != 2 or not 1 <= rhs.ndim <= 2:
         wrong = rhs if matrix.ndim == 2 else matrix
         raise LinAlgError(f"{wrong.ndim}-dimensional array given. Array must be two-dimensional")
     m, n = matrix.shape
     if len(rhs) != m:
         raise LinAlgError(f"Incompatible dimensions: a has {m} rows but b has {len(rhs)}")
-    kinds = matrix.dtype.char + rhs.dtype.char
 
     if not (matrix.size and rhs.size):
         x, rss, rank, s = _empty(matrix, rhs, rcond)
@@ -71,7 +74,7 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
         x, rss, rank, s = _by_lapack(matrix, rhs, rcond)
     else:
         x, rss, rank, s = _by_ladder(matrix, rhs, rcond)
-    if rcond is None and rank and s[rank - 1] <= EPSILON * max(m, n) * s[0]:
+    if rcond is None and rank and s.item(rank - 1) <= EPSILON * (m + n) * s.item(0):
         _warn_of_small_columns(matrix, EPSILON * max(m, n) * s[0])
     if rank < n or m <= n:
         rss = rss[:0]
@@ -156,8 +159,7 @@ def _by_lapack(a: Matrix, b: Matrix, rcond: float | None) -> Answer:
     if not rank or s[rank - 1] > max(1e-8, 100 * noise) * s[0]:
         if rank == len(s):
             return answer
-        sizes = abs(a).max(axis=0)
-        if (sizes[sizes > 0] > sizes.max() / 16).all():  # so what was cut is not a small column
+        if columns_are_comparable(a):  # so what was cut is not a small column
             return answer
     if a.shape[1] <= min(len(a), MAX_COLUMNS // 2):
         x, rss, rank = _as_real(a, b)

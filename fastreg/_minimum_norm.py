@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ._inputs import Array
 from ._native.blas import exclusive
+from ._native.nullspace import null_space, project_out
 from ._native.solver import Solution
 
 
@@ -28,19 +29,10 @@ def underdetermined(matrix: NDArray[Any], rhs: NDArray[Any]) -> NDArray[Any]:
 
 def shortest(solution: Solution, coef: Array, first: int = 0) -> Array:
     """The shortest coef[first:] that fits as `coef` does, whose aliased entries are zero."""
-    kept, p = solution.kept[first:], len(coef)
-    relations = solution.inverse[first:][~kept]
-    # A column whose share is below the relation's noise is not part of it.
-    sizes = np.linalg.norm(solution.factor, axis=0)
-    shares = abs(relations) * sizes
-    relations[:, solution.kept] *= (shares > 1e-15 * shares.max(axis=1, keepdims=True))[:, solution.kept]
-    scale = solution.scale[first:p]
-    null = relations[:, first:] * (scale / scale[~kept, None])
-    slopes = coef[first:]
-    if len(null) < kept.sum() and abs(null).max() < 100:  # a small, well-conditioned null space
-        with exclusive:
-            basis = np.linalg.qr(null.T).Q
-            return slopes - basis @ (basis.T @ slopes)
+    null, largest = null_space(solution, first)
+    if largest < 100 and len(null) <= 64:  # small and well-conditioned
+        return project_out(null, coef[first:])
+    kept = solution.kept[first:]
     row_space = np.eye(len(kept))[kept]
     row_space[:, ~kept] = -null[:, kept].T
-    return underdetermined(row_space, slopes[kept])
+    return underdetermined(row_space, coef[first:][kept])

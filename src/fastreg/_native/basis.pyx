@@ -3,13 +3,12 @@
 import numpy as np
 
 from libc.math cimport NAN, fabs, ilogb, ldexp, sqrt
-from libc.stdlib cimport free
 from libc.string cimport memset
 
 from .doubledouble cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
 from .driver cimport allocate
 from .estimate cimport negligible, report_linear, residual_deviation
-from .layout cimport Operation, Term
+from .layout cimport Arena, Operation, Term, padded, take, take_planes
 from .pool cimport Watch, interrupted, propagate
 
 cnp.import_array()
@@ -115,24 +114,20 @@ cdef class Basis:
         if self.terms is None:
             report_linear(estimate, design, coef, stderr)
             return 0
-        cdef Py_ssize_t i, n = self.terms.shape[0] + 1, first = not self.intercept
+        cdef Py_ssize_t i, j, n = self.terms.shape[0] + 1, first = not self.intercept
         cdef Py_ssize_t k = design.q - design.p
-        cdef double* memory = <double*>allocate(2 * n * n + 3 * n)
-        cdef Planes matrix = Planes(memory, memory + n * n)
-        cdef Planes row = Planes(memory + 2 * n * n, memory + 2 * n * n + n)
-        cdef int* exponents = <int*>(row.lo + n)
+        cdef Arena arena = Arena(NULL, 2 * padded(n * n) + 3 * padded(n))
+        _memory = allocate(&arena)
+        cdef Planes matrix = take_planes(&arena, n * n), row = take_planes(&arena, n)
+        cdef int* exponents = <int*>take(&arena, n)
         cdef Watch watch = Watch(True, False, 0)
-        cdef Py_ssize_t j
-        try:
-            self.expand(matrix, exponents)
-            for i in range(design.p):
-                for j in range(design.p):
-                    put(row, j, get(matrix, (j + first) * n + i + first))
-                report_term(estimate, design, i, row, exponents[i + first], coef + i * k, stderr + i * k)
-                if interrupted(&watch, 0, 4.0 * n * n):
-                    break
-        finally:
-            free(memory)
+        self.expand(matrix, exponents)
+        for i in range(design.p):
+            for j in range(design.p):
+                put(row, j, get(matrix, (j + first) * n + i + first))
+            report_term(estimate, design, i, row, exponents[i + first], coef + i * k, stderr + i * k)
+            if interrupted(&watch, 0, 4.0 * n * n):
+                break
         return propagate(&watch)
 
 

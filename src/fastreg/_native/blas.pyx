@@ -12,7 +12,7 @@ from cpython.pythread cimport (
 )
 from libc.stdlib cimport free, malloc
 from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm
-from scipy.linalg.cython_lapack cimport dgelsd, dgesvd, dpotrf, dtrtri, zgelsd
+from scipy.linalg.cython_lapack cimport dgelsd, dgesvd, dpotrf, dsterf, dtrtri, zgelsd
 
 ctypedef int blas_int
 
@@ -113,6 +113,13 @@ cdef int svd_solve(
     PyThread_release_lock(lock)
     free(work)
     return rank
+
+
+cdef bint tridiagonal_eigenvalues(double* diagonal, double* beside, size n) noexcept nogil:
+    """Overwrite the diagonal with the eigenvalues, rising. False if unconverged."""
+    cdef blas_int order = n, info
+    dsterf(&order, diagonal, beside, &info)
+    return info == 0
 
 
 cdef int singular_values(double* a, size n_rows, size n_columns, double* values) noexcept nogil:

@@ -46,5 +46,5 @@ cdef void equip(
 ) noexcept nogil
 cdef Block block_for(const Crew* crew, const Design* design, Kind kind, int thread) noexcept nogil
 cdef void run(Crew* crew, const Pass* scan, Sums* total) noexcept nogil
-cdef void* allocate(Py_ssize_t n_doubles) except NULL
+cdef object allocate(Arena* arena)
 cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1

@@ -3,8 +3,8 @@
 The cuts depend on the design's shape alone, so the bits do not depend on the number of threads.
 """
 
+cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from .dispatch cimport kernels
@@ -12,17 +12,19 @@ from .doubledouble cimport offset
 from .layout cimport MAX_LANES, arena_at, padded, round_up, subspan, take
 from .pool cimport interrupted, propagate, run_tasks, thread_limit
 
+cnp.import_array()
+
 cdef enum:
     STRIP_ROWS = 32  # a block holds whole strips of four vectors
     L1_CELLS = 4096  # 32 KB, the smallest first-level cache in common use
-    L2_CELLS = 65536
+    L2_CELLS = 131072
     CHUNK_BLOCKS = 16  # float64 sums of this many blocks lose about two bits
     TASK_CELLS = 65536  # about 20 µs, against 0.1 µs to claim a task
     THREADED_CELLS = 131072  # smaller inputs finish before a second thread wakes
     SLOT_CELLS = 400000  # 3 MB for the chunks that wait to be merged
     TALLY_CELLS = 8
-    WIDE_TERMS = 600  # measured crossover from our kernel to dsyrk and dpotrf
     WIDE_ROWS = 1024
+    LIGHT = 10  # operations a cell, below which the arithmetic is too brief to hide a fetch
 
 
 cdef struct Wave:
@@ -36,7 +38,8 @@ cdef struct Wave:
 
 
 cdef bint is_wide(const Design* design) noexcept nogil:
-    return design.p > WIDE_TERMS
+    """Past the measured crossover from our kernels to dsyrk and dpotrf."""
+    return design.p > (1200 if kernels.lanes == 8 else 300 if kernels.lanes == 4 else 64)
 
 
 cdef Py_ssize_t block_rows(const Design* design, Kind kind) noexcept nogil:
@@ -96,7 +99,7 @@ cdef Block block_for(const Crew* crew, const Design* design, Kind kind, int thre
     block.norms = block.root.lo + n_columns * block.pitch
     block.z = offset(block.root, 0 if design.intercept else block.pitch)
     block.spare = offset(block.root, (n_columns - crew.n_spare) * block.pitch)
-    block.n_ones = block.n_rows = 0
+    block.n_ones = block.n_rows = block.lead = 0
     block.rows = block.upcoming = Span(0, 0, 1, NULL)
     return block
 
@@ -122,6 +125,8 @@ cdef inline void fold_rows(
     while start < stop and not crew.watch.raised:
         block.rows = subspan(&scan.design.rows, start, rows)
         block.upcoming = subspan(&scan.design.rows, start + rows, rows)
+        if scan.cost < LIGHT * scan.design.q and not block.rows.order:
+            block.lead, block.upcoming.count = block.upcoming.count, 0
         scan.fold(scan, block, sums, tally)
         start += rows
         if start < scan.design.rows.count:
@@ -195,12 +200,13 @@ cdef void run(Crew* crew, const Pass* scan, Sums* total) noexcept nogil:
         wave.first_chunk += wave.n_chunks
 
 
-cdef void* allocate(Py_ssize_t n_doubles) except NULL:
-    """Memory for an arena of this size, to be given to free()."""
-    cdef void* memory = malloc((n_doubles + MAX_LANES) * sizeof(double))
-    if not memory:
-        raise MemoryError(f"could not allocate {n_doubles * 8e-6:,.0f} MB of workspace")
-    return memory
+cdef object allocate(Arena* arena):
+    """Give memory to an arena that has measured its pieces, and return the owner to hold on to.
+    NumPy's allocator caches small sizes, and asks for huge pages for large ones."""
+    cdef cnp.npy_intp size = arena.used + MAX_LANES
+    cdef cnp.ndarray owner = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+    arena[0] = arena_at(owner.data)
+    return owner
 
 
 cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1:
@@ -209,11 +215,9 @@ cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1:
     cdef Arena arena = Arena(NULL, 0)
     cdef int n_threads = threads_for(scan.design)
     equip(&crew, &arena, scan.design, n_threads, scan.size, n_spare)
-    cdef void* memory = allocate(arena.used)
-    arena = arena_at(memory)
+    _memory = allocate(&arena)
     equip(&crew, &arena, scan.design, n_threads, scan.size, n_spare)
     crew.watch.enabled = True
     with nogil:
         run(&crew, scan, total)
-    free(memory)
     return propagate(&crew.watch)

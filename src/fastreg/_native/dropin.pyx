@@ -3,19 +3,23 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport isfinite
-from libc.string cimport memcpy
+from libc.math cimport INFINITY, copysign, fabs, isfinite, sqrt
+from libc.string cimport memcpy, memset
 
 from .basis cimport Basis
-from .blas cimport Failure, singular_values, svd_solve
+from .blas cimport Failure, singular_values, svd_solve, tridiagonal_eigenvalues
 from .columns cimport Rows
 from .estimate cimport report_linear
 from .ladder cimport Goal, default_goal
+from .layout cimport Factor
 from .solver cimport Solution, solve_rows
 
 cnp.import_array()
 
 cdef Basis NO_INTERCEPT = Basis(False)
+
+cdef enum:
+    SMALL = 16
 
 
 cdef int check(int outcome) except -1:
@@ -39,6 +43,54 @@ cdef cnp.ndarray spectrum(cnp.ndarray scratch):
         outcome = singular_values(<double*>scratch.data, m, n, <double*>values.data)
     check(outcome)
     return values
+
+
+cdef bint small_spectrum(Solution solution, double* values) noexcept:
+    """The singular values as roots of the eigenvalues of RᵀR, in half the time of LAPACK's SVD.
+    Squaring costs a factor κ in accuracy, so this gives up unless κ < 16."""
+    cdef const Factor* factor = &solution.estimate.factor
+    cdef Py_ssize_t i, j, c, n = factor.p
+    cdef double[SMALL][SMALL] a
+    cdef double[SMALL] diagonal, beside, v, w
+    cdef double length, tau, correction
+    cdef const double* row
+    if n > SMALL or factor.extended:
+        return False
+    memset(a, 0, n * sizeof(a[0]))
+    for c in range(n):
+        if solution.design.scale[c] != 1:
+            return False
+        row = factor.rows.hi + c * factor.pitch
+        for i in range(c, n):
+            for j in range(c, n):
+                a[i][j] += row[i] * row[j]
+    for c in range(n - 1, 0, -1):  # a ← HaH with H = I − τvvᵀ clears row c left of a[c][c − 1]
+        length = 0
+        for j in range(c):
+            v[j], w[j] = a[c][j], 0
+            length += v[j] * v[j]
+        length = copysign(sqrt(length), v[c - 1])
+        diagonal[c], beside[c - 1] = a[c][c], length
+        if c == 1 or fabs(length) < 1e-20 * a[c][c]:
+            continue
+        v[c - 1] += length
+        tau, correction = 1 / (length * v[c - 1]), 0
+        for i in range(c):
+            for j in range(c):
+                w[j] += tau * v[i] * a[i][j]
+        for j in range(c):
+            correction += w[j] * v[j]
+        for j in range(c):
+            w[j] -= correction * (tau / 2) * v[j]
+        for i in range(c):
+            for j in range(c):
+                a[i][j] -= v[i] * w[j] + w[i] * v[j]
+    diagonal[0] = a[0][0]
+    if not tridiagonal_eigenvalues(diagonal, beside, n) or 256 * diagonal[0] < diagonal[n - 1]:
+        return False
+    for j in range(n):
+        values[j] = sqrt(diagonal[n - 1 - j])
+    return True
 
 
 cdef cnp.ndarray unscaled_factor(Solution solution):
@@ -66,6 +118,9 @@ def solve_tall(Rows rows not None):
     for t in range(k):
         scale = solution.design.scale[p + t]
         (<double*>rss.data)[t] = solution.estimate.rss[t] / scale / scale
+    cdef cnp.ndarray values = vector(p)
+    if small_spectrum(solution, <double*>values.data):
+        return solution, x, rss, values
     if goal.covariance or solution.estimate.factor.extended:
         return solution, x, rss, spectrum(unscaled_factor(solution))
     return solution, x, rss, spectrum(np.array(rows.inputs.arrays[0].T, np.float64, order="C"))
@@ -78,6 +133,16 @@ cdef bint all_finite(cnp.ndarray array) noexcept:
         if not isfinite(cells[i]):
             return False
     return True
+
+
+def columns_are_comparable(cnp.ndarray a not None):
+    """Whether the non-zero columns peak within a factor of 16 of each other."""
+    cdef cnp.ndarray peaks = np.abs(a).max(0).astype(float)
+    cdef double peak, low = INFINITY, high = 0
+    for peak in (<double*>peaks.data)[:peaks.shape[0]]:
+        if peak:
+            low, high = min(low, peak), max(high, peak)
+    return high < 16 * low
 
 
 def solve_by_svd(cnp.ndarray a not None, cnp.ndarray b not None, double rcond):

@@ -19,6 +19,7 @@ from .pool cimport interrupted
 cdef double INPUT_ROUNDINGS = 3
 # … or within what the double-double Gram matrix resolves: the root of its error, with a margin.
 cdef double RESOLUTION = 10 * DBL_EPSILON
+cdef Py_ssize_t LAPACK_TERMS = 512  # from here the factor outgrows the cache, and blocking pays
 
 
 cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noexcept nogil:
@@ -101,7 +102,7 @@ cdef bint factorise(
     cdef const double* row
     cdef bint kept
     factor.extended, factor.rank = extended, 0
-    if is_wide(design) and not extended:
+    if (is_wide(design) or p > LAPACK_TERMS) and not extended:
         if estimate.tally.n_obs < p or not factorise_wide(factor, gram.hi):
             return False
     else:

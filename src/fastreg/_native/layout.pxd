@@ -104,7 +104,9 @@ cdef struct Block:
     Py_ssize_t n_ones  # the root holds this many ones from an earlier fill
     double* norms  # scratch for the extended products
     Span rows
-    Span upcoming  # the rows to prefetch
+    # Either the arithmetic prefetches the upcoming rows, or the readers prefetch `lead` rows on.
+    Span upcoming
+    Py_ssize_t lead
 
 
 # Row j is [R, Qᵀy | R⁻ᵀ] for Z = QR: what elimination leaves of [ZᵀZ | I]. An aliased row

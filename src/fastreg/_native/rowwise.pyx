@@ -176,7 +176,7 @@ cdef class Evaluator:
         cdef cnp.ndarray out = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
         job.out = cells(out)
         scan.design, scan.context, scan.size = &design, &job, MAX_LANES
-        scan.cost = design.q * (n_spare + 10.0)
+        scan.cost = design.q * (n_spare + (20.0 if scan.kind == Kind.EXTENDED else 4.0))
         total.values, total.carry = Planes(&probe[0][0], &probe[1][0]), &probe[2][0]
         run_once(&scan, &total, n_spare)
         if not isfinite(probe[0][0]):  # gaps may pass, but not infinity

@@ -3,19 +3,19 @@ cimport numpy as cnp
 from .basis cimport Basis
 from .columns cimport Rows
 from .estimate cimport Estimate
-from .ladder cimport Goal, Ladder, Stage
+from .ladder cimport Goal, Ladder
 from .layout cimport Design
 
 
 cdef class Solution:
-    cdef void* memory
+    cdef object memory
     cdef Estimate estimate
     cdef Design design  # only its sizes, shift and scale outlive the solve
     cdef readonly int n_refined
 
     cdef cnp.ndarray copy(self, const double* values, Py_ssize_t n)
     cdef cnp.ndarray matrix(self, const double* values, Py_ssize_t n_rows, Py_ssize_t pitch)
-    cdef void* prepare(self, Ladder* ladder, int n_threads) except NULL
+    cdef object prepare(self, Ladder* ladder, int n_threads)
     cdef void adopt(self, const Ladder* ladder) noexcept
     cdef tuple reported(self, Basis basis, bint flat)
 

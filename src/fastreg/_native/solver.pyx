@@ -3,13 +3,12 @@
 import numpy as np
 
 from libc.math cimport isinf, log
-from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from .driver cimport allocate, threads_for
 from .estimate cimport reserve_estimate
-from .ladder cimport Method, climb, default_goal, reserve_scratch, start
-from .layout cimport Arena, arena_at
+from .ladder cimport Method, Stage, climb, default_goal, reserve_scratch, start
+from .layout cimport Arena
 from .pool cimport propagate
 
 cnp.import_array()
@@ -22,19 +21,14 @@ cdef enum:
 cdef class Solution:
     """A solved problem in the shifted and scaled columns of Z. Its arrays are copies."""
 
-    def __dealloc__(self):
-        free(self.memory)
-
-    cdef void* prepare(self, Ladder* ladder, int n_threads) except NULL:
-        """Give the ladder this object's memory for its results. Return its scratch, to free."""
+    cdef object prepare(self, Ladder* ladder, int n_threads):
+        """Give the ladder this object's memory for its results. Return its scratch."""
         cdef Arena results = Arena(NULL, 0), scratch = Arena(NULL, 0)
         reserve_estimate(&ladder.estimate, &results, &ladder.design)
-        self.memory = allocate(results.used)
-        results = arena_at(self.memory)
+        self.memory = allocate(&results)
         reserve_estimate(&ladder.estimate, &results, &ladder.design)
         reserve_scratch(ladder, &scratch, n_threads)
-        cdef void* memory = allocate(scratch.used)
-        scratch = arena_at(memory)
+        memory = allocate(&scratch)
         reserve_scratch(ladder, &scratch, n_threads)
         ladder.crew.watch.enabled = True
         return memory
@@ -162,7 +156,7 @@ cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
     ladder.goal.thorough = ladder.design.rows.count * ladder.design.inputs.n_columns <= ALWAYS_REFINED
     if basis.delicate:
         ladder.goal.method = Method.QR
-    cdef void* scratch = solution.prepare(&ladder, threads_for(&ladder.design))
+    _scratch = solution.prepare(&ladder, threads_for(&ladder.design))
     if (ladder.design.rows.count + ladder.design.p) * ladder.design.q <= HOLD_GIL:
         ladder.crew.watch.enabled = False
         start(&ladder)
@@ -171,7 +165,6 @@ cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
         with nogil:
             start(&ladder)
             climb(&ladder)
-    free(scratch)
     propagate(&ladder.crew.watch)
     if ladder.stage == Stage.NEEDS_QR:
         raise np.linalg.LinAlgError(

@@ -80,5 +80,5 @@ cdef void scale_rows(
     cdef Py_ssize_t j
     for j in range(n):
         read_down(
-            columns + j * block.pitch, block.n_rows, Affine(NULL, NULL, factors), out + j * block.pitch
+            columns + j * block.pitch, block.n_rows, Affine(NULL, NULL, factors), out + j * block.pitch, 0
         )

@@ -6,56 +6,73 @@ from .doubledouble cimport Planes, dd, dd_add, dd_div, dd_of, dd_sqrt, get, offs
 from .layout cimport Factor
 
 
-cdef inline pair reduce_rows(
-    const Factor* factor, pair start, Planes weights, Py_ssize_t stride, Py_ssize_t first,
-    Py_ssize_t stop, Py_ssize_t column, bint extended,
-) noexcept nogil:
-    """start − Σ weights[i · stride] · rows[i, column : column + LANES] over the kept rows i."""
-    cdef Py_ssize_t i, pitch = factor.pitch
-    cdef const double* cells = factor.rows.hi + column
-    cdef vec other = v_zero()
-    if extended:
-        for i in range(first, stop):
-            if factor.kept[i]:
-                start = tidy(pair_add(start, pair_mul(
-                    minus(get(weights, i * stride)), pair_load(factor.rows, i * pitch + column)
-                )))
-        return start
-    for i in range(first, stop - 1, 2):  # two chains hide the latency
-        start.hi = v_fma(v_splat(-weights.hi[i * stride]), v_load(cells + i * pitch), start.hi)
-        other = v_fma(v_splat(weights.hi[(i + 1) * stride]), v_load(cells + (i + 1) * pitch), other)
-    if (stop - first) & 1:
-        i = stop - 1
-        other = v_fma(v_splat(weights.hi[i * stride]), v_load(cells + i * pitch), other)
-    return pair(v_sub(start.hi, other), start.lo)
-
-
 cdef inline void store_row(Planes row, Py_ssize_t c, pair value, bint extended) noexcept nogil:
     v_store(row.hi + c, value.hi)
     if extended:
         v_store(row.lo + c, value.lo)
 
 
+cdef inline void reduce_strip(
+    const Factor* factor, Planes out, Planes rows, Planes weights, Py_ssize_t stride,
+    Py_ssize_t first, Py_ssize_t stop, int n_vectors, bint extended,
+) noexcept nogil:
+    cdef pair[4] sums
+    cdef pair weight
+    cdef Py_ssize_t i, s, pitch = factor.pitch
+    for s in range(n_vectors):
+        sums[s] = pair_load(out, s * LANES) if extended else pair(v_load(out.hi + s * LANES), v_zero())
+    for i in range(first, stop):
+        if not extended:
+            weight.hi = v_splat(-weights.hi[i * stride])
+            for s in range(n_vectors):
+                sums[s].hi = v_fma(weight.hi, v_load(rows.hi + i * pitch + s * LANES), sums[s].hi)
+        elif factor.kept[i]:
+            weight = minus(get(weights, i * stride))
+            for s in range(n_vectors):
+                sums[s] = tidy(pair_add(sums[s], pair_mul(weight, pair_load(rows, i * pitch + s * LANES))))
+    for s in range(n_vectors):
+        store_row(out, s * LANES, sums[s], extended)
+
+
+cdef inline void reduce_rows(
+    const Factor* factor, Planes out, Py_ssize_t column, Py_ssize_t width, Planes weights,
+    Py_ssize_t stride, Py_ssize_t stop, bint extended,
+) noexcept nogil:
+    """out[:width] −= Σ weights[i · stride] · rows[i, column:] over the kept rows i < stop."""
+    cdef Py_ssize_t first, c = 0
+    cdef Planes rows
+    while c < width:
+        first = c if column == factor.inverse else 0  # R⁻ᵀ is lower triangular
+        rows = offset(factor.rows, column + c)
+        if width - c > 3 * LANES:
+            reduce_strip(factor, offset(out, c), rows, weights, stride, first, stop, 4, extended)
+            c += 4 * LANES
+        else:
+            reduce_strip(factor, offset(out, c), rows, weights, stride, first, stop, 1, extended)
+            c += LANES
+
+
 cdef inline bint eliminate_in(
     Factor* factor, Planes gram_row, Py_ssize_t j, bint independent, bint extended
 ) noexcept nogil:
     cdef Planes row = offset(factor.rows, j * factor.pitch), above = offset(factor.rows, j)
+    cdef Planes right = offset(row, factor.inverse)
     cdef Py_ssize_t c, n, start = j - j % LANES
-    cdef double[8] lanes = [0, 1, 2, 3, 4, 5, 6, 7]
     cdef vec noise = v_zero(), distance
     cdef pair value, gain
     for c from start <= c < factor.q by LANES:
         n = min(factor.q - c, LANES)
         value.hi = v_load_first(gram_row.hi + c, n)
         value.lo = v_load_first(gram_row.lo + c, n) if extended else v_zero()
-        value = reduce_rows(factor, value, above, factor.pitch, 0, j, c, extended)
         store_row(row, c, value, extended)
+    for c from 0 <= c < factor.p by LANES:
+        distance = v_sub(lane_numbers(), v_splat(j - c))
+        value.hi = v_if_less(v_mul(distance, distance), v_splat(1), v_splat(1), v_zero())
+        store_row(right, c, pair(value.hi, v_zero()), extended)
+    reduce_rows(factor, offset(row, start), start, factor.q - start, above, factor.pitch, j, extended)
+    reduce_rows(factor, right, factor.inverse, j, above, factor.pitch, j, extended)
     for c from 0 <= c < j + 1 by LANES:
-        distance = v_sub(v_load(lanes), v_splat(j - c))
-        value = pair(v_if_less(v_mul(distance, distance), v_splat(1), v_splat(1), v_zero()), v_zero())
-        value = reduce_rows(factor, value, above, factor.pitch, c, j, factor.inverse + c, extended)
-        store_row(row, factor.inverse + c, value, extended)
-        distance = v_mul(value.hi, v_load(factor.noise + c))
+        distance = v_mul(v_load(right.hi + c), v_load(factor.noise + c))
         noise = v_fma(distance, distance, noise)
 
     # The right half now holds the combination of columns that leaves ‖·‖² = row[j].
@@ -86,10 +103,11 @@ cdef bint eliminate(Factor* factor, Planes gram_row, Py_ssize_t j, bint independ
 cdef void apply_inverse(const Factor* factor, Planes h, Planes out) noexcept nogil:
     """out = R⁻¹h."""
     cdef Py_ssize_t c
-    cdef pair value, zero = pair(v_zero(), v_zero())
     for c from 0 <= c < factor.p by LANES:
-        value = reduce_rows(factor, zero, h, 1, c, factor.p, factor.inverse + c, factor.extended)
-        pair_store(out, c, pair(v_sub(zero.hi, value.hi), v_sub(zero.hi, value.lo)))
+        pair_store(out, c, pair(v_zero(), v_zero()))
+    reduce_rows(factor, out, factor.inverse, factor.p, h, 1, factor.p, factor.extended)
+    for c from 0 <= c < factor.p by LANES:
+        pair_store(out, c, pair(v_sub(v_zero(), v_load(out.hi + c)), v_sub(v_zero(), v_load(out.lo + c))))
 
 
 cdef void apply_transpose(const Factor* factor, Planes g, Planes out) noexcept nogil:

@@ -31,7 +31,7 @@ cdef void map_columns(
         if precise:
             map_precisely(column, from_column(affine, j), block, weighted)
         else:
-            read_down(<const double*>column.hi, block.n_rows, from_column(affine, j), column.hi)
+            read_down(<const double*>column.hi, block.n_rows, from_column(affine, j), column.hi, 0)
 
 
 cdef void fill(const Design* design, Block* block, bint extended, Tally* tally) noexcept nogil:

@@ -12,6 +12,11 @@ cdef inline vec v_zero() noexcept nogil:
     return v_splat(0)
 
 
+cdef inline vec lane_numbers() noexcept nogil:
+    cdef double[8] numbers = [0, 1, 2, 3, 4, 5, 6, 7]
+    return v_load(numbers)
+
+
 cdef inline pair pair_splat(dd value) noexcept nogil:
     return pair(v_splat(value.hi), v_splat(value.lo))
 

@@ -52,12 +52,16 @@ cdef inline vec mapped(vec x, vec scale, vec shift, const double* root, Py_ssize
     return v_mul(x, v_load(root + i)) if root else x
 
 
-cdef void read_down(const real* cells, Py_ssize_t n, Affine affine, double* out) noexcept nogil:
-    """One contiguous column."""
+cdef void read_down(
+    const real* cells, Py_ssize_t n, Affine affine, double* out, Py_ssize_t ahead
+) noexcept nogil:
+    """One contiguous column, prefetching the cells that lie `ahead` rows on."""
     cdef vec scale = v_splat(affine.scale[0] if affine.scale else 1)
     cdef vec shift = v_splat(-affine.shift[0] if affine.scale else 0)
     cdef Py_ssize_t i, whole = n - n % LANES
     for i from 0 <= i < whole by LANES:
+        if ahead:
+            v_prefetch(cells + i + ahead)
         v_store(out + i, mapped(load_cells(cells + i, LANES), scale, shift, affine.root, i))
     if whole < n:
         v_store(
@@ -66,48 +70,55 @@ cdef void read_down(const real* cells, Py_ssize_t n, Affine affine, double* out)
         )
 
 
-cdef inline void read_square(
-    const real** rows, Py_ssize_t j, Py_ssize_t width, Affine affine, double* out, Py_ssize_t pitch
+cdef inline void read_strip(
+    const real* cells, Py_ssize_t stride, Py_ssize_t width, int widest, const Block* block,
+    Affine affine, double* out,
 ) noexcept nogil:
-    """Transpose columns j … j + width of LANES rows."""
-    cdef vec[8] square
-    cdef Py_ssize_t c
-    for c in range(LANES):
-        square[c] = load_cells(rows[c] + j, width)
-    v_transpose(square)
-    for c in range(LANES):
-        if c < width:
-            if affine.scale:
-                square[c] = mapped(
-                    square[c], v_splat(affine.scale[j + c]), v_splat(-affine.shift[j + c]),
-                    affine.root, 0,
+    """Transpose `width` adjacent columns. Knowing the `widest` saves shuffles."""
+    cdef Span rows = block.rows
+    cdef Py_ssize_t i, c, pitch = block.pitch, step = stride * rows.step
+    cdef Py_ssize_t regular = 0 if rows.order else rows.count - rows.count % LANES
+    cdef Py_ssize_t ahead = block.lead * stride
+    cdef Py_ssize_t line_step = max(step, 64) if ahead else 0
+    cdef const char* row = <const char*>cells + rows.first * stride
+    cdef vec[8] square, scales, shifts
+    for c in range(min(widest, LANES)):
+        scales[c] = v_splat(affine.scale[c] if affine.scale and c < width else 1)
+        shifts[c] = v_splat(-affine.shift[c] if affine.scale and c < width else 0)
+    for i from 0 <= i < rows.count by LANES:
+        if i < regular:
+            if ahead:
+                for c from 0 <= c < LANES * step by line_step:
+                    v_prefetch(row + ahead + c)
+            for c in range(LANES):
+                square[c] = load_cells(<const real*>row, width)
+                row += step
+        else:  # the last row stands in for the padding, where the root is zero
+            for c in range(LANES):
+                square[c] = load_cells(
+                    <const real*>(<const char*>cells + row_at(&rows, min(i + c, rows.count - 1)) * stride),
+                    width,
                 )
-            v_store(out + (j + c) * pitch, square[c])
+        v_transpose(square)
+        for c in range(min(widest, LANES)):
+            if c < width:
+                v_store(out + c * pitch + i, mapped(square[c], scales[c], shifts[c], affine.root, i))
 
 
 cdef void read_across(
     const real* cells, const Panel* panel, const Block* block, Affine affine, double* out
 ) noexcept nogil:
-    """Contiguous rows. The last row stands in for the padding, where the root is zero."""
-    cdef const real* rows[8]
-    cdef Span span = block.rows
-    cdef Py_ssize_t i, j, c, pitch = block.pitch, stride = panel.row_stride
-    cdef Py_ssize_t rest = panel.n_columns % LANES, whole = panel.n_columns - rest
-    for i from 0 <= i < span.count by LANES:
-        if span.order or i + LANES > span.count:
-            for c in range(LANES):
-                j = row_at(&span, min(i + c, span.count - 1))
-                rows[c] = <const real*>(<const char*>cells + j * stride)
-        else:
-            for c in range(LANES):
-                j = span.first + (i + c) * span.step
-                rows[c] = <const real*>(<const char*>cells + j * stride)
-        for j from 0 <= j < whole by LANES:
-            read_square(rows, j, LANES, affine, out + i, pitch)
-        if rest:
-            read_square(rows, whole, rest, affine, out + i, pitch)
-        if affine.root:
-            affine.root += LANES
+    """Contiguous rows."""
+    cdef Py_ssize_t j, stride = panel.row_stride, rest = panel.n_columns % LANES
+    for j from 0 <= j < panel.n_columns - rest by LANES:
+        read_strip(cells, stride, LANES, LANES, block, affine, out)
+        cells, affine, out = cells + LANES, from_column(affine, LANES), out + LANES * block.pitch
+    if rest > 4:
+        read_strip(cells, stride, rest, LANES, block, affine, out)
+    elif rest > 2:
+        read_strip(cells, stride, rest, 4, block, affine, out)
+    elif rest:
+        read_strip(cells, stride, rest, 2, block, affine, out)
 
 
 cdef inline void cast_cell(const number* cell, bint swapped, Planes out, Py_ssize_t i) noexcept nogil:
@@ -213,7 +224,7 @@ cdef inline void read_plain(
     for j in range(panel.n_columns):
         read_down(
             <const real*>(<const char*>cells + j * panel.column_stride) + block.rows.first,
-            block.rows.count, from_column(affine, j), out + j * block.pitch,
+            block.rows.count, from_column(affine, j), out + j * block.pitch, block.lead,
         )
 
 
@@ -244,7 +255,7 @@ cdef void read_table(
                 if affine.scale:
                     read_down(
                         <const double*>out.hi + j * block.pitch, block.n_rows,
-                        from_column(affine, j), out.hi + j * block.pitch,
+                        from_column(affine, j), out.hi + j * block.pitch, 0,
                     )
         elif panel.cell == Cell.FLOAT64:
             read_plain(<const double*>panel.data, panel, block, affine, out.hi)

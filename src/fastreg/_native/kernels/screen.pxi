@@ -29,12 +29,11 @@ cdef void read_weights(const Design* design, Block* block) noexcept nogil:
     """Put the weights, or ones, in the root column."""
     cdef Py_ssize_t i, n = block.rows.count
     cdef vec lane, count = v_splat(n)
-    cdef double[8] lanes = [0, 1, 2, 3, 4, 5, 6, 7]
     block.n_rows = (n + LANES - 1) // LANES * LANES
     if design.weights.n_columns:
         read_table(&design.weights, block, Affine(NULL, NULL, NULL), block.root, False)
     elif block.n_ones != n:
-        lane = v_load(lanes)
+        lane = lane_numbers()
         for i from 0 <= i < block.n_rows by LANES:
             pair_store(block.root, i, pair(v_if_less(lane, count, v_splat(1), v_zero()), v_zero()))
             lane = v_add(lane, v_splat(LANES))
