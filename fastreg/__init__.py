@@ -13,12 +13,23 @@ from ._config import get_include, show_config, threads
 from ._fit import Fit
 from ._lstsq import lstsq
 from ._ols import ols
+from ._orthogonal import OrthogonalBasis, OrthogonalFit, orthogonal
+from ._polyfit import polyfit
+from ._polynomial import PolynomialFit, polynomial
+from ._surface import StationaryPoint
 from ._version import __version__
 from ._warnings import ConvergenceWarning, RankWarning
 
 __all__ = [
     "ConvergenceWarning",
     "Fit",
+    "OrthogonalBasis",
+    "OrthogonalFit",
+    "PolynomialFit",
+    "StationaryPoint",
+    "orthogonal",
+    "polyfit",
+    "polynomial",
     "RankWarning",
     "__version__",
     "datasets",

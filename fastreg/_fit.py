@@ -17,7 +17,7 @@ from ._inference import (
     row_norms,
     t_pvalues,
 )
-from ._inputs import Array, Data, as_columns, as_floats
+from ._inputs import Array, Data, as_columns, as_floats, whole_number
 from ._model import Model, Schema
 from ._native.basis import Basis
 from ._native.blas import exclusive
@@ -121,6 +121,13 @@ class Fit:
     def _by_target(self, values: Array) -> Any:
         """Drop the last axis if y was a vector."""
         return read_only(values[..., 0][()] if self._schema.flat else values)
+
+    def _target(self, target: int | None) -> int:
+        """The index of the one target that a method is about."""
+        k = len(self._model.target_unit)
+        if target is None and k > 1:
+            raise ValueError(f"this fit has {k} targets; choose one with target=")
+        return whole_number(target or 0, "target", 0, k - 1)
 
     def _in_units(self, lengths: Array) -> Array:
         """Weighted lengths in the targets' own units."""

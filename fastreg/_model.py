@@ -34,6 +34,11 @@ class Schema(NamedTuple):
     def labels(self) -> tuple[str, ...]:
         return self.names or tuple(f"x{j + 1}" for j in range(self.n_inputs))
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """As `labels`, for models in which a lone input is just x."""
+        return ("x",) if self.n_inputs == 1 and not self.names else self.labels
+
     def match(self, X: Data, label: str = "X") -> Columns:
         """Describe new inputs, which must be of the fitted kind."""
         if isinstance(X, int | float | np.generic):
@@ -127,8 +132,8 @@ class Model:
         A relation holds to its noise over the fitted rows, and so to noise · √leverage at any.
         """
         relations = self.solution.inverse[~self.kept]
-        floats = [np.finfo(array.dtype).eps for array in inputs.arrays if array.dtype.kind == "f"]
-        rounding = max(floats, default=0) * self.solution.sizes[: self.p]
+        floats = any(array.dtype.kind == "f" for array in inputs.arrays)
+        rounding = floats * inputs.epsilon * self.solution.sizes[: self.p]
         noise = np.linalg.norm(relations * np.maximum(self.solution.noise, rounding), axis=1)
         zeros = np.zeros(len(relations))
         rows = Rows(inputs, None, None, True)

@@ -99,13 +99,14 @@ cdef class Basis:
                     )))
         return 0
 
-    def expansion(self):
-        """T and e such that the user's coefficients are 2^e · (T @ those of the table)."""
+    def expansion(self, bint with_constant=False):
+        """T and e such that the user's coefficients are 2^e · (T @ those of the table).
+        `with_constant` gives the constant a row even if it is not a term."""
         cdef Py_ssize_t n = self.terms.shape[0] + 1, first = not self.intercept
         cdef cnp.ndarray planes = np.empty((2, n, n)), exponents = np.empty(n, np.intc)
         cdef double* hi = <double*>planes.data
         self.expand(Planes(hi, hi + n * n), <int*>exponents.data)
-        return planes[0, first:, first:].T, exponents[first:]
+        return planes[0, first:, first * (not with_constant):].T, exponents[first:]
 
     cdef int report(
         self, const Estimate* estimate, const Design* design, double* coef, double* stderr

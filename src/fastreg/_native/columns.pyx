@@ -4,8 +4,10 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.float cimport DBL_EPSILON
 
 from .doubledouble cimport dd_div, dd_mul, dd_of
+from .estimate cimport epsilon_of
 from .layout cimport Cell, Offence, Panel, Span
 
 cnp.import_array()
@@ -80,6 +82,15 @@ cdef class Columns:
     def n_columns(self):
         return self.table.n_columns
 
+    @property
+    def epsilon(self):
+        """The relative spacing of the coarsest floating-point column, or of float64."""
+        cdef Py_ssize_t index
+        cdef double epsilon = DBL_EPSILON
+        for index in range(self.table.n_panels):
+            epsilon = max(epsilon, epsilon_of(self.table.panels[index].cell))
+        return epsilon
+
     def name(self, Py_ssize_t column):
         """How a message refers to one column."""
         if self.names:
@@ -113,6 +124,10 @@ cdef class Rows:
             raise ValueError(f"{targets.label} has no columns; a fit needs a target")
         if weights is not None and (weights.table.n_columns != 1 or weights.clocks):
             raise ValueError(f"{weights.label} must hold one number for each row")
+
+    @property
+    def epsilon(self):
+        return max(self.inputs.epsilon, self.targets.epsilon)
 
     def schema(self):
         """What a fit remembers of its data: the fields of fastreg._model.Schema."""

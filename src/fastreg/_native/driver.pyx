@@ -125,7 +125,7 @@ cdef inline void fold_rows(
     while start < stop and not crew.watch.raised:
         block.rows = subspan(&scan.design.rows, start, rows)
         block.upcoming = subspan(&scan.design.rows, start + rows, rows)
-        if scan.cost < LIGHT * scan.design.q and not block.rows.order:
+        if (scan.cost < LIGHT * scan.design.q or scan.design.terms) and not block.rows.order:
             block.lead, block.upcoming.count = block.upcoming.count, 0
         scan.fold(scan, block, sums, tally)
         start += rows

@@ -1,5 +1,5 @@
 from .doubledouble cimport Planes
-from .layout cimport Arena, Combination, Design, Factor, Tally
+from .layout cimport Arena, Cell, Combination, Design, Factor, Tally
 from .pool cimport Watch
 
 
@@ -15,6 +15,7 @@ cdef struct Estimate:
 
 
 cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noexcept nogil
+cdef double epsilon_of(Cell cell) noexcept nogil
 cdef void measure_columns(Estimate* estimate, const Design* design, const double* gram) noexcept nogil
 cdef bint factorise(
     Estimate* estimate, const Design* design, Planes gram, bint extended, Watch* watch

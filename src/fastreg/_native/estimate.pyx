@@ -12,7 +12,7 @@ from .blas cimport factor_and_invert
 from .dispatch cimport kernels
 from .doubledouble cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
 from .driver cimport is_wide
-from .layout cimport Cell, Panel, diagonal, padded, take, take_planes
+from .layout cimport Panel, diagonal, padded, take, take_planes
 from .pool cimport interrupted
 
 # A column is aliased within this many epsilons of the input columns that explain it …
@@ -32,10 +32,10 @@ cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noe
     estimate.factor.p, estimate.factor.q = p, q
     estimate.factor.inverse, estimate.factor.pitch = padded(q), pitch
     estimate.factor.noise, estimate.factor.kept = take(arena, p), take(arena, p)
-    estimate.factor.rows.hi = take(arena, p * pitch)
+    estimate.factor.rows = take_planes(arena, p * pitch)
 
 
-cdef inline double epsilon_of(Cell cell) noexcept nogil:
+cdef double epsilon_of(Cell cell) noexcept nogil:
     if cell == Cell.FLOAT64:
         return DBL_EPSILON
     if cell == Cell.FLOAT32:

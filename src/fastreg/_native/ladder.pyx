@@ -40,7 +40,6 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
     ladder.effects, ladder.step = take_planes(arena, q + TILE), take_planes(arena, p)
     ladder.last_step = take(arena, q - p)
     ladder.sums.values, ladder.sums.carry = take_planes(arena, n_sums), take(arena, n_sums)
-    ladder.estimate.factor.rows.lo = take(arena, p * (padded(q) + padded(p)))
     equip(&ladder.crew, arena, &ladder.design, n_threads, n_sums, 1)
 
 

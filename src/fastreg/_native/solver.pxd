@@ -12,6 +12,7 @@ cdef class Solution:
     cdef Estimate estimate
     cdef Design design  # only its sizes, shift and scale outlive the solve
     cdef readonly int n_refined
+    cdef readonly bint representable  # the reported coefficients are finite
 
     cdef cnp.ndarray copy(self, const double* values, Py_ssize_t n)
     cdef cnp.ndarray matrix(self, const double* values, Py_ssize_t n_rows, Py_ssize_t pitch)

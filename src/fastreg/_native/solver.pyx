@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport isinf, log
+from libc.math cimport isfinite, log
 from libc.string cimport memcpy
 
 from .driver cimport allocate, threads_for
@@ -57,9 +57,11 @@ cdef class Solution:
         cdef cnp.ndarray stderr = cnp.PyArray_EMPTY(1 if flat else 2, shape, cnp.NPY_DOUBLE, 0)
         cdef Py_ssize_t i
         basis.report(&self.estimate, &self.design, <double*>coef.data, <double*>stderr.data)
-        for i in range(shape[0] * shape[1] if basis.terms is None else 0):
-            if isinf((<double*>coef.data)[i]):
-                raise ValueError("a coefficient is too large for float64; change the units of X or y")
+        self.representable = True
+        for i in range(shape[0] * shape[1]):
+            self.representable &= isfinite((<double*>coef.data)[i]) != 0
+        if not self.representable and basis.terms is None:
+            raise ValueError("a coefficient is too large for float64; change the units of X or y")
         cnp.PyArray_CLEARFLAGS(coef, cnp.NPY_ARRAY_WRITEABLE)
         cnp.PyArray_CLEARFLAGS(stderr, cnp.NPY_ARRAY_WRITEABLE)
         return coef, stderr

@@ -45,18 +45,20 @@ cdef void combine(
 
 cdef void subtract(Block* block, const Combination* by, Planes out) noexcept nogil:
     """out −= Z · by, in double-double."""
-    cdef Py_ssize_t t, i, j, n_rows = block.n_rows
-    cdef Planes column
+    cdef Py_ssize_t t, i, j, s, pitch = block.pitch
+    cdef pair[4] sums
     cdef pair factor
     for t in range(by.n_outputs):
-        for j in range(by.n_terms):
-            factor = minus(get(by.values, t * by.pitch + j))
-            column = offset(block.z, j * block.pitch)
-            for i from 0 <= i < n_rows by LANES:
-                pair_store(out, i, pair_add(pair_load(out, i), pair_mul(factor, pair_load(column, i))))
-        for i from 0 <= i < n_rows by LANES:
-            pair_store(out, i, tidy(pair_load(out, i)))
-        out = offset(out, block.pitch)
+        for i from 0 <= i < block.n_rows by STRIP * LANES:
+            for s in range(STRIP):
+                sums[s] = pair_load(out, i + s * LANES)
+            for j in range(by.n_terms):
+                factor = minus(get(by.values, t * by.pitch + j))
+                for s in range(STRIP):
+                    sums[s] = pair_add(sums[s], pair_mul(factor, pair_load(block.z, j * pitch + i + s * LANES)))
+            for s in range(STRIP):
+                pair_store(out, i + s * LANES, tidy(sums[s]))
+        out = offset(out, pitch)
 
 
 cdef void square_rows(

@@ -1,20 +1,22 @@
 # Filling a block with rows of Z. Casts, shifts, scales and weights are applied here only.
 
 from .doubledouble cimport Planes, offset
-from .layout cimport Block, Design, Tally
+from .layout cimport Block, Design, Table, Tally
 
 
-cdef void map_precisely(
-    Planes column, Affine affine, const Block* block, bint weighted
+cdef inline void map_precisely(
+    Planes column, Affine affine, const Block* block, bint wide, bint weighted
 ) noexcept nogil:
     cdef vec scale = v_splat(affine.scale[0]), shift = v_splat(-affine.shift[0]), root
+    cdef Planes roots = block.root
     cdef pair z
-    cdef Py_ssize_t i
-    for i from 0 <= i < block.n_rows by LANES:
+    cdef Py_ssize_t i, n_rows = block.n_rows
+    for i from 0 <= i < n_rows by LANES:
         z = exact_sum(v_mul(v_load(column.hi + i), scale), shift)
-        z = exact_sum(z.hi, v_fma(v_load(column.lo + i), scale, z.lo))
+        if wide:
+            z = exact_sum(z.hi, v_fma(v_load(column.lo + i), scale, z.lo))
         if affine.root and weighted:
-            z = pair_mul(z, pair_load(block.root, i))
+            z = pair_mul(z, pair_load(roots, i))
         elif affine.root:
             root = v_load(affine.root + i)  # 1, or 0 for rows that do not count
             z = pair(v_mul(z.hi, root), v_mul(z.lo, root))
@@ -22,14 +24,15 @@ cdef void map_precisely(
 
 
 cdef void map_columns(
-    Planes columns, Py_ssize_t n, Affine affine, const Block* block, bint precise, bint weighted
+    const Table* table, Planes columns, Affine affine, const Block* block, bint precise,
+    bint weighted,
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef Planes column
-    for j in range(n):
+    for j in range(table.n_columns):
         column = offset(columns, j * block.pitch)
         if precise:
-            map_precisely(column, from_column(affine, j), block, weighted)
+            map_precisely(column, from_column(affine, j), block, table.wide, weighted)
         else:
             read_down(<const double*>column.hi, block.n_rows, from_column(affine, j), column.hi, 0)
 
@@ -49,16 +52,16 @@ cdef void fill(const Design* design, Block* block, bint extended, Tally* tally) 
 
     read_weights(design, block)
     if staged:
-        read_table(&design.inputs, block, identity, inputs, precise)
-        read_table(&design.targets, block, identity, targets, precise)
+        read_table(&design.inputs, block, identity, inputs, design.inputs.wide)
+        read_table(&design.targets, block, identity, targets, design.targets.wide)
     if design.screen or precise and weighted:  # Dekker's product overflows on weightless garbage
         n_obs = screen(design, block, tally)
     if weighted:
         n_obs = take_roots(design, block, precise, tally)
     tally.n_obs += n_obs
     if staged:
-        map_columns(inputs, design.inputs.n_columns, input_map, block, precise, weighted)
-        map_columns(targets, design.targets.n_columns, target_map, block, precise, weighted)
+        map_columns(&design.inputs, inputs, input_map, block, precise, weighted)
+        map_columns(&design.targets, targets, target_map, block, precise, weighted)
     else:
         read_table(&design.inputs, block, input_map, inputs, False)
         read_table(&design.targets, block, target_map, targets, False)

@@ -10,8 +10,8 @@ cdef void recur(const Term* term, const double* t, const Block* block, double* o
     cdef const double* grandparent = block.root.hi + term.grandparent * block.pitch
     cdef vec centre = v_splat(term.centre.hi), gain = v_splat(term.gain.hi)
     cdef vec drag = v_splat(-term.drag.hi), value
-    cdef Py_ssize_t i
-    for i from 0 <= i < block.n_rows by LANES:
+    cdef Py_ssize_t i, n_rows = block.n_rows
+    for i from 0 <= i < n_rows by LANES:
         value = v_mul(drag, v_load(grandparent + i))
         value = v_fma(v_sub(v_load(t + i), centre), v_load(parent + i), value)
         v_store(out + i, v_mul(value, gain))
@@ -23,16 +23,19 @@ cdef void precise_term(const Term* term, Planes t, const Block* block, Planes ou
     cdef pair centre = minus(term.centre), drag = minus(term.drag), gain = pair_splat(term.gain)
     cdef pair distance, value
     cdef int operation = term.operation
-    cdef Py_ssize_t i
-    for i from 0 <= i < block.n_rows by LANES:
-        distance = tidy(pair_add(pair_load(t, i), centre))
-        value = pair_load(parent, i)
-        if operation != Operation.STEP:
-            value = pair_mul(distance, value)
+    cdef bint dragged = term.drag.hi != 0
+    cdef Py_ssize_t i, n_rows = block.n_rows
+    for i from 0 <= i < n_rows by LANES:
+        distance, value = pair_add(pair_load(t, i), centre), pair_load(parent, i)
         if operation == Operation.RECUR:
-            value = pair_add(value, pair_mul(drag, pair_load(grandparent, i)))
+            value = pair_mul(distance, value)
+            if dragged:
+                value = pair_add(value, pair_mul(drag, pair_load(grandparent, i)))
             value = tidy(pair_mul(value, gain))
         else:
+            distance = tidy(distance)
+            if operation == Operation.HINGE:
+                value = pair_mul(distance, value)
             value.hi = v_if_less(v_zero(), distance.hi, value.hi, v_zero())
             value.lo = v_if_less(v_zero(), distance.hi, value.lo, v_zero())
         pair_store(out, i, value)

@@ -1,0 +1,158 @@
+"""`polyfit`, a drop-in for NumPy's."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from ._inputs import Array, Data, as_columns, as_floats, observe
+from ._lstsq import lstsq
+from ._minimum_norm import underdetermined
+from ._model import Model
+from ._native.columns import Rows
+from ._native.recurrence import domain_of, powers_lose_fit
+from ._native.rowwise import survey
+from ._polynomial import solve_polynomial
+from ._recurrence import check_degree, times_t
+from ._warnings import warn
+
+
+def polyfit(
+    x: Data,
+    y: Data,
+    deg: int,
+    rcond: float | None = None,
+    full: bool = False,
+    w: Data = None,
+    cov: bool | Literal["unscaled"] = False,
+) -> Any:
+    """Fit a polynomial and return its coefficients, highest power first, as `numpy.polyfit` does.
+
+    Parameters
+    ----------
+    x : array_like
+        Shape (m,).
+    y : array_like
+        Shape (m,) or (m, k).
+    deg : int
+        The degree.
+    rcond : float, optional
+        Drop singular values of the column-scaled Vandermonde matrix below this fraction of the
+        largest, as NumPy does. By default only too few distinct x lower the rank.
+    full : bool
+        Also return the RSS, the rank, those singular values and `rcond`.
+    w : array_like, optional
+        Weights of the unsquared residuals: 1/σ, not 1/σ².
+    cov : bool or "unscaled"
+        Also return the coefficients' covariance.
+
+    Returns
+    -------
+    ndarray or tuple
+
+    Warns
+    -----
+    RankWarning
+        If the rank is deficient, or if plain powers cannot reproduce the fit; unless `full`.
+    """
+    degree = check_degree(int(deg), "deg")
+    if not (type(x) is type(y) is np.ndarray):
+        x, y = (values if hasattr(values, "dtype") else np.asanyarray(values) for values in (x, y))
+    _check_shapes(x.shape, y.shape, None if w is None else np.shape(w))
+    if getattr(x.dtype, "kind", "") == "c" or getattr(y.dtype, "kind", "") == "c":
+        coef, rss, rank, singular, root = _complex(x, y, degree, rcond, w, cov and not full)
+    else:
+        weights, unit = (None, 1.0) if w is None else _squared(w)
+        rows = observe(x, y, weights, "raise", "x")
+        domain = domain_of(rows)
+        basis, solution = solve_polynomial(rows, domain, degree, True)
+        rising, rank = solution.report(basis, len(y.shape) == 1)[0], solution.rank
+        if full or cov or rcond is not None or solution.deficient:
+            model = Model(basis, solution)
+            rising, rank, singular = _in_powers(model, rising, rcond)
+            rss = solution.rss * (model.target_unit * (unit / solution.root_scale)) ** 2
+            root = model.to_user(model.inverse.T[None])[0, ::-1]
+            root *= solution.root_scale / unit / model.target_unit[0]
+        if not full and rank > degree and powers_lose_fit(solution, domain, rising):
+            warn(
+                "plain powers of this x cannot reproduce the fit once they are rounded; use "
+                "fastreg.polynomial, whose predict stays accurate"
+            )
+        coef = rising[::-1].copy()
+
+    m = x.shape[0]
+    if full:
+        epsilon = np.finfo(x.dtype if getattr(x.dtype, "kind", "") in ("f", "c") else float).eps
+        rss = rss if degree < rank < m else rss[:0]
+        return coef, rss, np.int32(rank), singular, m * epsilon if rcond is None else rcond
+    if rank <= degree:
+        warn(f"Polyfit may be poorly conditioned: x determines only {rank} of {degree + 1} coefficients")
+    if not cov:
+        return coef
+    if cov != "unscaled" and m <= degree + 1:
+        raise ValueError("the number of data points must exceed order to scale the covariance matrix")
+    if rank <= degree:
+        raise LinAlgError("Singular matrix: a rank-deficient fit has no covariance; lower deg")
+    covariance = np.einsum("ik,jk", root, root)
+    factor = 1.0 if cov == "unscaled" else rss / (m - degree - 1)
+    return coef, (covariance if coef.ndim == 1 else covariance[..., None]) * factor
+
+
+def _check_shapes(x: tuple[int, ...], y: tuple[int, ...], w: tuple[int, ...] | None) -> None:
+    if len(x) != 1 or not x[0]:
+        raise TypeError(f"expected a non-empty 1D vector for x, not shape {x}")
+    if not 1 <= len(y) <= 2 or y[0] != x[0]:
+        raise TypeError(f"expected a 1D or 2D array of the same length as x for y, not shape {y}")
+    if w is not None and w != x:
+        raise TypeError(f"expected a 1D array of the same length as x for w, not shape {w}")
+
+
+def _squared(w: Data) -> tuple[Array, float]:
+    """(w / unit)² and the unit, a power of two that keeps the squares in range."""
+    columns = as_columns(w, "w")
+    _, low, high = survey(Rows(columns, None, None, False))
+    unit = float(np.ldexp(0.5, np.frexp(max(-low[0], high[0]))[1]))
+    weights = as_floats(columns)[:, 0]
+    weights /= unit
+    return np.square(weights, out=weights), unit
+
+
+def _in_powers(model: Model, rising: Array, rcond: float | None) -> tuple[Array, int, Array]:
+    """NumPy's rank, singular values and truncation, from the factor of its scaled Vandermonde."""
+    basis, solution, p = model.basis, model.solution, model.p
+    times_x = times_t(basis.terms) + basis.input_shift * np.eye(p)
+    powers, sizes = np.eye(p), np.ones(p)  # xʲ = sizes[j] · Q @ powers[:, j]
+    for j in range(1, p):
+        column = times_x @ powers[:, j - 1]
+        powers[:, j] = column / abs(column).max()
+        sizes[j] = sizes[j - 1] * abs(column).max() / basis.input_scale[0]
+    factor = np.einsum("ik,kj", solution.factor, powers)
+    norms = np.linalg.norm(factor, axis=0)
+    norms[norms == 0] = 1
+    factor /= norms
+    effects = (solution.effects + np.outer(solution.factor[:, 0], model.target_shift)) * model.target_unit
+    kept = model.kept
+    scaled, _, rank, values = lstsq(factor[kept], effects[kept], 0 if rcond is None else rcond)
+    singular = np.append(values, np.zeros(p))[: min(p, solution.n_obs)]
+    if rcond is None:
+        if not solution.deficient:
+            return rising, p, singular
+        scaled, rank = underdetermined(factor[kept], effects[kept]), np.int32(solution.rank)
+    elif rank == p:
+        return rising, p, singular
+    return (scaled / (norms * sizes)[:, None]).reshape(rising.shape), int(rank), singular
+
+
+def _complex(x: Data, y: Data, degree: int, rcond: float | None, w: Data, cov: object) -> Any:
+    """Complex x has no real interval to map, so this is the one place with a Vandermonde matrix."""
+    for label, values in (("x", x), ("y", y), ("w", w)):
+        if np.ma.is_masked(values) or (values is not None and not np.isfinite(values).all()):
+            raise ValueError(f"{label} has a NaN, infinite or masked cell; drop that row")
+    root_weight = np.ones(len(x)) if w is None else np.asarray(w)
+    matrix = np.vander(np.asarray(x) + 0.0, degree + 1) * root_weight[:, None]
+    norms = np.sqrt((matrix * matrix).sum(axis=0))  # not conjugated, as in NumPy
+    norms[norms == 0] = 1
+    matrix /= norms
+    scaled, rss, rank, singular = lstsq(matrix, (np.asarray(y).T * root_weight).T, rcond)
+    root = np.linalg.inv(matrix.T @ matrix) @ matrix.T / norms[:, None] if cov and rank > degree else None
+    return (scaled.T / norms).T, rss, rank, singular, root

@@ -1,0 +1,103 @@
+"""Polynomial bases in one variable that are orthogonal over the data."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._inputs import Array, whole_number
+from ._model import Model
+from ._native.basis import Basis
+from ._native.columns import Rows
+from ._native.recurrence import orthogonalised
+from ._native.solver import Solution, solve
+
+MAX_TERMS = 2_000
+ORTHOGONAL = 5e-11  # half of the promised 1e-10, leaving room for the user's own rounding
+SETTLED = 1e-13
+
+
+class Orthogonalised(NamedTuple):
+    basis: Basis
+    solution: Solution
+    degree: int  # the highest that is orthogonal
+    defect: float  # the largest entry of PᵀWP / ΣW − I up to that degree
+
+
+def check_degree(degree: Any, name: str = "degree") -> int:
+    if type(degree) is int and 0 <= degree < MAX_TERMS:
+        return degree
+    return whole_number(degree, name, 0, MAX_TERMS - 1)
+
+
+def with_terms(basis: Basis, terms: Any, **changes: bool) -> Basis:
+    options = {"delicate": basis.delicate, "plain_powers": basis.plain_powers, **changes}
+    return Basis(basis.intercept, terms, basis.input_scale, basis.input_shift, **options)
+
+
+def condition_bound(solution: Solution) -> float:
+    """Within √p of κ, for the columns of Z scaled to unit length."""
+    if solution.deficient:
+        return np.inf
+    return float(abs(solution.inverse * np.linalg.norm(solution.factor, axis=0)).max())
+
+
+def _measure(rows: Rows, basis: Basis) -> Orthogonalised:
+    solution = solve(rows, basis)
+    factor = solution.factor
+    factor /= factor[0, 0]
+    errors = abs(np.einsum("ki,kj", factor, factor) - np.eye(len(factor)))
+    defects = np.maximum.accumulate(np.tril(errors).max(axis=1))
+    degree = int((defects <= ORTHOGONAL).sum()) - 1
+    return Orthogonalised(basis, solution, degree, defects[degree])
+
+
+def orthogonalise(rows: Rows, start: Basis) -> Orthogonalised:
+    """Correct a recurrence from its own Gram matrix until that is the identity.
+
+    Each round reaches as many more degrees as the factor resolves, and checks the values that
+    users will get. It ends where even double-double evaluation loses orthogonality.
+    """
+    best = latest = _measure(rows, start)
+    delicate = condition_bound(latest.solution) > 4
+    n_stalled = 0
+    while n_stalled < 3:
+        terms = orthogonalised(latest.basis, latest.solution)
+        latest = _measure(rows, with_terms(start, terms, delicate=delicate))
+        if latest.degree == len(terms) and latest.defect < SETTLED:
+            return latest
+        delicate = True
+        n_stalled = 0 if latest.degree > best.degree else n_stalled + 1
+        if (latest.degree, -latest.defect) > (best.degree, -best.defect):
+            best = latest
+    return best
+
+
+def times_t(terms: Any) -> Array:
+    """H such that t · (Q @ c) = Q @ (H @ c), for a recurrence Q and c of less than full degree."""
+    k = np.arange(len(terms))
+    matrix = np.zeros((len(terms) + 1,) * 2)
+    matrix[k, k] = terms["centre"][:, 0]
+    matrix[k + 1, k] = 1 / terms["gain"][:, 0]
+    matrix[k[:-1], k[1:]] = terms["drag"][1:, 0]
+    return matrix
+
+
+def as_chebyshev(model: Model, domain: Array, target: int) -> np.polynomial.Chebyshev:
+    """The fitted curve as a Chebyshev series on the data's range."""
+    basis, chebyshev = model.basis, np.polynomial.Chebyshev
+    assert basis.terms is not None
+    if len(basis.input_scale) != 1:
+        raise ValueError("to_numpy() needs a polynomial in one variable")
+    low, high = domain[:, 0]
+    if low == high:
+        low, high = low - max(1, abs(low)), high + max(1, abs(high))
+    ends = np.array([low, high]) * basis.input_scale - basis.input_shift
+    t = chebyshev([ends.mean(), (ends[1] - ends[0]) / 2])
+    columns = [chebyshev([1.0])]
+    for term in basis.terms:
+        parent, grandparent = columns[term["parent"]], columns[term["grandparent"]]
+        columns.append(((t - term["centre"][0]) * parent - grandparent * term["drag"][0]) * term["gain"][0])
+    series = chebyshev([model.target_shift[target]])
+    for column, coef in zip(columns[1 - basis.intercept :], model.coef[0, target], strict=True):
+        series += column * coef
+    return chebyshev(series.coef * model.target_unit[target], domain=[low, high])

@@ -1,0 +1,170 @@
+"""Tables of polynomial terms, built from three-term recurrences on a mapped interval."""
+
+cimport numpy as cnp
+from cpython.ref cimport Py_INCREF
+from libc.math cimport fabs, sqrt
+
+from .basis cimport Basis
+from .columns cimport Columns, Rows
+from .doubledouble cimport dd, dd_add, dd_div, dd_mul, dd_of, dd_sub, get
+from .estimate cimport epsilon_of
+from .layout cimport Factor, Operation, Term
+from .passes cimport unit_scale
+from .solver cimport Solution
+
+from .basis import TERM
+from .rowwise import survey
+
+cnp.import_array()
+
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Empty(int n_dimensions, cnp.npy_intp* shape, cnp.dtype dtype, int fortran)
+
+
+cdef inline double* cells(cnp.ndarray array) noexcept:
+    return <double*>array.data
+
+
+cdef class Domain:
+    """Maps each input onto t = scale · x − shift, which spans centre ± radius inside (−1, 1)."""
+
+    cdef readonly cnp.ndarray low, high, scale, shift, centre, radius
+    cdef cnp.ndarray noise
+
+    def __cinit__(self, cnp.npy_intp n):
+        self.low, self.high, self.scale, self.shift, self.centre, self.radius, self.noise = [
+            cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0) for _ in range(7)
+        ]
+
+    cdef void cover(
+        self, Py_ssize_t v, double origin, double low, double high, double epsilon
+    ) noexcept:
+        """Input v runs from origin + low to origin + high."""
+        cdef double middle = origin + (low / 2 + high / 2), radius = high / 2 - low / 2
+        cdef double noise = epsilon * (fabs(middle) + radius)
+        cdef bint constant = radius <= 3 * noise
+        if constant:
+            radius = fabs(middle) or 1
+        cdef double scale = unit_scale(radius)
+        cells(self.low)[v], cells(self.high)[v] = origin + low, origin + high
+        cells(self.scale)[v], cells(self.shift)[v] = scale, middle * scale
+        cells(self.centre)[v] = ((origin - middle) + (low / 2 + high / 2)) * scale
+        cells(self.radius)[v] = radius * scale
+        # Rounding cannot change the rank of the powers of one input, unless it is all there is.
+        cells(self.noise)[v] = noise * scale if constant or self.low.shape[0] > 1 else 0
+
+
+def interval(double low, double high):
+    """The domain of one input with known ends."""
+    cdef Domain domain = Domain(1)
+    domain.cover(0, 0, low, high, 0)
+    return domain
+
+
+def domain_of(Rows rows not None):
+    """The domain of the rows that count. Raises for a bad cell."""
+    cdef Columns inputs = rows.inputs
+    cdef Py_ssize_t index, v, n = inputs.table.n_columns
+    cdef Domain domain = Domain.__new__(Domain, n)
+    cdef cnp.ndarray low, high, origin = None
+    _, low, high = survey(rows)
+    if inputs.table.wide and (high[:n] - low[:n] < 1e-9 * abs(high[:n])).any():
+        origin = high.copy()  # float64 barely resolves this range, so look again from nearby
+        origin[n:] = 0
+        _, low, high = survey(rows, origin)
+    v = 0
+    for index in range(inputs.table.n_panels):
+        for _ in range(inputs.table.panels[index].n_columns):
+            domain.cover(
+                v, 0 if origin is None else cells(origin)[v], cells(low)[v], cells(high)[v],
+                epsilon_of(inputs.table.panels[index].cell),
+            )
+            v += 1
+    return domain
+
+
+cdef inline double legendre_beta(Py_ssize_t k) noexcept:
+    return k / sqrt(4.0 * k * k - 1) if k else 0
+
+
+def legendre(Domain domain not None, Py_ssize_t degree, bint intercept):
+    """Products of Legendre polynomials of unit mean square, in the order of the monomials that
+    they add. Without an intercept each is a multiple of its first input, and so 0 at the origin."""
+    cdef Py_ssize_t level, parent, v, k, ancestor, n = domain.scale.shape[0], first = 0, stop = 1
+    cdef cnp.npy_intp j = 0, n_terms = 1
+    for level in range(1, degree + 1):
+        n_terms = n_terms * (n + level) // level
+    n_terms -= 1
+    cdef cnp.ndarray terms = empty_terms(n_terms)
+    cdef Term* table = <Term*>terms.data
+    cdef double centre, radius, gain
+    for level in range(degree):
+        for parent in range(first, stop):
+            for v in range(table[parent - 1].input if parent else 0, n):
+                centre, radius = cells(domain.centre)[v], cells(domain.radius)[v]
+                k, ancestor = 0, parent  # the parent's degree in this recurrence
+                while ancestor and table[ancestor - 1].input == v:
+                    ancestor = table[ancestor - 1].parent
+                    k += intercept or ancestor != 0
+                gain = 1 / (legendre_beta(k + 1) * radius)
+                if not (intercept or parent):
+                    centre = -cells(domain.shift)[v]
+                    gain = 1 / (fabs(centre) + radius)
+                table[j] = Term(
+                    dd_of(centre), dd_of(legendre_beta(k) * radius), dd_of(gain),
+                    cells(domain.noise)[v] * gain, Operation.RECUR, v, parent,
+                    table[parent - 1].parent if k else 0,
+                )
+                j += 1
+        first, stop = stop, j + 1
+    return Basis.__new__(Basis, intercept, terms, domain.scale, domain.shift)
+
+
+cdef cnp.ndarray empty_terms(cnp.npy_intp n):
+    cdef cnp.dtype dtype = TERM
+    Py_INCREF(dtype)  # the call steals a reference
+    return PyArray_Empty(1, &n, dtype, 0)
+
+
+def orthogonalised(Basis basis not None, Solution solution not None):
+    """The recurrence of the polynomials that are orthonormal over the solved rows, as far as the
+    factor reaches. Later terms stay as they are.
+
+    If tQ = QH and Q = PR, then P's Jacobi matrix is RHR⁻¹ (Golub and Welsch, 1969).
+    """
+    cdef cnp.ndarray terms = basis.terms.copy()
+    cdef Term* table = <Term*>terms.data
+    cdef const Factor* factor = &solution.estimate.factor
+    cdef Py_ssize_t k
+    cdef dd pivot, lean, beta, last_lean = dd_of(0), last_beta = dd_of(0)
+    for k in range(terms.shape[0]):
+        if not factor.kept[k + 1]:
+            break
+        pivot = dd_mul(entry(factor, k, k), table[k].gain)
+        lean = dd_div(entry(factor, k, k + 1), pivot)
+        beta = dd_div(entry(factor, k + 1, k + 1), pivot)
+        table[k].centre = dd_add(table[k].centre, dd_sub(lean, last_lean))
+        table[k].drag, table[k].gain = last_beta, dd_div(dd_of(1), beta)
+        last_lean, last_beta = lean, beta
+    return terms
+
+
+cdef inline dd entry(const Factor* factor, Py_ssize_t i, Py_ssize_t j) noexcept:
+    i = i * factor.pitch + j
+    return get(factor.rows, i) if factor.extended else dd_of(factor.rows.hi[i])
+
+
+def powers_lose_fit(Solution solution not None, Domain domain not None, cnp.ndarray coef not None):
+    """Whether rounding these plain-power coefficients can move the curve by a millionth of y's
+    spread."""
+    cdef Py_ssize_t t, j, p = solution.design.p, k = solution.design.q - p
+    cdef double size, spread, reach = max(fabs(cells(domain.low)[0]), fabs(cells(domain.high)[0]))
+    for t in range(k):
+        size = 0
+        for j in range(p - 1, -1, -1):
+            size = size * reach + fabs(cells(coef)[j * k + t])
+        spread = 1e-6 * solution.estimate.norms[p + t] + 1e-15 * solution.estimate.sizes[p + t]
+        if not 1e-16 * size * solution.design.scale[p + t] * solution.estimate.norms[0] <= spread:
+            return True
+    return False
