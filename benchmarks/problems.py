@@ -10,3 +10,21 @@ def linear(rng, m, p, order="C", noise=1.0):
 
 def one_liner(X, y):
     return np.linalg.solve(X.T @ X, X.T @ y)
+
+
+def broken_line(seed):
+    """One of a family of piecewise problems: x, y and the number of knots to fit."""
+    rng = np.random.default_rng(seed)
+    kind = ["noisy", "noise-free", "smooth", "clustered", "close", "spare knots"][seed % 6]
+    n_knots, m = 1 + seed // 6 % 8, int(rng.choice([30, 60, 120, 250, 600]))
+    x = rng.uniform(0, 10, m)
+    if kind == "clustered":
+        x = rng.choice(rng.uniform(0, 10, 6), m) + 0.15 * rng.standard_normal(m)
+    knots = rng.uniform(x.min(), x.max(), n_knots // 2 if kind == "spare knots" else n_knots)
+    if kind == "close":
+        knots[1::2] = knots[:-1:2] + rng.uniform(0.05, 0.4, n_knots // 2)
+    y = np.maximum(x[:, None] - knots, 0) @ rng.normal(0, 2, len(knots))
+    if kind == "smooth":
+        y = np.sin(rng.uniform(0.5, 2) * x) + x**2 / 50
+    noise = 0 if kind == "noise-free" else 10 ** rng.uniform(-2, 0)
+    return x, y + noise * rng.standard_normal(m), n_knots

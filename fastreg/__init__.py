@@ -14,6 +14,7 @@ from ._fit import Fit
 from ._lstsq import lstsq
 from ._ols import ols
 from ._orthogonal import OrthogonalBasis, OrthogonalFit, orthogonal
+from ._piecewise import PiecewiseFit, piecewise
 from ._polyfit import polyfit
 from ._polynomial import PolynomialFit, polynomial
 from ._surface import StationaryPoint
@@ -25,9 +26,11 @@ __all__ = [
     "Fit",
     "OrthogonalBasis",
     "OrthogonalFit",
+    "PiecewiseFit",
     "PolynomialFit",
     "StationaryPoint",
     "orthogonal",
+    "piecewise",
     "polyfit",
     "polynomial",
     "RankWarning",

@@ -305,12 +305,13 @@ class Fit:
         """Return the sequential (type I) analysis of variance."""
         first = self._model.basis.intercept
         kept = np.flatnonzero(self._model.kept[first:])
-        df = np.append(np.ones(len(kept), np.int64), self.df_resid)
+        searched = kept >= self._model.p - first - self._n_searched  # these spent a knot too
+        df = np.append(1 + searched, self.df_resid)
         ss = np.vstack([self._explained[kept], self._model.solution.rss])
-        ms = np.vstack([self._explained[kept], self._deviation**2])
+        ms = np.vstack([ss[:-1] / df[:-1, None], self._deviation**2])
         f = ratio(ms, self._deviation**2)
         f[-1] = np.nan
-        columns = self._squared(ss), self._squared(ms), f, f_pvalues(f, 1, self.df_resid)
+        columns = self._squared(ss), self._squared(ms), f, f_pvalues(f, df[:, None], self.df_resid)
         terms = (*(self.terms[first + j] for j in kept), "Residuals")
         return Anova(terms, df, *map(self._by_target, columns))
 

@@ -101,10 +101,10 @@ def t_pvalues(t: Array, df: Any) -> Array:
     return 2 * stdtr(df, -abs(t))
 
 
-def f_pvalues(f: Any, df_model: int, df_resid: int) -> Any:
+def f_pvalues(f: Any, df_model: Any, df_resid: int) -> Any:
     from scipy.special import fdtrc
 
-    return fdtrc(df_model or np.nan, df_resid or np.nan, f)
+    return fdtrc(np.where(df_model, df_model, np.nan), df_resid or np.nan, f)
 
 
 def bounds(centre: Array, stderr: Array, df: int, level: float) -> Array:

@@ -122,10 +122,13 @@ def as_columns(values: Data, label: str) -> Columns:
     return view(values, label) or _convert(values, label)
 
 
-def as_floats(columns: Columns, origin: float = 0.0) -> Array:
-    """A float64 copy of columns − origin, shape (m, n): times in seconds, and NaN for gaps."""
+def as_floats(columns: Columns, origin: float = 0.0, unit: float = 1.0) -> Array:
+    """A float64 copy of (columns − origin) / unit, with times in seconds and NaN for gaps.
+
+    The unit must be a power of two.
+    """
     n = columns.n_columns
-    evaluator = Evaluator(LINEAR[0], np.ones(n), np.full(n, origin))
+    evaluator = Evaluator(LINEAR[0], np.full(n, 1 / unit), np.full(n, origin / unit))
     return evaluator.terms(Rows(columns, None, None, True), n)
 
 

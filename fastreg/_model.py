@@ -98,6 +98,16 @@ class Model:
     def from_state(cls, state: dict[str, Any]) -> "Model":
         return cls(basis_from(state["basis"]), cast(Solution, SimpleNamespace(**state["solution"])))
 
+    def in_units_of(self, other: "Model") -> "Model":
+        """The same columns, with the other model's scaling of targets and weights."""
+        state = self.state()
+        fields = state["solution"]
+        fields["inverse"] *= fields["root_scale"] / other.solution.root_scale
+        fields["root_scale"] = other.solution.root_scale
+        for name in ("scale", "shift"):
+            fields[name][self.p :] = getattr(other.solution, name)[other.p :]
+        return Model.from_state(state)
+
     @cached_property
     def inverse(self) -> Array:
         """R⁻ᵀ over the kept columns, and zero elsewhere."""

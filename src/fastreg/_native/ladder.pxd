@@ -15,9 +15,10 @@ cdef enum Method:
     AUTO, CHOLESKY, QR
 
 
-# What the caller needs besides 13 digits in norm.
+# What the caller needs.
 cdef struct Goal:
     Method method
+    bint coef  # 13 digits in norm; without this, only the factor
     bint thorough  # refine to the limit, so that every coefficient is right by itself
     bint covariance  # 8 digits in the factor's inverse
     bint rss  # 8 digits in the RSS, even of a nearly perfect fit

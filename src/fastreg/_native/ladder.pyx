@@ -29,7 +29,7 @@ cdef int MAX_RECENTRINGS = 3, MAX_REFINEMENTS = 20
 
 
 cdef Goal default_goal() noexcept nogil:
-    return Goal(method=AUTO, thorough=False, covariance=True, rss=True, single_read=False)
+    return Goal(method=AUTO, coef=True, thorough=False, covariance=True, rss=True, single_read=False)
 
 
 cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil:
@@ -229,7 +229,7 @@ cdef bint solution_will_do(Ladder* ladder) noexcept nogil:
     for t in range(ladder.design.q - ladder.design.p):
         ladder.last_step[t] = INFINITY
         good &= meets_goal(ladder, t, reach(ladder, t))
-    return good
+    return good or not ladder.goal.coef
 
 
 cdef bint refine(Ladder* ladder, Py_ssize_t t) noexcept nogil:

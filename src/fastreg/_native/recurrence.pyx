@@ -29,13 +29,18 @@ cdef inline double* cells(cnp.ndarray array) noexcept:
 cdef class Domain:
     """Maps each input onto t = scale · x − shift, which spans centre ± radius inside (−1, 1)."""
 
-    cdef readonly cnp.ndarray low, high, scale, shift, centre, radius
-    cdef cnp.ndarray noise
+    cdef readonly cnp.ndarray low, high, scale, shift, centre, radius, noise
+    cdef readonly Py_ssize_t n_obs
+    cdef double origin, below, above
 
     def __cinit__(self, cnp.npy_intp n):
         self.low, self.high, self.scale, self.shift, self.centre, self.radius, self.noise = [
             cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0) for _ in range(7)
         ]
+
+    def ends_from(self, double origin):
+        """The ends of the last input, less this origin, to full precision."""
+        return (self.origin - origin) + self.below, (self.origin - origin) + self.above
 
     cdef void cover(
         self, Py_ssize_t v, double origin, double low, double high, double epsilon
@@ -47,6 +52,7 @@ cdef class Domain:
         if constant:
             radius = fabs(middle) or 1
         cdef double scale = unit_scale(radius)
+        self.origin, self.below, self.above = origin, low, high
         cells(self.low)[v], cells(self.high)[v] = origin + low, origin + high
         cells(self.scale)[v], cells(self.shift)[v] = scale, middle * scale
         cells(self.centre)[v] = ((origin - middle) + (low / 2 + high / 2)) * scale
@@ -68,7 +74,7 @@ def domain_of(Rows rows not None):
     cdef Py_ssize_t index, v, n = inputs.table.n_columns
     cdef Domain domain = Domain.__new__(Domain, n)
     cdef cnp.ndarray low, high, origin = None
-    _, low, high = survey(rows)
+    domain.n_obs, low, high = survey(rows)
     if inputs.table.wide and (high[:n] - low[:n] < 1e-9 * abs(high[:n])).any():
         origin = high.copy()  # float64 barely resolves this range, so look again from nearby
         origin[n:] = 0

@@ -180,9 +180,10 @@ cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
     return solution
 
 
-def solve(Rows rows not None, Basis basis not None, method="auto"):
+def solve(Rows rows not None, Basis basis not None, method="auto", bint factor_only=False):
     """Solve the least-squares problem of these rows in this basis."""
     cdef Goal goal = default_goal()
+    goal.coef = not factor_only
     if method != "auto":
         if method not in ("cholesky", "qr"):
             raise ValueError(f"method must be 'auto', 'cholesky' or 'qr', not {method!r}")

@@ -7,7 +7,7 @@
 
 from libc.math cimport sqrt
 
-from .doubledouble cimport Planes, dd, dd_add, get, offset, put
+from .doubledouble cimport Planes, dd, dd_add, get, offset
 from .layout cimport TILE, Block, Design, diagonal, padded
 
 cdef enum:
@@ -36,6 +36,7 @@ cdef inline void anchored_dots(
     cdef vec[4] anchors, sums, rests
     cdef vec moved, anchor, coarse, reach = v_mul(v_splat(3), v_load(left_norm))
     cdef double[4] highs = [0, 0, 0, 0], lows = [0, 0, 0, 0]
+    cdef dd[4] totals
     cdef pair x, y
     cdef Py_ssize_t i, b
     for b in range(TILE):
@@ -57,7 +58,11 @@ cdef inline void anchored_dots(
     v_add_sums(highs, sums[0], sums[1], sums[2], sums[3])
     v_add_sums(lows, rests[0], rests[1], rests[2], rests[3])
     for b in range(width):
-        put(out, b, dd_add(get(out, b), dd(highs[b], lows[b])))
+        totals[b] = dd_add(get(out, b), dd(highs[b], lows[b]))
+    for b in range(width):  # apart from the sums, which the compiler can then vectorise
+        out.hi[b] = totals[b].hi
+    for b in range(width):
+        out.lo[b] = totals[b].lo
 
 
 cdef void extended_dots(

@@ -17,13 +17,26 @@ cdef void recur(const Term* term, const double* t, const Block* block, double* o
         v_store(out + i, v_mul(value, gain))
 
 
+cdef void hinge(const Term* term, const double* t, const Block* block, double* out) noexcept nogil:
+    """Right to a rounding in each cell, provided that t is exact."""
+    cdef const double* root = block.root.hi
+    cdef pair knot = pair_splat(term.centre)
+    cdef vec distance, value
+    cdef bint is_step = term.operation == Operation.STEP
+    cdef Py_ssize_t i, n_rows = block.n_rows
+    for i from 0 <= i < n_rows by LANES:
+        distance, value = v_sub(v_sub(v_load(t + i), knot.hi), knot.lo), v_load(root + i)
+        value = value if is_step else v_mul(distance, value)
+        v_store(out + i, v_if_less(v_zero(), distance, value, v_zero()))
+
+
 cdef void precise_term(const Term* term, Planes t, const Block* block, Planes out) noexcept nogil:
     cdef Planes parent = offset(block.root, term.parent * block.pitch)
     cdef Planes grandparent = offset(block.root, term.grandparent * block.pitch)
     cdef pair centre = minus(term.centre), drag = minus(term.drag), gain = pair_splat(term.gain)
     cdef pair distance, value
     cdef int operation = term.operation
-    cdef bint dragged = term.drag.hi != 0
+    cdef bint dragged = term.drag.hi != 0, amplified = term.gain.hi != 1 or term.gain.lo != 0
     cdef Py_ssize_t i, n_rows = block.n_rows
     for i from 0 <= i < n_rows by LANES:
         distance, value = pair_add(pair_load(t, i), centre), pair_load(parent, i)
@@ -31,7 +44,7 @@ cdef void precise_term(const Term* term, Planes t, const Block* block, Planes ou
             value = pair_mul(distance, value)
             if dragged:
                 value = pair_add(value, pair_mul(drag, pair_load(grandparent, i)))
-            value = tidy(pair_mul(value, gain))
+            value = tidy(pair_mul(value, gain) if amplified else value)
         else:
             distance = tidy(distance)
             if operation == Operation.HINGE:
@@ -49,5 +62,7 @@ cdef void expand(const Design* design, Block* block, bint precise) noexcept nogi
         out = offset(block.root, (j + 1) * block.pitch)
         if precise:
             precise_term(&design.terms[j], t, block, out)
-        else:
+        elif design.terms[j].operation == Operation.RECUR:
             recur(&design.terms[j], t.hi, block, out.hi)
+        else:
+            hinge(&design.terms[j], t.hi, block, out.hi)
