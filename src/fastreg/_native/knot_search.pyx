@@ -10,7 +10,7 @@ from libc.math cimport INFINITY
 
 from .knot_gaps cimport Gap, place_one, place_two
 from .knot_grid cimport best_on_grid
-from .knot_moves cimport appraise, gap_at, no_knots, polish, slide, splice
+from .knot_moves cimport appraise, gap_at, newton_step, no_knots, polish, slide, splice
 from .lines cimport Line
 from .points cimport MOST_KNOTS, Knot, Knots, Points, SortedPoints, span, to_beat
 from .pool cimport Watch, interrupted, propagate
@@ -139,6 +139,27 @@ cdef bint reinsert(Search* search) noexcept nogil:
     return improved
 
 
+cdef bint nudge(Search* search) noexcept nogil:
+    """Push each knot over the nearest points and let the others follow. Each data point is a
+    kink in the RSS, and a move with the others held can fail to cross it."""
+    cdef const double* x = search.points.x
+    cdef Knots trial
+    cdef Py_ssize_t cut, centre
+    cdef int i, inside
+    cdef bint improved = False
+    for i in range(1, search.n_knots + 1):
+        centre = search.best.at[i].cut
+        for cut in range(max(centre - 2, 2), min(centre + 3, search.points.n)):
+            for inside in range(2):
+                trial = search.best
+                trial.at[i] = Knot(cut, x[cut - 1] + inside * (x[cut] - x[cut - 1]) / 2)
+                appraise(search.points, &trial)
+                if trial.rss < INFINITY:
+                    newton_step(search.points, &trial, True)
+                    improved |= offer(search, &trial)
+    return improved
+
+
 cdef bint move_pairs(Search* search) noexcept nogil:
     """Give each two adjacent knots their best places: exactly, if they have few points to span."""
     cdef Knots trial
@@ -206,7 +227,7 @@ cdef void search_many(Search* search) noexcept nogil:
         zoom(search, &search.best)
         if points.watch.raised or search.best.rss <= points.noise:
             return
-        if not (reinsert(search) or move_pairs(search) or recombine(search, turn * 0.618034 % 1)):
+        if not (nudge(search) | reinsert(search) or move_pairs(search) or recombine(search, turn * 0.618034 % 1)):
             return
 
 
