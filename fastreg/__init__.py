@@ -10,6 +10,7 @@ except ImportError as error:
 
 from . import datasets
 from ._config import get_include, show_config, threads
+from ._descent import DescentFit, gradient_descent
 from ._fit import Fit
 from ._lstsq import lstsq
 from ._ols import ols
@@ -23,6 +24,7 @@ from ._warnings import ConvergenceWarning, RankWarning
 
 __all__ = [
     "ConvergenceWarning",
+    "DescentFit",
     "Fit",
     "OrthogonalBasis",
     "OrthogonalFit",
@@ -37,6 +39,7 @@ __all__ = [
     "__version__",
     "datasets",
     "get_include",
+    "gradient_descent",
     "lstsq",
     "ols",
     "show_config",

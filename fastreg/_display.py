@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ._fit import Fit
 
 
-def describe(fit: "Fit", columns: dict[str, Any], statistics: list[dict[str, Any]]) -> Summary:
+def describe(fit: "Fit", columns: dict[str, Any], statistics: list[dict[str, Any]], notes: list[str | Table]) -> Summary:
     """A heading, then for each target a table of the terms and lines of statistics."""
     dropped = f" ({fit.n_dropped:,} dropped)" if fit.n_dropped else ""
     parts: list[str | Table] = [
@@ -30,12 +30,12 @@ def describe(fit: "Fit", columns: dict[str, Any], statistics: list[dict[str, Any
                 for line in statistics
             )
         )
-    return Summary(parts + fit._notes())
+    return Summary(parts + notes)
 
 
 def brief(fit: "Fit") -> Summary:
     columns = {"coef": fit.coef, "stderr": fit.stderr}
-    return describe(fit, columns, [{"RSS": fit.rss, "sigma": fit.sigma, "R-squared": fit.r2}])
+    return describe(fit, columns, [{"RSS": fit.rss, "sigma": fit.sigma, "R-squared": fit.r2}], fit._notes())
 
 
 def full(fit: "Fit") -> Summary:
@@ -54,7 +54,7 @@ def full(fit: "Fit") -> Summary:
         {"R-squared": fit.r2, "adjusted": fit.adj_r2, f_name: fit.fvalue, "P(>F)": fit.f_pvalue},
         {"log-likelihood": fit.loglik, "AIC": fit.aic, "BIC": fit.bic, "condition": fit.cond},
     ]
-    return describe(fit, columns, statistics)
+    return describe(fit, columns, statistics, fit._notes())
 
 
 def alias_notes(aliased: tuple[str, ...]) -> list[str | Table]:

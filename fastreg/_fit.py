@@ -161,7 +161,7 @@ class Fit:
     @property
     def df_resid(self) -> int:
         """Observations less estimated parameters."""
-        return max(self.n_obs - self.rank - self._n_searched, 0)
+        return max(self.n_obs - self._model.solution.rank - self._n_searched, 0)
 
     @property
     def _df_model(self) -> int:
@@ -319,7 +319,7 @@ class Fit:
 
     def _defined(self, values: Array, inputs: Columns) -> Array:
         """Blank the rows that break the alias relation, and drop the target axis if flat."""
-        if self.rank < self._model.p:
+        if self._model.solution.rank < self._model.p:
             broken = self._model.breaks_aliases(inputs)
             if broken.any():
                 values[broken] = np.nan

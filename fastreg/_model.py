@@ -15,7 +15,7 @@ from ._warnings import listing
 
 SOLUTION_FIELDS = (
     "coef", "effects", "extended", "factor", "inverse", "kept", "log_weights", "n_dropped", "n_obs",
-    "noise", "rank", "root_scale", "rss", "scale", "shift", "sizes",
+    "noise", "norms", "rank", "root_scale", "rss", "scale", "shift", "sizes",
 )  # fmt: skip
 # Float64 prediction is good to 14 digits while the terms are at most this many times their sum.
 MILD_CANCELLATION = 32
@@ -91,7 +91,8 @@ class Model:
         self.target_shift, self.target_unit = shift[self.p :], 1 / scale[self.p :]
 
     def state(self) -> dict[str, Any]:
-        solution = {name: getattr(self.solution, name) for name in SOLUTION_FIELDS}
+        names = [name for name in SOLUTION_FIELDS if hasattr(self.solution, name)]
+        solution = {name: getattr(self.solution, name) for name in names}
         return {"basis": basis_state(self.basis), "solution": solution}
 
     @classmethod
@@ -115,8 +116,8 @@ class Model:
 
     @cached_property
     def _cancels(self) -> bool:
-        terms = abs(self.coef[0]) @ np.linalg.norm(self.solution.factor, axis=0)
-        return bool((terms > MILD_CANCELLATION * np.linalg.norm(self.solution.effects, axis=0)).any())
+        terms = abs(self.coef[0]) @ self.solution.norms[: self.p]
+        return bool((terms > MILD_CANCELLATION * self.solution.norms[self.p :]).any())
 
     def predict(self, inputs: Columns) -> Array:
         """Shape (m, k), with zero for each aliased coefficient."""

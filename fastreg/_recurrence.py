@@ -38,7 +38,7 @@ def condition_bound(solution: Solution) -> float:
     """Within √p of κ, for the columns of Z scaled to unit length."""
     if solution.deficient:
         return np.inf
-    return float(abs(solution.inverse * np.linalg.norm(solution.factor, axis=0)).max())
+    return float(abs(solution.inverse * solution.norms[: solution.rank]).max())
 
 
 def _measure(rows: Rows, basis: Basis) -> Orthogonalised:

@@ -66,7 +66,7 @@ cdef void measure_columns(Estimate* estimate, const Design* design, const double
     else:
         for index in range(design.inputs.n_panels):
             panel = &design.inputs.panels[index]
-            for _ in range(panel.n_columns):
+            for _ in range(min(panel.n_columns, p - j)):
                 noise[j] = epsilon_of(panel.cell) * estimate.sizes[j]
                 j += 1
     for j in range(p):

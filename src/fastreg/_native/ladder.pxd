@@ -18,6 +18,7 @@ cdef enum Method:
 # What the caller needs.
 cdef struct Goal:
     Method method
+    bint all_terms  # without this, only the constant is a term, and the inputs join the targets
     bint coef  # 13 digits in norm; without this, only the factor
     bint thorough  # refine to the limit, so that every coefficient is right by itself
     bint covariance  # 8 digits in the factor's inverse

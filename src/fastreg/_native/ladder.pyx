@@ -29,7 +29,10 @@ cdef int MAX_RECENTRINGS = 3, MAX_REFINEMENTS = 20
 
 
 cdef Goal default_goal() noexcept nogil:
-    return Goal(method=AUTO, coef=True, thorough=False, covariance=True, rss=True, single_read=False)
+    return Goal(
+        method=AUTO, all_terms=True, coef=True, thorough=False, covariance=True, rss=True,
+        single_read=False,
+    )
 
 
 cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil:

@@ -206,6 +206,7 @@ cdef struct Kernels:
     void (*scale_rows)(
         const Block*, const double*, Py_ssize_t, const double*, double*
     ) noexcept nogil
+    void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
     void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
     bint (*eliminate)(Factor*, Planes, Py_ssize_t, bint) noexcept nogil
     void (*apply_inverse)(const Factor*, Planes, Planes) noexcept nogil

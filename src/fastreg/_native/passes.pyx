@@ -102,7 +102,7 @@ cdef double unit_scale(double size) noexcept nogil:
 
 cdef void rescale(Design* design, const double* peaks) noexcept nogil:
     """Scale the columns and the weights to about 1, from a survey."""
-    cdef Py_ssize_t j, n_inputs = design.inputs.n_columns, n = n_inputs + design.q - design.p
+    cdef Py_ssize_t j, n_inputs = design.inputs.n_columns, n = n_inputs + design.targets.n_columns
     for j in range(n_inputs if design.terms else 0, n):
         design.scale[design.q - n + j] = unit_scale(max(peaks[2 * j], peaks[2 * j + 1]))
     if design.weights.n_columns and peaks[2 * n + 1] > 0:

@@ -107,6 +107,10 @@ cdef class Solution:
         return self.copy(self.design.shift, self.design.q)
 
     @property
+    def norms(self):
+        return self.copy(self.estimate.norms, self.design.q)
+
+    @property
     def sizes(self):
         return self.copy(self.estimate.sizes, self.design.q)
 
@@ -155,6 +159,8 @@ cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
     rows.describe(&ladder.design)
     basis.describe(&ladder.design)
     ladder.goal = goal
+    if not goal.all_terms:
+        ladder.design.p = ladder.design.intercept
     ladder.goal.thorough = ladder.design.rows.count * ladder.design.inputs.n_columns <= ALWAYS_REFINED
     if basis.delicate:
         ladder.goal.method = Method.QR

@@ -20,6 +20,7 @@ include "prefetch.pxi"
 include "gram.pxi"
 include "extended.pxi"
 include "combine.pxi"
+include "fused.pxi"
 include "eliminate.pxi"
 
 cdef Kernels table = Kernels(
@@ -34,6 +35,7 @@ cdef Kernels table = Kernels(
     subtract=subtract,
     square_rows=square_rows,
     scale_rows=scale_rows,
+    fused_gradient=fused_gradient,
     accumulate=accumulate,
     eliminate=eliminate,
     apply_inverse=apply_inverse,

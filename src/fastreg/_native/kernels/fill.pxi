@@ -45,7 +45,7 @@ cdef void fill(const Design* design, Block* block, bint extended, Tally* tally) 
     cdef Affine identity = Affine(NULL, NULL, NULL)
     cdef Affine columns = Affine(design.scale, design.shift, block.root.hi)
     cdef Affine input_map = from_column(columns, design.intercept)
-    cdef Affine target_map = from_column(columns, design.p)
+    cdef Affine target_map = from_column(columns, design.q - design.targets.n_columns)
     cdef Py_ssize_t n_obs = block.rows.count
     if design.terms:
         input_map = Affine(design.input_scale, design.input_shift, NULL)

@@ -7,7 +7,7 @@ from .layout cimport Block, Design, Offence, Tally, row_at
 
 
 cdef inline Planes raw_targets(const Design* design, const Block* block) noexcept nogil:
-    return offset(block.z, design.p * block.pitch)
+    return offset(block.z, (design.q - design.targets.n_columns) * block.pitch)
 
 
 cdef inline Planes raw_inputs(const Design* design, const Block* block) noexcept nogil:

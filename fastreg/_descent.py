@@ -1,0 +1,278 @@
+"""Linear regression by gradient descent."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cached_property
+from numbers import Real
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast
+
+import numpy as np
+
+from . import _display
+from ._fit import Fit, PerTarget
+from ._inference import ratio
+from ._inputs import Array, Data, observe, whole_number
+from ._model import Model
+from ._native.basis import LINEAR
+from ._native.blas import exclusive
+from ._native.columns import Rows
+from ._native.descent import Descent
+from ._native.objective import Objective
+from ._native.solver import Solution, solve
+from ._state import read_only
+from ._tables import Summary
+from ._warnings import ConvergenceWarning, warn
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _needs_a_factor(fit: object) -> NoReturn:
+    raise AttributeError("a DescentFit has estimates and predictions only; use ols for inference")
+
+
+class DescentFit(Fit):
+    """The result of `gradient_descent`. It has estimates and predictions, and no inference.
+
+    Attributes
+    ----------
+    loss_history : ndarray
+        S(w)/(2m) at the start and after each step.
+    n_iter : int
+        The number of steps taken.
+    converged : bool
+        Whether the stopping rule was met.
+    learning_rate : float
+        The one given, or the one chosen for the standardised columns.
+    """
+
+    __module__ = "fastreg"
+
+    loss_history: Array
+    n_iter: int
+    converged: bool
+    learning_rate: float
+    _total: Array  # the sum of squares to explain, in the solver's units
+    _stored = ("coef", "loss_history", "n_iter", "converged", "learning_rate", "_total")
+
+    _refused: Any = property(_needs_a_factor)
+    stderr = cov = tvalues = pvalues = fvalue = f_pvalue = loglik = aic = bic = _refused
+    conf_int = anova = interval = influence = rank = cond = aliased = plot_diagnostics = _refused
+
+    @property
+    def method(self) -> str:
+        """``"gradient descent"``."""
+        return "gradient descent"
+
+    @cached_property
+    def _unexplained(self) -> Array:
+        return ratio(self._model.solution.rss, np.where(self._total, self._total, np.nan))
+
+    @cached_property
+    def r2(self) -> PerTarget:
+        """R², uncentred if there is no intercept; NaN if y has no variation to explain."""
+        return self._by_target(1 - self._unexplained)
+
+    def summary(self) -> Summary:
+        """Return the coefficients and how the descent ended."""
+        ending = f"{'Converged' if self.converged else 'Stopped'} after {self.n_iter:,} steps"
+        statistics = [{"RSS": self.rss, "R-squared": self.r2, "learning rate": self.learning_rate}]
+        return _display.describe(self, {"coef": self.coef}, statistics, [ending])
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def plot_loss(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the loss against the step, and return the axes. Needs matplotlib."""
+        from ._plots import plot_loss
+
+        return plot_loss(self.loss_history, ax)
+
+
+class _Units:
+    """Converts between the user's coefficients, shape (k, p), and those of Z."""
+
+    def __init__(self, solution: Solution, p: int) -> None:
+        self.scale, self.target_scale = np.split(solution.scale, [p])
+        self.shift, self.target_shift = np.split(solution.shift, [p])
+
+    def to_z(self, coef: Array) -> Array:
+        u = coef / self.scale * self.target_scale[:, None]
+        u[:, 0] += u @ self.shift - self.target_shift
+        return u
+
+    def to_user(self, u: Array) -> Array:
+        coef = u.copy()
+        coef[:, 0] += self.target_shift - u @ self.shift
+        return coef * self.scale / self.target_scale[:, None]
+
+
+def _positive(value: Any, name: str, or_zero: bool = False) -> float:
+    valid = isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < np.inf
+    if not valid or not (value or or_zero):
+        wanted = "a finite number, 0 or more" if or_zero else "a positive number or 'auto'"
+        raise ValueError(f"{name} must be {wanted}, not {value!r}")
+    return float(value)
+
+
+def _starting_point(initial: Data, p: int, k: int, flat: bool) -> Array:
+    if initial is None:
+        return np.zeros((k, p))
+    start, shape = np.array(initial, float), (p,) if flat else (p, k)
+    if start.shape != shape or not np.isfinite(start).all():
+        raise ValueError(
+            f"initial must hold finite coefficients of shape {shape}, any intercept first; "
+            f"it has shape {start.shape}"
+        )
+    return start.reshape(p, k).T.copy()
+
+
+def _precomputes(choice: object, m: int, p: int, max_iter: int) -> bool:
+    if isinstance(choice, bool | np.bool_):
+        return bool(choice)
+    if choice != "auto":
+        raise ValueError(f"precompute must be True, False or 'auto', not {choice!r}")
+    # Costs in reads of one column. Arithmetic in cache runs about ten times as fast as a read.
+    return (1 + p / 20) * m + p * p / 10 + 3 * p * max_iter < (m + 100) * max_iter
+
+
+def _refuse_rate(rows: Rows, intercept: bool, rate: float, total_weight: float, root_scale: float) -> NoReturn:
+    solution = solve(rows, LINEAR[intercept], factor_only=True)
+    factor = solution.factor * (root_scale / solution.root_scale)
+    factor += np.outer(factor[:, 0], solution.shift[: len(factor)])
+    with exclusive, np.errstate(all="ignore"):
+        stable = 2 * total_weight / np.linalg.norm(factor / solution.scale[: len(factor)], 2) ** 2
+    raise ValueError(
+        f"gradient descent diverges with learning_rate={rate:g}: the largest stable learning rate "
+        f"for this data is {stable:.6g}. Use a smaller one, or learning_rate='auto'"
+    )
+
+
+def gradient_descent(
+    X: Data,
+    y: Data,
+    *,
+    intercept: bool = True,
+    weights: Data = None,
+    missing: str = "raise",
+    learning_rate: float | Literal["auto"] = "auto",
+    max_iter: int = 10_000,
+    tol: float = 1e-10,
+    initial: Data = None,
+    precompute: bool | Literal["auto"] = "auto",
+    callback: Callable[[int, Array, Any], object] | None = None,
+    progress: bool = False,
+) -> DescentFit:
+    """Minimise L(w) = S(w)/(2m) by gradient descent, where m is the sum of the weights.
+
+    Parameters
+    ----------
+    X, y, intercept, weights, missing
+        As for `ols`.
+    learning_rate : float or "auto"
+        A number α gives exactly the steps w ← w − α∇L. ``"auto"`` standardises the columns,
+        takes its step from their spectrum, and adds restarted momentum.
+    max_iter : int
+        The most steps.
+    tol : float
+        Stop when the gradient for the standardised columns is this small beside the deviation
+        of y, or is only rounding. 0 runs exactly `max_iter` steps and does not warn.
+    initial : array_like, optional
+        The starting coefficients, shaped as `coef`; zeros by default.
+    precompute : bool or "auto"
+        Step on the p × p factor instead of reading X each time. The iterates are the same.
+    callback : callable, optional
+        ``callback(step, coef, loss)`` is called after each step, and may return True to stop.
+    progress : bool
+        Show a tqdm bar.
+
+    Returns
+    -------
+    DescentFit
+
+    Raises
+    ------
+    ValueError
+        If the descent diverges. The message names the largest stable learning rate.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If `max_iter` steps were not enough.
+    """
+    automatic = isinstance(learning_rate, str) and learning_rate == "auto"
+    rate = 0.0 if automatic else _positive(learning_rate, "learning_rate")
+    max_iter, tol = whole_number(max_iter, "max_iter", 0), _positive(tol, "tol", or_zero=True)
+    rows, intercept = observe(X, y, weights, missing), bool(intercept)
+    p, k, flat = intercept + rows.inputs.n_columns, rows.targets.n_columns, rows.targets.flat
+    if not p:
+        raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
+    start = _starting_point(initial, p, k, flat)
+    objective = Objective(rows, intercept, _precomputes(precompute, rows.inputs.n_rows, p, max_iter))
+    solution, weight = objective.solution, objective.total_weight
+    units = _Units(solution, p)
+
+    means, deviations = objective.columns_summary()
+    sizes = solution.sizes / weight**0.5
+    varies = deviations[:p] > 3 * rows.inputs.epsilon * sizes[:p] * (not rows.inputs.clocks)
+    standard = varies / np.where(varies, deviations[:p], 1), means
+    if automatic:  # a constant column keeps its starting coefficient
+        frame, sizes = (np.where(varies, standard[0], 1e-100), means), solution.norms / weight**0.5
+        x = units.to_z(start)
+        x[:, 0] += x @ means[:p] - means[p:]
+        x /= frame[0]
+    else:
+        frame, x = (1 / units.scale, -solution.shift), start * units.target_scale[:, None]
+    descent = Descent(objective, frame, standard, np.append(sizes, deviations[p:]), x, rate, tol)
+
+    def shaped(values: Array) -> Any:
+        return read_only(values[..., 0][()] if flat else values)
+
+    def coef() -> Array:
+        return shaped((units.to_user(descent.position()[0]) if automatic else descent.x / units.target_scale[:, None]).T)
+
+    def losses(rss: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return shaped(rss / (2 * weight) / units.target_scale / units.target_scale)
+
+    history, n_iter, stopped = [descent.position()[1][None]], 0, False
+    stride = 1 if callback else max(1, min(max_iter // 200, 10**8 // rows.inputs.n_rows // p)) if progress else 10**5
+    with _progress_bar(max_iter) if progress else nullcontext() as bar:
+        while n_iter < max_iter and not (descent.converged or descent.diverged or stopped):
+            history.append(descent.advance(min(stride, max_iter - n_iter)))
+            n_iter += len(history[-1])
+            if bar is not None:
+                bar.update(len(history[-1]))
+            if callback and not descent.diverged:
+                stopped = bool(callback(n_iter, coef(), losses(history[-1][0])))
+    if descent.diverged:
+        _refuse_rate(rows, intercept, descent.rate, weight, solution.root_scale)
+    if tol and not (descent.converged or stopped):
+        warn(
+            f"gradient descent did not converge in max_iter={max_iter} steps; allow more, "
+            + ("or use ols" if automatic else "or use learning_rate='auto'"),
+            ConvergenceWarning,
+        )
+
+    u, rss = descent.position()
+    fields = {name: getattr(solution, name) for name in ("n_obs", "n_dropped", "norms", "root_scale", "scale", "shift")}
+    reached = SimpleNamespace(**fields, coef=np.array([u, 0 * u]), rss=rss, rank=p, kept=np.ones(p, bool))
+    fit = DescentFit.__new__(DescentFit)
+    fit.__dict__.update(
+        _parts=(None, None, rows.schema()),
+        _model=Model(LINEAR[intercept], cast(Solution, reached)),
+        _total=deviations[p:] ** 2 * weight,
+        coef=coef(),
+        loss_history=losses(np.concatenate(history)),
+        n_iter=n_iter,
+        converged=descent.converged,
+        learning_rate=descent.rate,
+    )
+    return fit
+
+
+def _progress_bar(total: int) -> Any:
+    from tqdm.auto import tqdm
+
+    return tqdm(total=total, unit="step")

@@ -1,0 +1,24 @@
+cimport numpy as cnp
+
+from .columns cimport Rows
+from .driver cimport Crew, Sums
+from .layout cimport Combination, Design
+from .solver cimport Solution
+
+
+cdef class Objective:
+    cdef Rows rows
+    cdef readonly Solution solution
+    cdef Design design
+    cdef readonly double total_weight
+    cdef bint precomputed
+    cdef object memory
+    cdef Crew crew
+    cdef Sums sums
+    cdef Combination coef
+    cdef double* columns
+    cdef double* residual
+    cdef Py_ssize_t pitch
+
+    cdef void reserve(self, void* arena, int n_threads) noexcept
+    cdef double* evaluate(self, double target_weight) noexcept nogil
