@@ -9,9 +9,12 @@ except ImportError as error:
     ) from error
 
 from . import datasets
+from ._batches import grouped, rolling, stacked
 from ._config import get_include, show_config, threads
 from ._descent import DescentFit, gradient_descent
 from ._fit import Fit
+from ._fits import Fits
+from ._inference import Anova, Influence
 from ._lstsq import lstsq
 from ._ols import ols
 from ._orthogonal import OrthogonalBasis, OrthogonalFit, orthogonal
@@ -19,13 +22,21 @@ from ._piecewise import PiecewiseFit, piecewise
 from ._polyfit import polyfit
 from ._polynomial import PolynomialFit, polynomial
 from ._surface import StationaryPoint
+from ._tables import Summary
 from ._version import __version__
 from ._warnings import ConvergenceWarning, RankWarning
 
 __all__ = [
     "ConvergenceWarning",
     "DescentFit",
+    "Anova",
+    "Influence",
+    "Summary",
     "Fit",
+    "Fits",
+    "grouped",
+    "rolling",
+    "stacked",
     "OrthogonalBasis",
     "OrthogonalFit",
     "PiecewiseFit",

@@ -12,7 +12,8 @@ import numpy as np
 from . import _display
 from ._fit import Fit, PerTarget
 from ._inference import ratio
-from ._inputs import Array, Data, observe, whole_number
+from ._arrays import Array, Data
+from ._inputs import observe, whole_number
 from ._model import Model
 from ._native.basis import LINEAR
 from ._native.blas import exclusive

@@ -17,7 +17,8 @@ from ._inference import (
     row_norms,
     t_pvalues,
 )
-from ._inputs import Array, Data, as_columns, as_floats, whole_number
+from ._arrays import Array, Data
+from ._inputs import as_columns, as_floats, whole_number
 from ._model import Model, Schema
 from ._native.basis import Basis
 from ._native.blas import exclusive
@@ -27,6 +28,10 @@ from ._native.solver import Solution
 from ._state import pack, read_only, unpack
 from ._tables import Summary, Table
 from ._warnings import listing, warn
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 PerTarget = Any  # a float, or an array of k floats if y had two dimensions
 
@@ -52,6 +57,7 @@ class Fit:
     _parts: tuple[Basis, Solution, tuple[Any, ...]]
     _cov_type = "classical"
     _robust_root: Array | None = None
+    _deficient = False
     _n_searched = 0  # parameters that were estimated besides the coefficients
     _stored: tuple[str, ...] = ("coef", "stderr", "_cov_type", "_robust_root")
 
@@ -64,6 +70,7 @@ class Fit:
         fields["_parts"] = basis, solution, schema
         fit.__dict__.update(fields)
         if solution.deficient:
+            fit.__dict__["_deficient"] = True
             fit._warn_of_aliases()
         return fit
 
@@ -104,6 +111,7 @@ class Fit:
         self.__dict__["_schema"] = Schema(**fields["schema"])
         for name in fields.keys() & {"model", "tangent"}:
             self.__dict__[f"_{name}"] = Model.from_state(fields[name])
+        self.__dict__["_deficient"] = not self._model.kept.all()
 
     @cached_property
     def _model(self) -> Model:
@@ -319,7 +327,7 @@ class Fit:
 
     def _defined(self, values: Array, inputs: Columns) -> Array:
         """Blank the rows that break the alias relation, and drop the target axis if flat."""
-        if self._model.solution.rank < self._model.p:
+        if self._deficient:
             broken = self._model.breaks_aliases(inputs)
             if broken.any():
                 values[broken] = np.nan
@@ -348,7 +356,7 @@ class Fit:
     def residuals(self, X: Data, y: Data) -> Array:
         """Return y − predict(X), unweighted, computed in extended precision."""
         inputs = self._schema.match(X)
-        return self._defined(self._model.residuals(inputs, as_columns(y, "y")), inputs)
+        return self._defined(self._model.residuals(inputs, as_columns(y, "y", self._schema.targets)), inputs)
 
     def interval(
         self, X: Data, kind: str = "confidence", level: float = 0.95, weights: Data = None
@@ -374,17 +382,20 @@ class Fit:
         if kind not in ("confidence", "prediction"):
             raise ValueError(f"kind must be 'confidence' or 'prediction', not {kind!r}")
         inputs = self._schema.match(X)
-        if self._robust_root is None:
-            spread = np.sqrt(self._tangent.leverage(inputs))[:, None] * self._deviation
-        else:
-            rows, lengths = Rows(inputs, None, None, True), self._tangent.evaluator.lengths
-            spread = np.sqrt(np.column_stack([lengths(rows, f.T, False) for f in self._root]))
-        spread *= self._model.target_unit
+        spread = self._mean_stderr(inputs)
         if kind == "prediction":
             noise = ratio(self._in_units(self._deviation), np.sqrt(row_weights(weights, inputs)))
             spread = np.hypot(spread, noise)
         centre = self._defined(self._model.predict(inputs), inputs)
         return bounds(centre, spread.reshape(centre.shape), self.df_resid, level)
+
+    def _mean_stderr(self, inputs: Columns) -> Array:
+        if self._robust_root is None:
+            spread = np.sqrt(self._tangent.leverage(inputs))[:, None] * self._deviation
+        else:
+            rows, lengths = Rows(inputs, None, None, True), self._tangent.evaluator.lengths
+            spread = np.sqrt(np.column_stack([lengths(rows, f.T, False) for f in self._root]))
+        return spread * self._model.target_unit
 
     def influence(self, X: Data, y: Data, weights: Data = None) -> Influence:
         """Return the leverage, Cook's distance and studentized residual of each fitted row.
@@ -396,7 +407,7 @@ class Fit:
         """
         inputs = self._schema.match(X)
         weight = row_weights(weights, inputs)
-        residuals = self._model.residuals(inputs, as_columns(y, "y"))
+        residuals = self._model.residuals(inputs, as_columns(y, "y", self._schema.targets))
         weight = np.where((weight > 0) & (residuals[:, :1] == residuals[:, :1]), weight, np.nan)
         leverage = self._tangent.leverage(inputs)[:, None] * weight * self._model.solution.root_scale**2
         leverage[leverage > 1 - 1e-12] = 1
@@ -416,6 +427,25 @@ class Fit:
     def summary(self) -> Summary:
         """Return the table of coefficients, tests and fit statistics, for print or a notebook."""
         return _display.full(self)
+
+    def plot(self, X: Data, y: Data, ax: "Axes | None" = None, *, target: int | None = None) -> "Axes":
+        """Draw the data and the fit, and return the axes. Needs matplotlib.
+
+        One variable gives the curve, its 95% confidence band and any knots; a polynomial in two
+        gives contours and any stationary point; anything else gives observed against fitted.
+        `target` chooses among several targets.
+        """
+        from ._plots import plot_fit
+
+        return plot_fit(self, X, y, ax, self._target(target))
+
+    def plot_diagnostics(
+        self, X: Data, y: Data, weights: Data = None, *, target: int | None = None
+    ) -> "Figure":
+        """Draw residuals, a normal Q-Q plot and leverage, and return the figure. Needs matplotlib."""
+        from ._plots import plot_diagnostics
+
+        return plot_diagnostics(self, X, y, weights, self._target(target))
 
     def __repr__(self) -> str:
         return repr(_display.brief(self))

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._inputs import DURATION, NAIVE, ZONED, Array, Data, as_columns, as_floats
+from ._arrays import DURATION, NAIVE, ZONED, Array, Data
+from ._inputs import as_columns, as_floats
 from ._native.basis import HINGE, STEP, TERM, Basis
 from ._native.columns import Columns, Rows
 from ._native.recurrence import Domain

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs import Array
+from ._arrays import Array
 from ._model import Model
 from ._native.blas import exclusive
 from ._native.columns import Rows

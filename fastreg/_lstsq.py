@@ -6,11 +6,11 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import NDArray
 
-from ._inputs import Data, as_array
+from ._arrays import Data, as_array, index_of
 from ._minimum_norm import shortest, underdetermined
 from ._native.basis import MAX_COLUMNS
 from ._native.blas import exclusive
-from ._native.columns import Columns, Rows
+from ._native.columns import Columns, Rows, check_aligned
 from ._native.dropin import columns_are_comparable, solve_by_svd, solve_tall
 from ._warnings import listing, warn
 
@@ -59,6 +59,7 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
     if type(a) is type(b) is np.ndarray and a.dtype is b.dtype is FLOAT64:
         matrix, rhs, kinds = a, b, "dd"
     else:
+        check_aligned(("a", index_of(a)), ("b", index_of(b)))
         matrix, rhs = _operand(a, "a"), _operand(b, "b")
         kinds = matrix.dtype.char + rhs.dtype.char
     if matrix.ndim != 2 or not 1 <= rhs.ndim <= 2:

@@ -6,7 +6,8 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from ._inputs import Array
+from ._arrays import Array
+from ._model import Model
 from ._native.blas import exclusive
 from ._native.nullspace import null_space, project_out
 from ._native.solver import Solution
@@ -36,3 +37,22 @@ def shortest(solution: Solution, coef: Array, first: int = 0) -> Array:
     row_space = np.eye(len(kept))[kept]
     row_space[:, ~kept] = -null[:, kept].T
     return underdetermined(row_space, coef[first:][kept])
+
+
+def shortest_model(model: Model, coef: Array) -> tuple[Array, Model]:
+    """The (p, k) coefficients of least norm, the intercept aside, and the model that has them."""
+    aliased, first = ~model.kept, model.basis.intercept
+    relations = model.solution.inverse[aliased].T
+    null = model.to_user(np.broadcast_to(relations, (coef.shape[1], *relations.shape)))
+    if model.basis.terms is None:
+        slopes = shortest(model.solution, coef, first)
+    else:
+        with exclusive:
+            basis = np.linalg.qr(null[0, first:]).Q
+            slopes = coef[first:] - basis @ (basis.T @ coef[first:])
+    # Only the relations touch the aliased terms, so those say how far to move along each.
+    with exclusive:
+        moves = np.linalg.solve(null[:, aliased], slopes[aliased[first:]].T[..., None])
+    state = model.state()
+    state["solution"]["coef"] = model.coef + np.array([1, 0])[:, None, None] * (relations @ moves)[..., 0]
+    return np.vstack([coef[:first] + (null @ moves)[:, :first, 0].T, slopes]), Model.from_state(state)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ._inputs import Array, Data, as_columns
+from ._arrays import Array, Data
+from ._inputs import as_columns
 from ._native.basis import TERM, Basis
 from ._native.columns import Columns, Rows
 from ._native.rowwise import Evaluator
@@ -43,7 +44,7 @@ class Schema(NamedTuple):
         """Describe new inputs, which must be of the fitted kind."""
         if isinstance(X, int | float | np.generic):
             X = [X]
-        columns = as_columns(X, label)
+        columns = as_columns(X, label, self.names)
         if columns.n_columns != self.n_inputs:
             hint = "; pass a single row as shape (1, n)" if columns.flat else ""
             raise ValueError(

@@ -1,7 +1,8 @@
 """Multiple linear regression."""
 
 from ._fit import Fit
-from ._inputs import Data, observe
+from ._arrays import Data
+from ._inputs import observe
 from ._native.basis import LINEAR
 from ._native.solver import solve
 

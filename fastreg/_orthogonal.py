@@ -6,7 +6,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ._fit import Fit
-from ._inputs import Array, Data, as_columns, observe
+from ._arrays import Array, Data
+from ._inputs import as_columns, observe
 from ._model import Schema, basis_from, basis_state
 from ._native.basis import Basis
 from ._native.columns import Rows

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from ._fit import Fit
 from ._hinges import Knots, check_clock, check_inside, found_knots, given_knots, hinge_basis
 from ._inference import check_cov, ratio, row_norms
-from ._inputs import Array, Data, as_floats, observe, whole_number
+from ._arrays import Array, Data
+from ._inputs import as_floats, observe, whole_number
 from ._model import Model
 from ._native.columns import Rows
 from ._native.knot_search import best_knots

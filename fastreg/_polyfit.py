@@ -5,11 +5,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ._inputs import Array, Data, as_columns, as_floats, observe
+from ._arrays import Array, Data, index_of
+from ._inputs import as_columns, as_floats, observe
 from ._lstsq import lstsq
 from ._minimum_norm import underdetermined
 from ._model import Model
-from ._native.columns import Rows
+from ._native.columns import Rows, check_aligned
 from ._native.recurrence import domain_of, powers_lose_fit
 from ._native.rowwise import survey
 from ._polynomial import solve_polynomial
@@ -57,12 +58,14 @@ def polyfit(
     """
     degree = check_degree(int(deg), "deg")
     if not (type(x) is type(y) is np.ndarray):
-        x, y = (values if hasattr(values, "dtype") else np.asanyarray(values) for values in (x, y))
+        x, y = (values if hasattr(values, "shape") else np.asanyarray(values) for values in (x, y))
     _check_shapes(x.shape, y.shape, None if w is None else np.shape(w))
-    if getattr(x.dtype, "kind", "") == "c" or getattr(y.dtype, "kind", "") == "c":
+    if _kind(x) == "c" or _kind(y) == "c":
         coef, rss, rank, singular, root = _complex(x, y, degree, rcond, w, cov and not full)
     else:
         weights, unit = (None, 1.0) if w is None else _squared(w)
+        if w is not None:
+            check_aligned(("x", index_of(x)), ("y", index_of(y)), ("w", index_of(w)))
         rows = observe(x, y, weights, "raise", "x")
         domain = domain_of(rows)
         basis, solution = solve_polynomial(rows, domain, degree, True)
@@ -82,7 +85,7 @@ def polyfit(
 
     m = x.shape[0]
     if full:
-        epsilon = np.finfo(x.dtype if getattr(x.dtype, "kind", "") in ("f", "c") else float).eps
+        epsilon = np.finfo(x.dtype if _kind(x) in ("f", "c") else float).eps
         rss = rss if degree < rank < m else rss[:0]
         return coef, rss, np.int32(rank), singular, m * epsilon if rcond is None else rcond
     if rank <= degree:
@@ -96,6 +99,10 @@ def polyfit(
     covariance = np.einsum("ik,jk", root, root)
     factor = 1.0 if cov == "unscaled" else rss / (m - degree - 1)
     return coef, (covariance if coef.ndim == 1 else covariance[..., None]) * factor
+
+
+def _kind(values: Data) -> str:
+    return getattr(getattr(values, "dtype", None), "kind", "")
 
 
 def _check_shapes(x: tuple[int, ...], y: tuple[int, ...], w: tuple[int, ...] | None) -> None:

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from ._fit import Fit
-from ._inputs import Array, Data, observe
+from ._arrays import Array, Data
+from ._inputs import observe
 from ._native.basis import Basis
 from ._native.columns import Rows
 from ._native.recurrence import Domain, domain_of, legendre

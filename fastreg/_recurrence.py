@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._inputs import Array, whole_number
+from ._arrays import Array
+from ._inputs import whole_number
 from ._model import Model
 from ._native.basis import Basis
 from ._native.columns import Rows

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._inputs import Array
+from ._arrays import Array
 from ._native.solver import Solution
 
 ROUNDINGS = 4  # the noise that computing y leaves in it, in epsilons

@@ -9,7 +9,7 @@ FORMAT = 1
 
 def plain(value: Any) -> Any:
     """Replace arrays, at any depth, by dictionaries of little-endian bytes."""
-    if isinstance(value, np.ndarray) and value.dtype.kind != "O":
+    if isinstance(value, np.ndarray) and value.dtype.kind not in "OT":
         dtype = value.dtype.newbyteorder("<")
         return {"dtype": dtype.str, "shape": value.shape, "bytes": value.astype(dtype).tobytes()}
     if isinstance(value, dict):

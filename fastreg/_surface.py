@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._inputs import Array
+from ._arrays import Array
 from ._model import Model
 from ._native.basis import Basis
 

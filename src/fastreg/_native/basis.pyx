@@ -7,13 +7,13 @@ from libc.string cimport memset
 
 from .doubledouble cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
 from .driver cimport allocate
-from .estimate cimport negligible, report_linear, residual_deviation
-from .layout cimport Arena, Operation, Term, padded, take, take_planes
+from .estimate cimport Report, negligible, report_linear, residual_deviation
+from .layout cimport COLUMN_LIMIT, Arena, Operation, Term, padded, take, take_planes
 from .pool cimport Watch, interrupted, propagate
 
 cnp.import_array()
 
-MAX_COLUMNS = 10_000  # the factor of this many takes 1.6 GB
+MAX_COLUMNS = COLUMN_LIMIT
 
 TERM = np.dtype([
     ("centre", "f8", 2), ("drag", "f8", 2), ("gain", "f8", 2), ("noise", "f8"),
@@ -113,7 +113,7 @@ cdef class Basis:
     ) except -1:
         """Write (p, k) coefficients and standard errors of the user's terms."""
         if self.terms is None:
-            report_linear(estimate, design, coef, stderr)
+            report_linear(estimate, design, Report(coef, stderr, NULL, NULL, design.q - design.p, 1))
             return 0
         cdef Py_ssize_t i, j, n = self.terms.shape[0] + 1, first = not self.intercept
         cdef Py_ssize_t k = design.q - design.p

@@ -1,3 +1,5 @@
+cimport numpy as cnp
+
 from .layout cimport Design, Table, Tally
 
 
@@ -7,12 +9,12 @@ cdef class Columns:
     cdef readonly tuple masks
     cdef readonly str label
     cdef readonly Py_ssize_t n_rows
-    cdef readonly bint flat
+    cdef public bint flat
     cdef public tuple names
     cdef public tuple clocks
     cdef public object index
 
-    cdef void describe(self, Py_ssize_t index, object array, object mask) except *
+    cdef int append(self, cnp.ndarray cells, cnp.ndarray gaps) except -1
 
 
 cdef class Rows:

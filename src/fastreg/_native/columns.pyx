@@ -40,43 +40,66 @@ cdef Cell cell_of(cnp.ndarray array) noexcept:
     return Cell.BOOL if number == cnp.NPY_BOOL else Cell.TIME
 
 
+cdef bint absorb(Panel* panel, const Panel* column, Py_ssize_t size) noexcept:
+    """Rejoin the columns of a frame that wraps a row-major matrix, so that rows are read whole."""
+    if not (
+        panel.plain and column.plain and column.n_columns == 1 and panel.cell == column.cell
+        and panel.row_stride == column.row_stride and column.data == panel.data + panel.n_columns * size
+        and (panel.n_columns == 1 or panel.column_stride == size)
+    ):
+        return False
+    panel.column_stride, panel.n_columns = size, panel.n_columns + 1
+    return True
+
+
+def check_aligned(*labelled):
+    """Raise unless the pandas indexes in these (label, index or None) pairs are all equal."""
+    indexed = [pair for pair in labelled if pair[1] is not None]
+    for label, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise ValueError(
+                f"{indexed[0][0]} and {label} have different indexes; align them with reindex, "
+                "or pass .to_numpy() to match rows by position"
+            )
+
+
 cdef class Columns:
     """Real, boolean or time arrays of one or two dimensions and equal length, side by side."""
 
     def __cinit__(self, str label, tuple arrays, tuple masks=None):
         cdef Py_ssize_t index
         self.label, self.arrays, self.masks = label, arrays, masks
-        self.table.n_panels = len(arrays)
         self.table.panels = <Panel*>PyMem_Calloc(max(len(arrays), 1), sizeof(Panel))
         if not self.table.panels:
             raise MemoryError
         for index in range(len(arrays)):
-            self.describe(index, arrays[index], masks[index] if masks else None)
+            self.append(arrays[index], masks[index] if masks else None)
 
     def __dealloc__(self):
         PyMem_Free(self.table.panels)
 
-    cdef void describe(self, Py_ssize_t index, object array, object mask) except *:
-        cdef cnp.ndarray cells = <cnp.ndarray?>array, gaps
-        cdef Panel* panel = &self.table.panels[index]
-        if index and cells.shape[0] != self.n_rows:
+    cdef int append(self, cnp.ndarray cells, cnp.ndarray gaps) except -1:
+        cdef Panel* panel = &self.table.panels[self.table.n_panels]
+        if self.table.n_panels and cells.shape[0] != self.n_rows:
             raise ValueError(f"the columns of {self.label} differ in length")
-        self.n_rows, self.flat = cells.shape[0], cells.ndim == 1 and self.table.n_panels == 1
+        self.n_rows, self.flat = cells.shape[0], cells.ndim == 1 and len(self.arrays) == 1
         panel.data, panel.row_stride = cells.data, cells.strides[0]
         panel.n_columns = cells.shape[1] if cells.ndim == 2 else 1
         panel.column_stride = cells.strides[1] if cells.ndim == 2 else 0
         panel.cell, panel.swapped = cell_of(cells), cnp.PyArray_ISBYTESWAPPED(cells)
-        panel.plain = panel.cell <= Cell.FLOAT32 and cnp.PyArray_ISBEHAVED_RO(cells) and mask is None
+        panel.plain = panel.cell <= Cell.FLOAT32 and cnp.PyArray_ISBEHAVED_RO(cells) and gaps is None
         if panel.cell == Cell.TIME:
             unit, count = np.datetime_data(cells.dtype)
             seconds, parts = TICKS[unit]
             panel.tick = dd_div(dd_mul(dd_of(seconds), dd_of(count)), dd_of(parts))
-        if mask is not None:
-            gaps = mask
+        if gaps is not None:
             panel.mask, panel.mask_row_stride = gaps.data, gaps.strides[0]
             panel.mask_column_stride = gaps.strides[1] if gaps.ndim == 2 else 0
         self.table.n_columns += panel.n_columns
         self.table.wide |= panel.cell >= Cell.INT64
+        if not (self.table.n_panels and absorb(panel - 1, panel, cnp.PyArray_ITEMSIZE(cells))):
+            self.table.n_panels += 1
+        return 0
 
     @property
     def n_columns(self):
@@ -120,6 +143,8 @@ cdef class Rows:
                     f"{inputs.label} has {inputs.n_rows} rows but {other.label} has "
                     f"{other.n_rows}; they need one row for each observation"
                 )
+        if inputs.index is not None or weights is not None and weights.index is not None:
+            check_aligned(*[(c.label, c.index) for c in (inputs, targets, weights) if c is not None])
         if targets is not None and not targets.table.n_columns:
             raise ValueError(f"{targets.label} has no columns; a fit needs a target")
         if weights is not None and (weights.table.n_columns != 1 or weights.clocks):
@@ -146,24 +171,27 @@ cdef class Rows:
 
     cdef int complain(self, const Tally* tally) except -1:
         """Raise for an offence, or for having no rows to fit."""
-        cdef Py_ssize_t column = tally.column, row = tally.row
         if not tally.offence:
             if self.inputs.n_rows == 0:
                 raise ValueError(f"{self.inputs.label} has no rows; a fit needs at least one")
             if tally.n_dropped:
                 raise ValueError("no rows are left after dropping those with missing values")
             raise ValueError("every weight is zero; at least one must be positive")
+        self.refuse(tally.offence, tally.row, tally.column)
+
+    def refuse(self, int offence, Py_ssize_t row, Py_ssize_t column):
+        """Raise for an offence at this column of [inputs, targets, weights]."""
         for columns in (self.inputs, self.targets, self.weights):
             if columns is not None:
                 if column < columns.n_columns:
                     break
                 column -= columns.n_columns
         where = columns.name(column)
-        if tally.offence == Offence.INFINITE:
+        if offence == Offence.INFINITE:
             raise ValueError(f"{where} is infinite at row {row}; remove that row or replace the value")
-        if tally.offence == Offence.NEGATIVE_WEIGHT:
+        if offence == Offence.NEGATIVE_WEIGHT:
             raise ValueError(f"{where} is negative at row {row}; weights must be zero or more")
-        if tally.offence == Offence.UNEVEN_GAPS:
+        if offence == Offence.UNEVEN_GAPS:
             raise ValueError(
                 f"{where} is missing at row {row} but another target is not; "
                 "use stacked(X, y.T, missing='drop') to give each target its own rows"

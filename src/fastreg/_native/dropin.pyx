@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 from .basis cimport Basis
 from .blas cimport Failure, singular_values, svd_solve, tridiagonal_eigenvalues
 from .columns cimport Rows
-from .estimate cimport report_linear
+from .estimate cimport Report, report_linear
 from .ladder cimport Goal, default_goal
 from .layout cimport Factor
 from .solver cimport Solution, solve_rows
@@ -106,18 +106,15 @@ cdef cnp.ndarray unscaled_factor(Solution solution):
 def solve_tall(Rows rows not None):
     """The solution, with zeros for aliased columns, its RSS, and the singular values."""
     cdef Goal goal = default_goal()
-    cdef Py_ssize_t t, p = rows.inputs.table.n_columns, k = rows.targets.table.n_columns
+    cdef Py_ssize_t p = rows.inputs.table.n_columns, k = rows.targets.table.n_columns
     # A large, nearly square matrix costs less to decompose than a factor good enough to stand in.
     goal.covariance = p < 64 or 4 * rows.inputs.n_rows > 5 * p
     cdef Solution solution = solve_rows(rows, NO_INTERCEPT, goal)
     cdef cnp.npy_intp[2] shape = [p, k]
     cdef cnp.ndarray x = cnp.PyArray_EMPTY(1 if rows.targets.flat else 2, shape, cnp.NPY_DOUBLE, 0)
     cdef cnp.ndarray rss = vector(k)
-    cdef double scale
-    report_linear(&solution.estimate, &solution.design, <double*>x.data, NULL)
-    for t in range(k):
-        scale = solution.design.scale[p + t]
-        (<double*>rss.data)[t] = solution.estimate.rss[t] / scale / scale
+    cdef Report report = Report(<double*>x.data, NULL, <double*>rss.data, NULL, k, 1)
+    report_linear(&solution.estimate, &solution.design, report)
     cdef cnp.ndarray values = vector(p)
     if small_spectrum(solution, <double*>values.data):
         return solution, x, rss, values

@@ -14,6 +14,16 @@ cdef struct Estimate:
     Tally tally
 
 
+# Where to write results in the user's units. Only `coef` is required.
+cdef struct Report:
+    double* coef
+    double* errors  # standard errors
+    double* rss
+    double* rest  # what the intercept lacks to go with the rounded slopes
+    Py_ssize_t term_stride
+    Py_ssize_t target_stride
+
+
 cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noexcept nogil
 cdef double epsilon_of(Cell cell) noexcept nogil
 cdef void measure_columns(Estimate* estimate, const Design* design, const double* gram) noexcept nogil
@@ -21,9 +31,6 @@ cdef bint factorise(
     Estimate* estimate, const Design* design, Planes gram, bint extended, Watch* watch
 ) noexcept nogil
 cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil
-cdef double in_units(double value, double column_scale, double target_scale) noexcept nogil
 cdef double negligible(const Estimate* estimate, Py_ssize_t t) noexcept nogil
 cdef double residual_deviation(const Estimate* estimate, Py_ssize_t t) noexcept nogil
-cdef void report_linear(
-    const Estimate* estimate, const Design* design, double* coef, double* stderr
-) noexcept nogil
+cdef void report_linear(const Estimate* estimate, const Design* design, Report out) noexcept nogil

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 
 from .blas cimport factor_and_invert
 from .dispatch cimport kernels
-from .doubledouble cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
+from .doubledouble cimport dd, dd_mul, dd_of, dd_sub, get, offset, put, two_product, two_sum
 from .driver cimport is_wide
 from .layout cimport Panel, diagonal, padded, take, take_planes
 from .pool cimport interrupted
@@ -144,7 +144,7 @@ cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexce
         kernels.apply_inverse(factor, scratch, offset(estimate.coef.values, (t - p) * padded(p)))
 
 
-cdef double in_units(double value, double column_scale, double target_scale) noexcept nogil:
+cdef inline double in_units(double value, double column_scale, double target_scale) noexcept nogil:
     """value · column_scale / target_scale, without overflow on the way."""
     if column_scale == target_scale:
         return value
@@ -176,34 +176,46 @@ cdef double intercept_variance(const Factor* factor, const double* shift) noexce
     return total
 
 
-cdef double unshifted_intercept(Planes w, const double* shift, Py_ssize_t p, double target_shift) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef dd total = dd_add(get(w, 0), dd_of(target_shift))
-    for j in range(1, p):
-        total = dd_sub(total, dd_mul(get(w, j), dd_of(shift[j])))
-    return total.hi
-
-
-cdef void report_linear(
-    const Estimate* estimate, const Design* design, double* coef, double* stderr
+cdef inline dd unshifted_intercept(
+    Planes w, const double* shift, Py_ssize_t p, double target_shift
 ) noexcept nogil:
-    """Write (p, k) coefficients, and standard errors unless NULL, in the user's units."""
-    cdef Py_ssize_t t, j, p = design.p, k = design.q - p
-    cdef double value, variance, sigma, floor, first_variance = 0
+    cdef Py_ssize_t j
+    cdef dd term, total = two_sum(w.hi[0], target_shift)
+    cdef double rest = total.lo + w.lo[0]
+    for j in range(1, p):
+        term = two_product(w.hi[j], shift[j])
+        total = two_sum(total.hi, -term.hi)
+        rest += total.lo - (term.lo + w.lo[j] * shift[j])
+    return two_sum(total.hi, rest)
+
+
+cdef void report_linear(const Estimate* estimate, const Design* design, Report out) noexcept nogil:
+    cdef Py_ssize_t t, j, at, p = design.p
+    cdef double value, variance, sigma, floor, scale, unit, first_variance = 0
+    cdef dd intercept = dd_of(0)
     cdef Planes w
-    if design.intercept and stderr:
+    if design.intercept and out.errors:
         first_variance = intercept_variance(&estimate.factor, design.shift)
-    for t in range(k):
-        w = offset(estimate.coef.values, t * estimate.coef.pitch)
+    for t in range(design.q - p):
+        w, scale = offset(estimate.coef.values, t * estimate.coef.pitch), design.scale[p + t]
         sigma, floor = residual_deviation(estimate, t), negligible(estimate, t)
+        if design.intercept:
+            intercept = unshifted_intercept(w, design.shift, p, design.shift[p + t])
         for j in range(p):
             value, variance = w.hi[j], estimate.variances[j]
-            if j == 0 and design.intercept:
-                value = unshifted_intercept(w, design.shift, p, design.shift[p + t])
-                variance = first_variance
+            if j < design.intercept:
+                value, variance = intercept.hi, first_variance
+            else:
+                intercept.lo += w.lo[j] * design.shift[j]
             if fabs(value) * estimate.sizes[j] <= floor:
                 value = 0
-            coef[j * k + t] = in_units(value, design.scale[j], design.scale[p + t])
-            if stderr:
+            at = j * out.term_stride + t * out.target_stride
+            out.coef[at] = in_units(value, design.scale[j], scale)
+            if out.errors:
                 value = sigma * sqrt(variance) if estimate.factor.kept[j] else NAN
-                stderr[j * k + t] = in_units(value, design.scale[j], design.scale[p + t])
+                out.errors[at] = in_units(value, design.scale[j], scale)
+        if out.rest:
+            out.rest[t] = in_units(intercept.lo, 1, scale)
+        if out.rss:
+            unit = in_units(1, 1, scale) / design.root_scale
+            out.rss[t] = estimate.rss[t] * unit * unit

@@ -22,7 +22,6 @@ cdef struct Goal:
     bint coef  # 13 digits in norm; without this, only the factor
     bint thorough  # refine to the limit, so that every coefficient is right by itself
     bint covariance  # 8 digits in the factor's inverse
-    bint rss  # 8 digits in the RSS, even of a nearly perfect fit
     bint single_read  # the rows are gone: finish from the first sums
 
 
@@ -38,14 +37,18 @@ cdef struct Ladder:
     double* last_step  # k
     double inverse_trace  # of the unit-diagonal Gram matrix: between κ²/p and pκ²
     double amplification
+    double gram_error
+    bint accurate  # the coefficients have 13 digits, as far as the estimate can tell
+    bint demoted  # the float64 factor has failed
     bint surveyed
     int n_recentred
     int n_refined
 
 
+cdef bint in_range(double square) noexcept nogil
 cdef Goal default_goal() noexcept nogil
 cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil
-cdef void reset(Ladder* ladder) noexcept nogil
 cdef void start(Ladder* ladder) noexcept nogil
+cdef Stage finish_from_sums(Ladder* ladder) noexcept nogil
 cdef Stage advance(Ladder* ladder) noexcept nogil
 cdef Stage climb(Ladder* ladder) noexcept nogil

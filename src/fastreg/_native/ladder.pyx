@@ -23,14 +23,18 @@ cdef double THOROUGH_TOLERANCE = 1e-27
 cdef double STATISTIC_TOLERANCE = 5e-9  # of the RSS and the variances
 cdef double SLOWEST_CONTRACTION = 1e-3  # a float64 factor that refines slower is not worth it
 cdef double EXTENDED_ERROR = 1e-30  # of a double-double Gram entry or residual
-# Squared norms in this range leave room for double-double products and their inverses.
-cdef double SMALLEST = 1e-120, LARGEST = 1e120
+cdef double ROUNDED_ERROR = 4e-16  # of such an entry in float64, with the elimination
 cdef int MAX_RECENTRINGS = 3, MAX_REFINEMENTS = 20
+
+
+cdef bint in_range(double square) noexcept nogil:
+    """Whether a squared norm leaves room for double-double products and their inverses."""
+    return 1e-120 < square < 1e120
 
 
 cdef Goal default_goal() noexcept nogil:
     return Goal(
-        method=AUTO, all_terms=True, coef=True, thorough=False, covariance=True, rss=True,
+        method=AUTO, all_terms=True, coef=True, thorough=False, covariance=True,
         single_read=False,
     )
 
@@ -46,8 +50,8 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
     equip(&ladder.crew, arena, &ladder.design, n_threads, n_sums, 1)
 
 
-cdef void reset(Ladder* ladder) noexcept nogil:
-    ladder.surveyed, ladder.n_recentred, ladder.n_refined = False, 0, 0
+cdef inline void reset(Ladder* ladder) noexcept nogil:
+    ladder.surveyed, ladder.demoted, ladder.n_recentred, ladder.n_refined = False, False, 0, 0
     ladder.stage = EXTENDED_GRAM if ladder.goal.method == QR else GRAM
 
 
@@ -58,6 +62,16 @@ cdef void start(Ladder* ladder) noexcept nogil:
     for j in range(ladder.design.q):
         ladder.design.scale[j] = 1
     pilot(&ladder.crew, &ladder.design, ladder.effects.hi)
+
+
+cdef Stage finish_from_sums(Ladder* ladder) noexcept nogil:
+    """Solve from a double-double Gram matrix, without the rows."""
+    cdef Goal goal = ladder.goal
+    reset(ladder)
+    ladder.goal.single_read, ladder.stage = True, EXTENDED_GRAM
+    advance(ladder)
+    ladder.goal = goal
+    return ladder.stage
 
 
 cdef Stage climb(Ladder* ladder) noexcept nogil:
@@ -124,7 +138,7 @@ cdef Stage after_gram(Ladder* ladder) noexcept nogil:
     cdef double square
     for j in range(design.q):
         square = gram[diagonal(design.p, design.q, j)]
-        if not (SMALLEST < square < LARGEST or ladder.surveyed or ladder.goal.single_read):
+        if not (in_range(square) or ladder.surveyed or ladder.goal.single_read):
             return SURVEY
         if not isfinite(square):
             return OVERFLOWED
@@ -133,9 +147,10 @@ cdef Stage after_gram(Ladder* ladder) noexcept nogil:
             ladder.n_recentred += 1
             return ladder.stage
 
+    ladder.gram_error = ROUNDED_ERROR if extended else gram_error(design)
     ladder.estimate.tally = ladder.sums.tally
     measure_columns(&ladder.estimate, design, gram)
-    if ladder.goal.method != QR:
+    if ladder.goal.method != QR and not ladder.demoted:
         if solve(ladder, False):
             if solution_will_do(ladder):
                 return SOLVED
@@ -144,7 +159,7 @@ cdef Stage after_gram(Ladder* ladder) noexcept nogil:
         elif ladder.goal.method == CHOLESKY:
             return NEEDS_QR
     if not extended:
-        ladder.goal.method = QR
+        ladder.demoted = True
         return EXTENDED_GRAM
     if not solve(ladder, True):
         return INTERRUPTED
@@ -152,7 +167,7 @@ cdef Stage after_gram(Ladder* ladder) noexcept nogil:
 
 
 cdef inline double entry_error(const Ladder* ladder) noexcept nogil:
-    return EXTENDED_ERROR if ladder.estimate.factor.extended else gram_error(&ladder.design)
+    return EXTENDED_ERROR if ladder.estimate.factor.extended else ladder.gram_error
 
 
 cdef bint solve(Ladder* ladder, bint extended) noexcept nogil:
@@ -165,7 +180,7 @@ cdef bint solve(Ladder* ladder, bint extended) noexcept nogil:
     for j in range(ladder.design.p):
         trace += estimate.variances[j] * estimate.norms[j] ** 2
         unshifted_trace += estimate.variances[j] * estimate.sizes[j] ** 2
-    if not extended and not trace * gram_error(&ladder.design) < (
+    if not extended and not trace * ladder.gram_error < (
         2 * STATISTIC_TOLERANCE if ladder.goal.covariance else SLOWEST_CONTRACTION
     ):
         return False
@@ -219,9 +234,10 @@ cdef bint meets_goal(Ladder* ladder, Py_ssize_t t, double size) noexcept nogil:
     cdef double tolerance = THOROUGH_TOLERANCE if ladder.goal.thorough else TOLERANCE
     cdef double perfect = (10 * EXTENDED_ERROR * reach(ladder, t)) ** 2
     cdef bint interpolates = ladder.estimate.factor.rank == ladder.estimate.tally.n_obs
-    if interpolates or rss[0] + rss_error <= perfect or not ladder.goal.rss and rss[0] <= rss_error:
+    cdef bint final = ladder.goal.single_read and ladder.estimate.factor.extended
+    if interpolates or rss[0] + rss_error <= perfect or final and rss[0] <= rss_error:
         rss[0] = 0
-    elif ladder.goal.rss and rss_error > STATISTIC_TOLERANCE * rss[0]:
+    elif rss_error > STATISTIC_TOLERANCE * rss[0] and not final:
         return False
     return error * ladder.amplification <= tolerance * reported_norm(ladder, t)
 
@@ -232,6 +248,7 @@ cdef bint solution_will_do(Ladder* ladder) noexcept nogil:
     for t in range(ladder.design.q - ladder.design.p):
         ladder.last_step[t] = INFINITY
         good &= meets_goal(ladder, t, reach(ladder, t))
+    ladder.accurate = good
     return good or not ladder.goal.coef
 
 
@@ -254,7 +271,7 @@ cdef bint refine(Ladder* ladder, Py_ssize_t t) noexcept nogil:
     cdef bint stalled = not size < ladder.last_step[t] / 2
     ladder.last_step[t] = size
     # The subtraction from rᵀr is in float64, whatever the factor.
-    if ladder.goal.rss and not stalled and 1e-15 * gradient.hi[p] > STATISTIC_TOLERANCE * rss:
+    if not stalled and 1e-15 * gradient.hi[p] > STATISTIC_TOLERANCE * rss:
         if 1e-15 * gradient.hi[p] > (10 * EXTENDED_ERROR * reach(ladder, t)) ** 2:
             return False
     return meets_goal(ladder, t, size) or stalled

@@ -125,6 +125,7 @@ cdef struct Factor:
 
 cdef enum:
     MAX_LANES = 8  # arrays that kernels load are padded to the widest vector
+    COLUMN_LIMIT = 10000  # the factor of this many takes 1.6 GB
     TILE = 4  # the side of a register tile of the Gram matrix
 
 
@@ -207,6 +208,7 @@ cdef struct Kernels:
         const Block*, const double*, Py_ssize_t, const double*, double*
     ) noexcept nogil
     void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
+    void (*running_gram)(const Design*, const Block*, Planes, Planes, bint) noexcept nogil
     void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
     bint (*eliminate)(Factor*, Planes, Py_ssize_t, bint) noexcept nogil
     void (*apply_inverse)(const Factor*, Planes, Planes) noexcept nogil

@@ -9,7 +9,8 @@ from .dispatch cimport kernels
 from .doubledouble cimport Planes
 from .driver cimport Kind, Pass, allocate, equip, run, threads_for
 from .ladder cimport Goal, default_goal
-from .layout cimport MAX_LANES, Arena, Block, Cell, Factor, Panel, Tally, padded, take, take_planes
+from .layout cimport MAX_LANES, Arena, Block, Factor, Tally, padded, take, take_planes
+from .passes cimport reads_in_place
 from .pool cimport propagate
 from .solver cimport solve_rows
 
@@ -31,18 +32,6 @@ cdef void fold_gradient(const Pass* scan, Block* block, Planes sums, Tally* tall
 
 cdef void fold_in_place(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
     kernels.fused_gradient(scan.design, block, (<const Combination*>scan.context).values.hi, sums.hi, tally)
-
-
-cdef bint reads_in_place(const Design* design) noexcept nogil:
-    """Whether the fused kernel applies, and beats packing, which it does not on a few columns."""
-    cdef const Panel* panel = design.inputs.panels
-    cdef Py_ssize_t j, size = 8 if panel.cell == Cell.FLOAT64 else 4
-    if design.inputs.n_panels != 1 or design.q != design.p + 1 or design.screen or not panel.plain:
-        return False
-    for j in range(design.p):
-        if design.scale[j] != 1:
-            return False
-    return panel.n_columns > 4 and size in (panel.row_stride, panel.column_stride)
 
 
 cdef void fold_weight(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
@@ -105,7 +94,7 @@ cdef class Objective:
             for t in range(k):
                 self.coef.values.hi[t * self.pitch + p + t] = -target_weight
             scan = Pass(&self.design, fold_gradient, &self.coef, Kind.PLAIN, k * self.pitch, 2.0 * k * (p + k))
-            if reads_in_place(&self.design):
+            if k == 1 and reads_in_place(&self.design):
                 scan.fold = fold_in_place
             run(&self.crew, &scan, &self.sums)
             return self.sums.values.hi

@@ -4,6 +4,7 @@ from .layout cimport Combination, Design
 cdef Pass gram_pass(const Design* design, bint extended) noexcept nogil
 cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept nogil
 cdef Pass survey_pass(const Design* design, const double* origin) noexcept nogil
+cdef bint reads_in_place(const Design* design) noexcept nogil
 cdef double gram_error(const Design* design) noexcept nogil
 cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil
 cdef void pilot(const Crew* crew, Design* design, double* scratch) noexcept nogil

@@ -7,7 +7,7 @@ from .blas cimport add_gram
 from .dispatch cimport kernels
 from .doubledouble cimport Planes, offset
 from .driver cimport Kind, block_for, block_rows, is_wide
-from .layout cimport MAX_LANES, TILE, Block, Tally, diagonal, gram_size, padded
+from .layout cimport MAX_LANES, TILE, Block, Cell, Panel, Tally, diagonal, gram_size, padded
 
 
 cdef void fold_gram(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
@@ -53,6 +53,18 @@ cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept 
     """For each target, a padded row [Zᵀr, rᵀr] with r = y − Z·coef, in double-double."""
     cdef Py_ssize_t size = (design.q - design.p) * padded(design.p + 1)
     return Pass(design, fold_gradient, coef, Kind.EXTENDED, size, 20.0 * size)
+
+
+cdef bint reads_in_place(const Design* design) noexcept nogil:
+    """Whether the fused kernel applies, and beats packing, which it does not on a few columns."""
+    cdef const Panel* panel = design.inputs.panels
+    cdef Py_ssize_t j, size = 8 if panel.cell == Cell.FLOAT64 else 4
+    if design.inputs.n_panels != 1 or design.terms or design.screen or not panel.plain:
+        return False
+    for j in range(design.p):
+        if design.scale[j] != 1:
+            return False
+    return panel.n_columns > 4 and size in (panel.row_stride, panel.column_stride)
 
 
 cdef void fold_survey(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:

@@ -12,7 +12,7 @@ from .dispatch cimport kernels
 from .doubledouble cimport Planes, offset
 from .driver cimport Kind, Pass, Sums, run_once
 from .layout cimport MAX_LANES, Block, Combination, Design, Tally, gram_size
-from .passes cimport survey_pass
+from .passes cimport reads_in_place, survey_pass
 
 cnp.import_array()
 
@@ -85,8 +85,11 @@ cdef void fold_terms(const Pass* scan, Block* block, Planes probe, Tally* tally)
 
 cdef void fold_values(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
     cdef const Job* job = <const Job*>scan.context
-    kernels.fill(scan.design, block, False, tally)
-    kernels.combine(scan.design, block, &job.coef, block.spare.hi)
+    if job.n_outputs == 1 and reads_in_place(scan.design):
+        kernels.fused_gradient(scan.design, block, job.coef.values.hi, NULL, tally)
+    else:
+        kernels.fill(scan.design, block, False, tally)
+        kernels.combine(scan.design, block, &job.coef, block.spare.hi)
     emit(job, block, block.spare.hi, probe.hi)
 
 

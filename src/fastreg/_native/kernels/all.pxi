@@ -36,6 +36,7 @@ cdef Kernels table = Kernels(
     square_rows=square_rows,
     scale_rows=scale_rows,
     fused_gradient=fused_gradient,
+    running_gram=running_gram,
     accumulate=accumulate,
     eliminate=eliminate,
     apply_inverse=apply_inverse,

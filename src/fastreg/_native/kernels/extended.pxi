@@ -8,7 +8,7 @@
 from libc.math cimport sqrt
 
 from .doubledouble cimport Planes, dd, dd_add, get, offset
-from .layout cimport TILE, Block, Design, diagonal, padded
+from .layout cimport TILE, Block, Design, diagonal, gram_size, padded
 
 cdef enum:
     NORM_PITCH = 9  # a column's norm in each of up to 8 lanes, then over them all
@@ -103,3 +103,38 @@ cdef void extended_gradient(const Design* design, Block* block, Planes out) noex
             extended_dots(block, t, j, p - j, offset(out, j))
         extended_dots(block, t, t, 1, offset(out, p))
         out = offset(out, padded(p + 1))
+
+
+cdef void running_gram(
+    const Design* design, const Block* block, Planes start, Planes out, bint backward
+) noexcept nogil:
+    """For one target. Write a Gram matrix for each row i: that of the rows up to and with i, or
+    if `backward`, `start` plus that of the rows after i."""
+    cdef Py_ssize_t e, c, i, row, step, q = design.q, size = gram_size(design.p, q)
+    cdef Py_ssize_t[8] lefts, rights
+    cdef Py_ssize_t a = 0, b = 0
+    cdef vec[8] highs, lows
+    cdef pair total, product
+    for e from 0 <= e < size by LANES:
+        for c in range(LANES):  # the entries that this vector covers; the padding repeats the last
+            lefts[c], rights[c] = a * block.pitch, b * block.pitch
+            if b + 1 < q:
+                b += 1
+            elif a + 1 < q:
+                a, b = a + 1, 0
+        total = pair_load(start, e) if backward else pair(v_zero(), v_zero())
+        for step from 0 <= step < block.n_rows by LANES:
+            i = block.n_rows - LANES - step if backward else step
+            for c in range(LANES):
+                product = pair_mul(pair_load(block.z, lefts[c] + i), pair_load(block.z, rights[c] + i))
+                highs[c], lows[c] = product.hi, product.lo
+            v_transpose(highs)
+            v_transpose(lows)
+            for c in range(LANES):
+                if backward:
+                    row = LANES - 1 - c
+                    pair_store(out, (i + row) * size + e, total)
+                    total = tidy(pair_add(total, pair(highs[row], lows[row])))
+                else:
+                    total = tidy(pair_add(total, pair(highs[c], lows[c])))
+                    pair_store(out, (i + c) * size + e, total)

@@ -1,4 +1,4 @@
-# The gradient of one target straight from a float array, with no packing. A step does so little
+# Values and gradients for one target straight from a float array, with no packing. A step does so little
 # arithmetic that it waits on memory, so both of its halves keep prefetches in flight.
 
 from libc.string cimport memcpy, memset
@@ -16,6 +16,7 @@ cdef struct Runs:
     Py_ssize_t length
     Py_ssize_t stride  # in cells
     Py_ssize_t ahead  # how far on to prefetch
+    bint alone  # no second sweep will share the prefetching
     const double* shift  # for each run, or if `across`, for each cell
 
 
@@ -49,7 +50,7 @@ cdef inline void sweep_vector(
     cdef vec shift = load_cells(runs.shift + i, n) if across else v_zero()
     cdef Py_ssize_t a
     for a in range(TILE):
-        if a % 2 == dot:
+        if runs.alone or a % 2 == dot:
             v_prefetch(starts[a] + i + runs.ahead)
         x = v_sub(load_cells(starts[a] + i, n), shift if across else shifts[a])
         if dot:
@@ -65,7 +66,7 @@ cdef inline void gradient_across(
     const double* u, double* gradient,
 ) noexcept nogil:
     cdef Py_ssize_t i, a, count = block.rows.count
-    cdef Runs runs = Runs(TILE, n, stride, max(TILE, 1536 // n) * stride, shift)
+    cdef Runs runs = Runs(TILE, n, stride, max(TILE, 1536 // n) * stride, not gradient, shift)
     cdef const double* root = block.root.hi
     cdef double* residual = block.spare.hi
     cdef double[4] values, updated
@@ -77,7 +78,8 @@ cdef inline void gradient_across(
             updated[a] = residual[i + a] + root[i + a] * values[a]
             values[a] = root[i + a] * updated[a]
         memcpy(residual + i, updated, sizeof(updated))
-        sweep(cells + i * stride, runs, values, gradient, True, False)
+        if gradient:
+            sweep(cells + i * stride, runs, values, gradient, True, False)
 
 
 cdef inline void gradient_down(
@@ -88,7 +90,7 @@ cdef inline void gradient_down(
     cdef double* values = block.spare.lo
     cdef Runs runs
     cdef vec root, residual
-    runs.stride = stride
+    runs.stride, runs.alone = stride, not gradient
     for start from 0 <= start < block.rows.count by most:
         runs.length = runs.ahead = min(most, block.rows.count - start)
         for i from 0 <= i < runs.length by LANES:
@@ -101,7 +103,7 @@ cdef inline void gradient_down(
             residual = v_fma(root, v_load(values + i), v_load(block.spare.hi + start + i))
             v_store(block.spare.hi + start + i, residual)
             v_store(values + i, v_mul(root, residual))
-        for j from 0 <= j < n by TILE:
+        for j from 0 <= j < (n if gradient else 0) by TILE:
             runs.count, runs.shift = min(TILE, n - j), shift + j
             sweep(cells + j * stride + start, runs, gradient + j, values, False, True)
 
@@ -121,10 +123,11 @@ cdef inline void gradient_of(
 cdef void fused_gradient(
     const Design* design, Block* block, const double* u, double* out, Tally* tally
 ) noexcept nogil:
-    """With r = Zu over all q columns, out += [Zᵀr over the terms, rᵀr]. The inputs must be one
-    plain, unscaled panel that is contiguous one way, and need no screening."""
+    """Put r = Zu, over all q columns, in the spare column. Unless `out` is NULL, it gains
+    [Zᵀr over the terms, rᵀr]. The design must pass `reads_in_place`."""
     cdef const Panel* panel = design.inputs.panels
     cdef Py_ssize_t i, first = design.intercept, p = design.p
+    cdef double* slopes = out + first if out else NULL
     cdef Design rest = design[0]
     rest.inputs = Table(NULL, 0, 0, False)
     block.lead = block.rows.count
@@ -133,11 +136,12 @@ cdef void fused_gradient(
     for i from 0 <= i < block.n_rows by LANES:
         v_store(block.spare.hi + i, v_fma(
             v_splat(u[0] if first else 0), v_load(block.root.hi + i),
-            v_mul(v_splat(u[p]), v_load(target + i)),
+            v_mul(v_splat(u[p]), v_load(target + i)) if design.q > p else v_zero(),
         ))
     if panel.cell == Cell.FLOAT64:
-        gradient_of(<const double*>panel.data, panel, block, design.shift + first, u + first, out + first)
+        gradient_of(<const double*>panel.data, panel, block, design.shift + first, u + first, slopes)
     else:
-        gradient_of(<const float*>panel.data, panel, block, design.shift + first, u + first, out + first)
-    dots(block, block.spare.hi, block.root.hi, first, out)
-    dots(block, block.spare.hi, block.spare.hi, 1, out + p)
+        gradient_of(<const float*>panel.data, panel, block, design.shift + first, u + first, slopes)
+    if out:
+        dots(block, block.spare.hi, block.root.hi, first, out)
+        dots(block, block.spare.hi, block.spare.hi, 1, out + p)

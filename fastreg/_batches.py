@@ -1,0 +1,180 @@
+"""Many linear fits at once."""
+
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Data, as_array, index_of
+from ._fits import Fits
+from ._inputs import as_columns, drops, is_frame, observe, whole_number
+from ._keys import encode, key_array
+from ._model import Schema
+from ._native.batch import new_results, solve_groups, solve_stack
+from ._native.columns import Columns, Rows, check_aligned
+from ._native.rowwise import survey
+from ._native.windows import solve_windows
+
+SHARED_TARGETS = 256  # fits that share one factorisation; more would overflow the cache
+
+
+def _n_terms(rows: Rows, intercept: bool) -> int:
+    if not rows.inputs.n_rows:
+        raise ValueError("X has no rows; a fit needs at least one")
+    if not (rows.inputs.n_columns or intercept):
+        raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
+    return rows.inputs.n_columns + bool(intercept)
+
+
+def _one_target(X: Data, y: Data, weights: Data, missing: str) -> Rows:
+    rows = observe(X, y, weights, missing)
+    if rows.targets.n_columns != 1:
+        raise ValueError(f"y must be one target, but it has {rows.targets.n_columns} columns")
+    return rows
+
+
+class _Layers:
+    """An argument of `stacked`: a layer for each fit, or one that all share."""
+
+    def __init__(self, values: Data, label: str, stacked_ndim: int) -> None:
+        self.label = label
+        self.shared: Columns | None = None
+        if is_frame(values) and (label == "X" or np.ndim(values) == 1):
+            self.shared = as_columns(values, label)
+            return
+        self.cells, self.mask, self.clock = as_array(values, label)
+        if 0 < self.cells.ndim < stacked_ndim:
+            self.shared = as_columns(values, label)
+        elif self.cells.ndim != stacked_ndim:
+            raise ValueError(f"{label} has shape {self.cells.shape}; X must be (n, m, p) or shared, and y (n, m)")
+
+    def columns(self, first: int, count: int = 0) -> Columns:
+        """Layer `first`; or `count` layers from there, as columns."""
+        if self.shared:
+            return self.shared
+        index = slice(first, first + count) if count else first
+        arrays = [a if a is None else a[index].T if count else a[index] for a in (self.cells, self.mask)]
+        columns = Columns(self.label, tuple(arrays[:1]), tuple(arrays[1:]))
+        columns.clocks = (self.clock,) * columns.n_columns if self.clock else None
+        return columns
+
+    def strides(self) -> tuple[int, int]:
+        if self.shared:
+            return 0, 0
+        return self.cells.strides[0], 0 if self.mask is None else self.mask.strides[0]
+
+
+def stacked(
+    X: Data, y: Data, *, intercept: bool = True, weights: Data = None, missing: str = "raise"
+) -> Fits:
+    """Fit n regressions of equal size.
+
+    Parameters
+    ----------
+    X : array_like or frame
+        Shape (n, m, p); or (m, p) or (m,), shared by all the fits.
+    y : array_like
+        Shape (n, m).
+    intercept : bool
+        Whether each fit has one.
+    weights : array_like, optional
+        Shape (n, m), or (m,) if shared.
+    missing : {"raise", "drop"}
+        As for `ols`, fit by fit.
+
+    Returns
+    -------
+    Fits
+    """
+    drop, inputs, targets = drops(missing), _Layers(X, "X", 3), _Layers(y, "y", 2)
+    layers = [inputs, targets] + ([] if weights is None else [_Layers(weights, "weights", 2)])
+    if targets.shared or not len(targets.cells):
+        raise ValueError(f"y must have shape (n, m), a row for each of one or more fits, not {np.shape(y)}")
+    n = len(targets.cells)
+    for layer in layers:
+        if not layer.shared and len(layer.cells) != n:
+            raise ValueError(f"y has {n} fits but {layer.label} has {len(layer.cells)}")
+
+    def rows_at(first: int, count: int = 0) -> Rows:
+        weight = layers[2].columns(first) if weights is not None else None
+        return Rows(inputs.columns(first), targets.columns(first, count), weight, drop)
+
+    results = new_results(n, _n_terms(rows_at(0), intercept))
+    strides, mask_strides = zip(*(layer.strides() for layer in layers), strict=True)
+
+    def solve(start: int, stop: int, width: int) -> Any:
+        part = {name: array[start:stop] for name, array in results.items()}
+        return start < stop and solve_stack(rows_at(start, width), intercept, strides, mask_strides, part)
+
+    shared = all(layer.shared for layer in layers if layer is not targets)
+    whole = n - n % SHARED_TARGETS
+    # Targets with gaps of their own cannot share a factor.
+    if not shared or solve(0, whole, SHARED_TARGETS) or solve(whole, n, n - whole):
+        if failure := solve(0, n, 0):
+            try:
+                rows_at(failure[0]).refuse(*failure[1:])
+            except ValueError as error:
+                raise ValueError(f"in fit {failure[0]}, {error}") from None
+    return Fits("stacked", Schema(*rows_at(0).schema()), results)
+
+
+def grouped(
+    X: Data, y: Data, by: Data, *, intercept: bool = True, weights: Data = None,
+    missing: str = "raise",
+) -> Fits:  # fmt: skip
+    """Fit one regression to each group of rows.
+
+    Parameters
+    ----------
+    X, y, intercept, weights, missing
+        As for `ols`, with one target.
+    by : array_like or series
+        A key for each row, in any order: integers, text, categories or times.
+
+    Returns
+    -------
+    Fits
+        In the order of its sorted `keys`.
+    """
+    rows, keys = _one_target(X, y, weights, missing), key_array(by)
+    _n_terms(rows, intercept)
+    if len(keys) != rows.inputs.n_rows:
+        raise ValueError(f"X has {rows.inputs.n_rows} rows but by has {len(keys)}")
+    check_aligned(("X", rows.inputs.index), ("y", rows.targets.index), ("by", index_of(by)))
+    candidates, codes = encode(keys)
+    counts = np.bincount(codes, minlength=len(candidates))
+    results = solve_groups(rows, intercept, codes, counts)
+    return Fits("grouped", Schema(*rows.schema()), results, candidates[counts > 0])
+
+
+def rolling(
+    X: Data, y: Data, window: int | None, *, min_obs: int | None = None, intercept: bool = True,
+    weights: Data = None, missing: str = "raise",
+) -> Fits:  # fmt: skip
+    """Fit one regression to the window that ends at each row.
+
+    Each equals a fresh `ols` on its rows, whatever has passed through earlier windows.
+
+    Parameters
+    ----------
+    X, y, intercept, weights, missing
+        As for `ols`, with one target.
+    window : int or None
+        The number of rows, those left out included. None expands from the first row.
+    min_obs : int, optional
+        The fewest kept rows for a fit to be `ok`: by default the window, or when expanding, one
+        more than the number of terms.
+
+    Returns
+    -------
+    Fits
+    """
+    rows = _one_target(X, y, weights, missing)
+    m, p = rows.inputs.n_rows, _n_terms(rows, intercept)
+    if window is not None and (window := whole_number(window, "window", 1)) < p:
+        raise ValueError(f"a window of {window} rows cannot determine {p} terms; lengthen it")
+    least = window or p + 1 if min_obs is None else whole_number(min_obs, "min_obs", 1)
+    if window and least > window:
+        raise ValueError(f"min_obs is {least}, but a window has only {window} rows")
+    largest_weight = survey(rows, allow_empty=True)[2][-1]
+    results = solve_windows(rows, intercept, min(window or m, m), min(least, m + 1), max(largest_weight, 0) ** 0.5)
+    return Fits("rolling", Schema(*rows.schema()), results)

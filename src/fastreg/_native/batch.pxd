@@ -1,0 +1,42 @@
+from .ladder cimport Ladder
+from .layout cimport Design, Tally
+from .pool cimport Task, Watch
+
+
+# The arrays of a `Fits`, a row for each fit.
+cdef struct Results:
+    double* coef
+    double* errors
+    double* rss
+    double* r2
+    double* rest
+    Py_ssize_t* n_obs
+    Py_ssize_t* rank
+
+
+# One thread's solver.
+cdef struct Desk:
+    Ladder ladder
+    double* scratch
+    Py_ssize_t failed  # the first fit with a bad cell, or −1
+    Tally failure
+
+
+cdef struct Batch:
+    Desk* desks
+    Results results
+    Py_ssize_t n_fits
+    Watch watch
+    bint halted
+    const void* context
+
+
+cdef Results results_in(dict arrays) noexcept
+cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept nogil
+cdef void leave_blank(
+    Results* results, Py_ssize_t i, Py_ssize_t p, Py_ssize_t n_obs, Py_ssize_t rank
+) noexcept nogil
+cdef bint carry_on(Batch* batch, int thread, double work) noexcept nogil
+cdef object run_batch(
+    Batch* batch, const Design* design, Task task, Py_ssize_t n_tasks, Py_ssize_t n_scratch
+)

@@ -1,0 +1,251 @@
+"""Many small fits: one ladder for each thread, and no Python work for each fit."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport NAN
+
+from .basis cimport Basis
+from .columns cimport Rows
+from .doubledouble cimport dd, dd_add, dd_mul, dd_of, two_sum
+from .driver cimport allocate
+from .estimate cimport Report, report_linear, reserve_estimate
+from .ladder cimport Stage, climb, default_goal, reserve_scratch, start
+from .layout cimport Arena, Panel, Span, Table, take
+from .pool cimport interrupted, propagate, run_tasks, thread_limit
+
+cnp.import_array()
+
+cdef enum:
+    TASK_CELLS = 16384  # about 50 µs of small fits
+
+
+def new_results(Py_ssize_t n_fits, Py_ssize_t p):
+    shapes = {"coef": (n_fits, p), "stderr": (n_fits, p), "rss": n_fits, "r2": n_fits, "rest": n_fits}
+    counts = {name: np.empty(n_fits, np.intp) for name in ("n_obs", "rank")}
+    return {name: np.empty(shape) for name, shape in shapes.items()} | counts
+
+
+cdef inline void* data(dict arrays, str name) noexcept:
+    return (<cnp.ndarray>arrays[name]).data
+
+
+cdef Results results_in(dict arrays) noexcept:
+    return Results(
+        <double*>data(arrays, "coef"), <double*>data(arrays, "stderr"), <double*>data(arrays, "rss"),
+        <double*>data(arrays, "r2"), <double*>data(arrays, "rest"),
+        <Py_ssize_t*>data(arrays, "n_obs"), <Py_ssize_t*>data(arrays, "rank"),
+    )
+
+
+cdef void leave_blank(
+    Results* results, Py_ssize_t i, Py_ssize_t p, Py_ssize_t n_obs, Py_ssize_t rank
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(i * p, (i + 1) * p):
+        results.coef[j] = results.errors[j] = NAN
+    results.rss[i] = results.r2[i] = results.rest[i] = NAN
+    results.n_obs[i], results.rank[i] = n_obs, rank
+
+
+cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept nogil:
+    """Store the ladder's targets as fits i, i + 1, …."""
+    cdef Py_ssize_t t, j, p = ladder.design.p, k = ladder.design.q - p
+    cdef bint solved = ladder.stage == Stage.SOLVED
+    cdef Py_ssize_t n_obs = ladder.estimate.tally.n_obs if solved else 0
+    cdef Py_ssize_t rank = ladder.estimate.factor.rank if solved else 0
+    cdef double explained
+    if rank < p:
+        for t in range(k):
+            leave_blank(results, i + t, p, n_obs, rank)
+        return
+    report_linear(&ladder.estimate, &ladder.design, Report(
+        results.coef + i * p, results.errors + i * p, results.rss + i, results.rest + i, 1, p
+    ))
+    for t in range(k):
+        explained = 0
+        for j in range(ladder.design.intercept, p):
+            explained += ladder.estimate.factor.rows.hi[j * ladder.estimate.factor.pitch + p + t] ** 2
+        results.r2[i + t] = explained / (explained + ladder.estimate.rss[t])
+        results.n_obs[i + t], results.rank[i + t] = n_obs, rank
+
+
+cdef bint carry_on(Batch* batch, int thread, double work) noexcept nogil:
+    if batch.desks[thread].ladder.crew.watch.raised or interrupted(&batch.watch, thread, work):
+        batch.watch.raised = True
+    return not batch.watch.raised
+
+
+cdef void reserve_desks(Batch* batch, Arena* arena, const Design* design, int n_threads, Py_ssize_t n_scratch) noexcept:
+    cdef Desk desk
+    cdef int thread
+    batch.desks = <Desk*>take(arena, n_threads * sizeof(Desk) // sizeof(double))
+    desk.ladder.design, desk.ladder.goal, desk.failed = design[0], default_goal(), -1
+    for thread in range(n_threads):
+        reserve_estimate(&desk.ladder.estimate, arena, &desk.ladder.design)
+        reserve_scratch(&desk.ladder, arena, 1)
+        desk.ladder.crew.watch.enabled = thread == 0
+        desk.scratch = take(arena, n_scratch + 64)  # with a gap, lest threads share cache lines
+        if batch.desks:
+            batch.desks[thread] = desk
+
+
+cdef object run_batch(
+    Batch* batch, const Design* design, Task task, Py_ssize_t n_tasks, Py_ssize_t n_scratch
+):
+    """Run the tasks on fits of up to design.rows.count rows. Return (fit, offence, row, column)
+    for the first bad cell, if there is one."""
+    cdef Arena arena = Arena(NULL, 0)
+    cdef int thread, n_threads = max(min(thread_limit(), n_tasks), 1)
+    cdef const Desk* desk
+    reserve_desks(batch, &arena, design, n_threads, n_scratch)
+    _memory = allocate(&arena)
+    reserve_desks(batch, &arena, design, n_threads, n_scratch)
+    batch.watch, batch.halted = Watch(True, False, 0), False
+    with nogil:
+        run_tasks(task, batch, n_tasks, n_threads)
+    batch.watch.raised |= batch.desks[0].ladder.crew.watch.raised
+    propagate(&batch.watch)
+    failures = []
+    for thread in range(n_threads):
+        desk = &batch.desks[thread]
+        if desk.failed >= 0:
+            failures.append((desk.failed, desk.failure.offence, desk.failure.row, desk.failure.column))
+    return min(failures, default=None)
+
+
+cdef inline bint fit_one(Batch* batch, int thread, Py_ssize_t i) noexcept nogil:
+    """Solve the desk's design as fit i, and say whether to go on."""
+    cdef Desk* desk = &batch.desks[thread]
+    start(&desk.ladder)
+    if climb(&desk.ladder) == Stage.OFFENDED:
+        desk.failed, desk.failure, batch.halted = i, desk.ladder.sums.tally, True
+        return False
+    record(&batch.results, i, &desk.ladder)
+    return carry_on(batch, thread, (desk.ladder.design.rows.count + 100.0) * desk.ladder.design.q**2)
+
+
+cdef struct Stack:
+    Design first
+    Py_ssize_t strides[3]  # between fits, of the inputs, targets and weights; 0 if shared
+    Py_ssize_t mask_strides[3]
+    Py_ssize_t per_task
+
+
+cdef inline void move(
+    Table* table, const Table* first, Panel* panel, Py_ssize_t distance, Py_ssize_t mask_distance
+) noexcept nogil:
+    """Point a table at another layer of a stacked array, which is one panel."""
+    table.panels = first.panels
+    if distance or mask_distance:
+        panel[0], table.panels = first.panels[0], panel
+        panel.data += distance
+        if panel.mask:
+            panel.mask += mask_distance
+
+
+cdef void fit_stack(void* job, Py_ssize_t task, int thread) noexcept nogil:
+    cdef Batch* batch = <Batch*>job
+    cdef const Stack* stack = <const Stack*>batch.context
+    cdef Design* design = &batch.desks[thread].ladder.design
+    cdef Panel[3] panels
+    cdef Py_ssize_t i, j, k = design.q - design.p
+    if batch.halted:
+        return
+    for j in range(task * stack.per_task, min((task + 1) * stack.per_task, batch.n_fits // k)):
+        i = j * k
+        move(&design.inputs, &stack.first.inputs, &panels[0], i * stack.strides[0], i * stack.mask_strides[0])
+        move(&design.targets, &stack.first.targets, &panels[1], i * stack.strides[1], i * stack.mask_strides[1])
+        move(&design.weights, &stack.first.weights, &panels[2], i * stack.strides[2], i * stack.mask_strides[2])
+        if not fit_one(batch, thread, i):
+            return
+
+
+def solve_stack(Rows first not None, bint intercept, strides, mask_strides, dict results not None):
+    """Fit the problems whose arrays lie at multiples of these strides from the first one's.
+    If that has k targets, they are k fits, and the count must be a multiple of k."""
+    cdef Design design
+    cdef Stack stack
+    cdef Batch batch
+    first.describe(&design)
+    Basis(intercept).describe(&design)
+    for a in range(3):
+        stack.strides[a] = strides[a] if a < len(strides) else 0
+        stack.mask_strides[a] = mask_strides[a] if a < len(strides) else 0
+    stack.first = design
+    stack.per_task = TASK_CELLS // ((design.rows.count + 32) * design.q) + 1
+    batch.results, batch.n_fits, batch.context = results_in(results), len(results["rss"]), &stack
+    cdef Py_ssize_t n_solves = batch.n_fits // (design.q - design.p)
+    return run_batch(&batch, &design, fit_stack, (n_solves + stack.per_task - 1) // stack.per_task, 0)
+
+
+cdef struct Groups:
+    const Py_ssize_t* order
+    const Py_ssize_t* starts
+    Py_ssize_t per_task
+
+
+cdef void fit_groups(void* job, Py_ssize_t task, int thread) noexcept nogil:
+    cdef Batch* batch = <Batch*>job
+    cdef const Groups* groups = <const Groups*>batch.context
+    cdef Py_ssize_t i
+    for i in range(task * groups.per_task, min((task + 1) * groups.per_task, batch.n_fits)):
+        batch.desks[thread].ladder.design.rows = Span(
+            groups.starts[i], groups.starts[i + 1] - groups.starts[i], 1, groups.order
+        )
+        if batch.halted or not fit_one(batch, thread, i):
+            return
+
+
+def solve_groups(Rows rows not None, bint intercept, cnp.ndarray codes not None, cnp.ndarray counts not None):
+    """Fit the rows of each code that occurs, in the order of the codes. `counts` is their bincount."""
+    cdef Design design
+    cdef Batch batch
+    rows.describe(&design)
+    Basis(intercept).describe(&design)
+    cdef cnp.ndarray cursors = counts.cumsum() - counts, order = np.empty(len(codes), np.intp)
+    cdef cnp.ndarray starts = np.append(cursors[counts > 0], len(codes))
+    cdef Py_ssize_t* cursor
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(design.rows.count):  # a counting sort, which keeps each group's rows in order
+            cursor = <Py_ssize_t*>cursors.data + (<Py_ssize_t*>codes.data)[i]
+            (<Py_ssize_t*>order.data)[cursor[0]] = i
+            cursor[0] += 1
+    results = new_results(len(starts) - 1, design.p)
+    batch.results, batch.n_fits = results_in(results), len(starts) - 1
+    cdef Groups groups = Groups(
+        <Py_ssize_t*>order.data, <Py_ssize_t*>starts.data,
+        TASK_CELLS // ((design.rows.count // batch.n_fits + 32) * design.q) + 1,
+    )
+    batch.context, design.rows.count = &groups, counts.max()
+    failure = run_batch(&batch, &design, fit_groups, (batch.n_fits - 1) // groups.per_task + 1, 0)
+    if failure:
+        rows.refuse(*failure[1:])
+    return results
+
+
+def predict_fits(
+    const double[:, ::1] coef, const double[::1] rest, const double[:, ::1] x,
+    const double[::1] origin, const Py_ssize_t[:, :] fits, const Py_ssize_t[:, :] rows,
+):
+    """Fit fits[a, b] at origin + x[rows[a, b]], in double-double, where offsets cannot cancel."""
+    values = np.empty((fits.shape[0], fits.shape[1]))
+    cdef double[:, ::1] out = values
+    cdef Py_ssize_t a, b, i, j, first = coef.shape[1] - x.shape[1]
+    cdef dd total
+    with nogil:
+        for a in range(fits.shape[0]):
+            for b in range(fits.shape[1]):
+                i = fits[a, b]
+                total = dd(coef[i, 0] if first else 0, rest[i])
+                for j in range(x.shape[1]):
+                    total = dd_add(total, product_of(coef[i, first + j], two_sum(origin[j], x[rows[a, b], j])))
+                out[a, b] = total.hi
+    return values
+
+
+cdef inline dd product_of(double a, dd b) noexcept nogil:
+    """Beyond 1e300 the halves of Dekker's product overflow, so there it is rounded."""
+    cdef dd product = dd_mul(dd_of(a), b)
+    return product if product.hi == product.hi else dd_of(a * b.hi)

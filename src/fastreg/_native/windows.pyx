@@ -1,0 +1,253 @@
+"""Rolling fits that never subtract a row.
+
+Cut the rows into segments one window long. A window is then a tail of one segment and a head of
+the next, and both are running sums: the two stacks of a queue. All the windows that end in a segment
+hold its first row, so that row is their common shift. The sums are in double-double, and a window
+goes back to its rows only if the ladder's estimate asks for it.
+"""
+
+from libc.math cimport fabs
+from libc.string cimport memcpy, memset
+
+from .basis cimport Basis
+from .batch cimport Batch, Desk, carry_on, leave_blank, record, results_in, run_batch
+from .columns cimport Rows
+from .dispatch cimport kernels
+from .doubledouble cimport Planes, offset
+from .driver cimport Kind, block_for
+from .ladder cimport Ladder, Stage, climb, finish_from_sums, in_range, start
+from .layout cimport (
+    Arena, Block, Design, Span, Tally, diagonal, gram_size, round_up, take, take_planes,
+)
+from .passes cimport unit_scale
+
+from .batch import new_results
+
+cdef enum:
+    CHUNK = 32  # rows whose running sums are held at once
+    TASK_ROWS = 1024
+
+
+cdef struct Windows:
+    Py_ssize_t window
+    Py_ssize_t min_obs
+    Py_ssize_t n_chunks  # in a segment that has a successor
+    Py_ssize_t part_rows  # a long segment is split into parts, …
+    Py_ssize_t n_parts
+    Py_ssize_t per_task  # … and short ones are grouped
+    double root_scale
+
+
+cdef struct Stacks:
+    Design design  # with the segment's shift and scale
+    Block block
+    Py_ssize_t size
+    Planes tails  # the sums of the old segment from each chunk on
+    Py_ssize_t* tail_counts
+    Planes head  # the sums of the new segment before this chunk
+    Py_ssize_t head_count
+    double* head_carry
+    Planes part
+    Planes old  # CHUNK sums each
+    Planes new
+    double* carry
+
+
+cdef void reserve(Stacks* stacks, Arena* arena, const Design* design, Py_ssize_t n_chunks) noexcept nogil:
+    cdef Py_ssize_t size = gram_size(design.p, design.q)
+    stacks.design, stacks.size = design[0], size
+    stacks.design.scale, stacks.design.shift = take(arena, design.q), take(arena, design.q)
+    stacks.tails = take_planes(arena, (n_chunks + 1) * size)
+    stacks.tail_counts = <Py_ssize_t*>take(arena, n_chunks + 1)
+    stacks.head, stacks.head_carry, stacks.part = take_planes(arena, size), take(arena, size), take_planes(arena, size)
+    stacks.old, stacks.new = take_planes(arena, CHUNK * size), take_planes(arena, CHUNK * size)
+    stacks.carry = take(arena, CHUNK * size)
+
+
+cdef inline void zero(Planes sums, Py_ssize_t size) noexcept nogil:
+    memset(sums.hi, 0, size * sizeof(double))
+    memset(sums.lo, 0, size * sizeof(double))
+
+
+cdef inline void copy(Planes to, Planes sums, Py_ssize_t size) noexcept nogil:
+    memcpy(to.hi, sums.hi, size * sizeof(double))
+    memcpy(to.lo, sums.lo, size * sizeof(double))
+
+
+cdef Py_ssize_t load(Stacks* stacks, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Fill the block with up to a chunk of these rows, and return how many count."""
+    cdef Tally tally
+    memset(&tally, 0, sizeof(Tally))
+    stacks.block.rows = Span(first, min(CHUNK, stop - first), 1, NULL)
+    kernels.fill(&stacks.design, &stacks.block, True, &tally)
+    return tally.n_obs
+
+
+cdef void add_block(Stacks* stacks, Planes total, double* carry) noexcept nogil:
+    zero(stacks.part, stacks.size)
+    kernels.extended_gram(&stacks.design, &stacks.block, stacks.part)
+    kernels.accumulate(total, carry, stacks.part, stacks.size)
+
+
+cdef void centre_on(Stacks* stacks, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Take the shift from the first row that counts, and the scale from its chunk if extreme."""
+    cdef Design* design = &stacks.design
+    cdef const Block* block = &stacks.block
+    cdef Py_ssize_t j, i = 0
+    cdef double size
+    for j in range(design.q):
+        design.scale[j], design.shift[j] = 1, 0
+    while not load(stacks, first, stop):
+        first += CHUNK
+        if first >= stop:
+            return
+    while not block.root.hi[i]:
+        i += 1
+    for j in range(design.intercept, design.q):
+        size = block.z.hi[j * block.pitch + i] / block.root.hi[i]
+        if not 1e-30 < fabs(size) < 1e30:
+            design.scale[j] = unit_scale(fabs(size) or peak(block, j))
+        design.shift[j] = design.intercept * size * design.scale[j]
+
+
+cdef double peak(const Block* block, Py_ssize_t j) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double largest = 0
+    for i in range(block.rows.count):
+        largest = max(largest, fabs(block.z.hi[j * block.pitch + i]))
+    return largest
+
+
+cdef bint solved_from_sums(Ladder* ladder) noexcept nogil:
+    cdef const double* gram = ladder.sums.values.hi
+    cdef Py_ssize_t j, p = ladder.design.p, q = ladder.design.q
+    cdef double square
+    for j in range(q):
+        square = gram[diagonal(p, q, j)]
+        if square and not in_range(square):
+            return False
+    if finish_from_sums(ladder) != Stage.SOLVED or not ladder.accurate:
+        return False
+    if ladder.estimate.factor.extended and ladder.design.intercept:
+        for j in range(1, q):  # a shift a million deviations off spoils the rank and the RSS
+            if gram[j] * gram[j] > (1 - 1e-12) * gram[0] * gram[diagonal(p, q, j)]:
+                return False
+    return True
+
+
+cdef void fit_window(Batch* batch, Desk* desk, Stacks* stacks, Planes sums, Py_ssize_t n_obs, Py_ssize_t end) noexcept nogil:
+    cdef const Windows* windows = <const Windows*>batch.context
+    cdef Ladder* ladder = &desk.ladder
+    cdef Planes own = ladder.sums.values
+    cdef Py_ssize_t j, first = max(end + 1 - windows.window, 0)
+    if n_obs < windows.min_obs:
+        leave_blank(&batch.results, end, ladder.design.p, n_obs, 0)
+        return
+    for j in range(ladder.design.q):
+        ladder.design.scale[j], ladder.design.shift[j] = stacks.design.scale[j], stacks.design.shift[j]
+    ladder.design.root_scale, ladder.design.rows = windows.root_scale, Span(first, end + 1 - first, 1, NULL)
+    memset(&ladder.sums.tally, 0, sizeof(Tally))
+    ladder.sums.values, ladder.sums.tally.n_obs = sums, n_obs
+    cdef bint solved = solved_from_sums(ladder)
+    ladder.sums.values = own
+    if not solved:
+        start(ladder)
+        climb(ladder)
+        stacks.block.n_ones = 0
+        batch.watch.work += (end + 1.0 - first) * ladder.design.q**2 * (desk == batch.desks)
+    record(&batch.results, end, ladder)
+
+
+cdef void fit_part(Batch* batch, int thread, Py_ssize_t first, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+    """The windows that end at rows begin … end − 1 of the segment that starts at `first`."""
+    cdef const Windows* windows = <const Windows*>batch.context
+    cdef Desk* desk = &batch.desks[thread]
+    cdef Arena arena = Arena(desk.scratch, 0)
+    cdef Stacks stacks
+    cdef Py_ssize_t[CHUNK] counts
+    cdef Py_ssize_t c, i, n, count, row, stop = min(first + windows.window, batch.n_fits)
+    cdef Py_ssize_t old_first = first - windows.window
+    reserve(&stacks, &arena, &desk.ladder.design, windows.n_chunks)
+    cdef Py_ssize_t size = stacks.size
+    cdef double work = 200.0 * size * stacks.design.q
+    stacks.design.rows.count, stacks.design.root_scale = CHUNK, windows.root_scale
+    stacks.design.screen = stacks.design.drop or stacks.design.weights.n_columns
+    stacks.block = block_for(&desk.ladder.crew, &stacks.design, Kind.EXTENDED, 0)
+    centre_on(&stacks, first, stop)
+
+    zero(offset(stacks.tails, windows.n_chunks * size), size)
+    stacks.tail_counts[windows.n_chunks] = 0
+    memset(stacks.carry, 0, size * sizeof(double))
+    for c in range(windows.n_chunks - 1 if first else 0, (begin - first) // CHUNK, -1):
+        stacks.tail_counts[c] = stacks.tail_counts[c + 1] + load(&stacks, old_first + c * CHUNK, first)
+        copy(offset(stacks.tails, c * size), offset(stacks.tails, (c + 1) * size), size)
+        add_block(&stacks, offset(stacks.tails, c * size), stacks.carry)
+
+    zero(stacks.head, size)
+    memset(stacks.head_carry, 0, size * sizeof(double))
+    stacks.head_count = 0
+    for c in range((end - first + CHUNK - 1) // CHUNK):
+        row = first + c * CHUNK
+        n = min(CHUNK, stop - row)
+        if row >= begin:
+            copy(stacks.part, stacks.head, size)
+            memset(stacks.carry, 0, CHUNK * size * sizeof(double))
+            count = stacks.head_count
+            if first:
+                kernels.accumulate(stacks.part, stacks.carry, offset(stacks.tails, (c + 1) * size), size)
+                memset(stacks.carry, 0, size * sizeof(double))
+                count += stacks.tail_counts[c + 1] + load(&stacks, old_first + c * CHUNK, first)
+                kernels.running_gram(&stacks.design, &stacks.block, stacks.part, stacks.old, True)
+            for i in range(n):
+                if first:
+                    count -= stacks.block.root.hi[i] > 0
+                else:
+                    copy(offset(stacks.old, i * size), stacks.part, size)
+                counts[i] = count
+        stacks.head_count += load(&stacks, row, stop)
+        add_block(&stacks, stacks.head, stacks.head_carry)
+        if row >= begin:
+            kernels.running_gram(&stacks.design, &stacks.block, stacks.part, stacks.new, False)
+            kernels.accumulate(stacks.old, stacks.carry, stacks.new, n * size)
+            count = 0
+            for i in range(n):
+                count += stacks.block.root.hi[i] > 0
+                counts[i] += count
+            for i in range(n):
+                fit_window(batch, desk, &stacks, offset(stacks.old, i * size), counts[i], row + i)
+                if not carry_on(batch, thread, work):
+                    return
+
+
+cdef void fit_segments(void* job, Py_ssize_t task, int thread) noexcept nogil:
+    cdef Batch* batch = <Batch*>job
+    cdef const Windows* windows = <const Windows*>batch.context
+    cdef Py_ssize_t index, first, begin, end
+    for index in range(task * windows.per_task, (task + 1) * windows.per_task):
+        first = index // windows.n_parts * windows.window
+        begin = first + index % windows.n_parts * windows.part_rows
+        end = min(begin + windows.part_rows, first + windows.window, batch.n_fits)
+        if begin < end and not batch.watch.raised:
+            fit_part(batch, thread, first, begin, end)
+
+
+def solve_windows(Rows rows not None, bint intercept, Py_ssize_t window, Py_ssize_t min_obs, double largest_root):
+    """One fit ending at each row. The rows must hold no offence, and be at least a window."""
+    cdef Design design
+    cdef Batch batch
+    cdef Windows windows
+    cdef Stacks stacks
+    cdef Arena arena = Arena(NULL, 0)
+    rows.describe(&design)
+    Basis(intercept).describe(&design)
+    results = new_results(design.rows.count, design.p)
+    batch.results, batch.n_fits, batch.context = results_in(results), design.rows.count, &windows
+    windows.window, windows.min_obs, windows.root_scale = window, min_obs, unit_scale(largest_root)
+    windows.n_chunks = (window - 1) // CHUNK + 1 if window < batch.n_fits else 0
+    windows.part_rows = round_up(max(TASK_ROWS, window // 8), CHUNK)  # each part sums its segment again
+    windows.n_parts, windows.per_task = (window - 1) // windows.part_rows + 1, TASK_ROWS // window + 1
+    design.rows.count = max(window, CHUNK)
+    reserve(&stacks, &arena, &design, windows.n_chunks)
+    cdef Py_ssize_t n_parts = ((batch.n_fits - 1) // window + 1) * windows.n_parts
+    run_batch(&batch, &design, fit_segments, (n_parts - 1) // windows.per_task + 1, arena.used)
+    return results

@@ -1,0 +1,138 @@
+"""The GIL-free entry points. cython_api.pxd documents them."""
+
+from libc.math cimport NAN, isfinite
+from libc.string cimport memset
+
+from ._native.dispatch cimport kernels
+from ._native.doubledouble cimport dd, dd_div, dd_of
+from ._native.driver cimport Crew, Kind, block_for, equip
+from ._native.estimate cimport Report, report_linear, reserve_estimate
+from ._native.ladder cimport Ladder, Stage, climb, default_goal, reserve_scratch, start
+from ._native.layout cimport (
+    COLUMN_LIMIT, MAX_LANES, Arena, Block, Cell, Design, Offence, Operation, Panel, Span, Table,
+    Tally, Term, arena_at, subspan, take,
+)
+
+from ._config import get_include  # no-cython-lint
+
+
+cdef inline Table table_of(
+    Panel* panel, const double* cells, Py_ssize_t n_columns, Py_ssize_t row_stride,
+    Py_ssize_t column_stride,
+) noexcept nogil:
+    panel[0] = Panel(
+        <const char*>cells, 8 * row_stride, 8 * column_stride, n_columns, Cell.FLOAT64, False, True,
+        dd_of(0), NULL, 0, 0,
+    )
+    return Table(panel, 1, n_columns, False) if cells else Table(NULL, 0, 0, False)
+
+
+cdef inline Design blank_design(Py_ssize_t n_rows, Py_ssize_t n_inputs, Py_ssize_t p, Py_ssize_t k, int intercept) noexcept nogil:
+    cdef Design design
+    memset(&design, 0, sizeof(Design))
+    design.rows, design.inputs.n_columns, design.targets.n_columns = Span(0, n_rows, 1, NULL), n_inputs, k
+    design.intercept, design.p, design.q, design.root_scale = intercept, p, p + k, 1
+    return design
+
+
+cdef Py_ssize_t workspace_size(Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
+    if n_rows < 0 or not 0 <= n_columns <= COLUMN_LIMIT:
+        return -1
+    # The block's height is not monotone in the width, so allow for the tallest: 1,024 rows.
+    cdef Py_ssize_t q = n_columns + 2 + MAX_LANES, rows = min(max(n_rows, 1) + 31, 1024)
+    return 2 * q * (rows + MAX_LANES) + 10 * q * (q + 2 * MAX_LANES) + 256
+
+
+cdef int solve(
+    Py_ssize_t n_rows, Py_ssize_t n_columns,
+    const double* x, Py_ssize_t row_stride, Py_ssize_t column_stride,
+    const double* y, Py_ssize_t y_stride,
+    const double* weights, Py_ssize_t weights_stride,
+    int intercept,
+    double* coef, double* rss, Py_ssize_t* rank, double* standard_errors,
+    double* workspace, Py_ssize_t n_workspace,
+) noexcept nogil:
+    cdef Ladder ladder
+    cdef Panel[3] panels
+    cdef Arena arena = arena_at(workspace)
+    cdef Py_ssize_t j, p = n_columns + (intercept != 0)
+    cdef int status = OK
+    if workspace_size(n_rows, n_columns) < 0 or not (coef and workspace):
+        return BAD_ARGUMENT
+    if n_rows and (not y or n_columns and not x):
+        return BAD_ARGUMENT
+    ladder.design, ladder.goal = blank_design(n_rows, n_columns, p, 1, intercept != 0), default_goal()
+    ladder.design.inputs = table_of(&panels[0], x, n_columns, row_stride, column_stride)
+    ladder.design.targets = table_of(&panels[1], y, 1, y_stride, 0)
+    ladder.design.weights = table_of(&panels[2], weights, 1, weights_stride, 0)
+    ladder.stage = Stage.NO_ROWS
+    if n_rows:
+        reserve_estimate(&ladder.estimate, &arena, &ladder.design)
+        reserve_scratch(&ladder, &arena, 1)
+        if arena.used + MAX_LANES > n_workspace:
+            return SMALL_WORKSPACE
+        start(&ladder)
+        climb(&ladder)
+
+    if ladder.stage == Stage.SOLVED:
+        report_linear(&ladder.estimate, &ladder.design, Report(coef, standard_errors, rss, NULL, 1, 0))
+        status = OK if ladder.estimate.factor.rank == p else RANK_DEFICIENT
+        for j in range(p):
+            status = status if isfinite(coef[j]) else NOT_FINITE
+    elif ladder.stage == Stage.NO_ROWS:
+        status = NO_ROWS
+    else:
+        status = NEGATIVE_WEIGHT if ladder.sums.tally.offence == Offence.NEGATIVE_WEIGHT else NOT_FINITE
+    if rank:
+        rank[0] = ladder.estimate.factor.rank if status < NOT_FINITE else 0
+    if status >= NOT_FINITE:
+        for j in range(p):
+            coef[j] = NAN
+            if standard_errors:
+                standard_errors[j] = NAN
+        if rss:
+            rss[0] = NAN
+    return status
+
+
+cdef int orthogonal_values(
+    Py_ssize_t n_rows, const double* x, Py_ssize_t x_stride,
+    Py_ssize_t degree, double scale, double shift, const double* alpha, const double* beta,
+    double* values,
+    double* workspace, Py_ssize_t n_workspace,
+) noexcept nogil:
+    if workspace_size(n_rows, degree) < 0 or not (x and values and workspace):
+        return BAD_ARGUMENT
+    if degree and not (alpha and beta):
+        return BAD_ARGUMENT
+    cdef Design design = blank_design(n_rows, 1, degree + 1, 0, 1)
+    cdef Arena arena = arena_at(workspace)
+    cdef Term* terms = <Term*>take(&arena, degree * sizeof(Term) // sizeof(double))
+    cdef Panel panel
+    cdef Crew crew
+    cdef Tally tally
+    cdef Py_ssize_t i, j, k, first = 0
+    cdef int status = OK
+    design.inputs, design.terms = table_of(&panel, x, 1, x_stride, 0), terms
+    equip(&crew, &arena, &design, 1, 0, 1)
+    if arena.used + MAX_LANES > n_workspace:
+        return SMALL_WORKSPACE
+    for k in range(degree):
+        terms[k] = Term(
+            dd(alpha[2 * k], alpha[2 * k + 1]), dd(beta[2 * k - 2], beta[2 * k - 1]) if k else dd_of(0),
+            dd_div(dd_of(1), dd(beta[2 * k], beta[2 * k + 1])), 0, Operation.RECUR, 0, k, max(k - 1, 0),
+        )
+    design.input_scale, design.input_shift = &scale, &shift
+    design.scale = design.shift = workspace  # only targets would use these
+    memset(&tally, 0, sizeof(Tally))
+    cdef Block block = block_for(&crew, &design, Kind.EXTENDED, 0)
+    while first < n_rows:
+        block.rows = subspan(&design.rows, first, block.pitch - MAX_LANES)
+        kernels.fill(&design, &block, True, &tally)
+        for i in range(block.rows.count):
+            for j in range(degree + 1):
+                values[(first + i) * (degree + 1) + j] = block.z.hi[j * block.pitch + i]
+            if not (isfinite(x[(first + i) * x_stride]) and isfinite(block.z.hi[degree * block.pitch + i])):
+                status = NOT_FINITE
+        first += block.rows.count
+    return status
