@@ -21,6 +21,7 @@ from ._orthogonal import OrthogonalBasis, OrthogonalFit, orthogonal
 from ._piecewise import PiecewiseFit, piecewise
 from ._polyfit import polyfit
 from ._polynomial import PolynomialFit, polynomial
+from ._streaming import Accumulator
 from ._surface import StationaryPoint
 from ._tables import Summary
 from ._version import __version__
@@ -29,6 +30,7 @@ from ._warnings import ConvergenceWarning, RankWarning
 __all__ = [
     "ConvergenceWarning",
     "DescentFit",
+    "Accumulator",
     "Anova",
     "Influence",
     "Summary",

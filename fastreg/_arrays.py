@@ -14,9 +14,25 @@ Data: TypeAlias = Any  # an array, a list, a frame or a series
 NAIVE, ZONED, DURATION = "naive datetimes", "zoned datetimes", "timedeltas"
 
 
+class LazyInput(TypeError):
+    """An argument is a Dask collection. The models that can take one catch this."""
+
+
 def library_of(values: object) -> set[str]:
     """The top-level packages that define an object's class and its bases."""
     return {kind.__module__.partition(".")[0] for kind in type(values).__mro__}
+
+
+def is_lazy(values: object) -> bool:
+    return hasattr(type(values), "__dask_graph__")
+
+
+def refuse_lazy(values: object, label: str) -> None:
+    if is_lazy(values):
+        raise LazyInput(
+            f"{label} is a Dask collection, which this call would have to gather in memory; "
+            f"pass {label}.compute() if it fits"
+        )
 
 
 def index_of(values: object) -> Any:
@@ -70,11 +86,7 @@ def as_array(values: Data, label: str) -> tuple[NDArray[Any], NDArray[np.bool_] 
     """The cells of an array-like, in a dtype that the kernels read, with its mask and clock."""
     if hasattr(values, "nnz"):
         raise TypeError(f"{label} is sparse; pass a dense array, such as {label}.toarray()")
-    if "dask" in library_of(values):
-        raise TypeError(
-            f"{label} is a Dask collection, which this call would have to gather in memory; "
-            f"pass {label}.compute() if it fits"
-        )
+    refuse_lazy(values, label)
     try:
         array = np.asanyarray(values)
     except ValueError as error:

@@ -7,7 +7,7 @@ import numpy as np
 from ._arrays import Data, as_array, index_of
 from ._fits import Fits
 from ._inputs import as_columns, drops, is_frame, observe, whole_number
-from ._keys import encode, key_array
+from ._keys import encode
 from ._model import Schema
 from ._native.batch import new_results, solve_groups, solve_stack
 from ._native.columns import Columns, Rows, check_aligned
@@ -135,12 +135,10 @@ def grouped(
     Fits
         In the order of its sorted `keys`.
     """
-    rows, keys = _one_target(X, y, weights, missing), key_array(by)
+    rows = _one_target(X, y, weights, missing)
     _n_terms(rows, intercept)
-    if len(keys) != rows.inputs.n_rows:
-        raise ValueError(f"X has {rows.inputs.n_rows} rows but by has {len(keys)}")
     check_aligned(("X", rows.inputs.index), ("y", rows.targets.index), ("by", index_of(by)))
-    candidates, codes = encode(keys)
+    candidates, codes = encode(by, rows.inputs.n_rows)
     counts = np.bincount(codes, minlength=len(candidates))
     results = solve_groups(rows, intercept, codes, counts)
     return Fits("grouped", Schema(*rows.schema()), results, candidates[counts > 0])

@@ -17,7 +17,7 @@ from ._inference import (
     row_norms,
     t_pvalues,
 )
-from ._arrays import Array, Data
+from ._arrays import Array, Data, LazyInput
 from ._inputs import as_columns, as_floats, whole_number
 from ._model import Model, Schema
 from ._native.basis import Basis
@@ -349,8 +349,14 @@ class Fit:
         -------
         ndarray
             Shape (m,) or (m, k). NaN where a row has a gap or breaks an alias relation.
+            Dask input gives a lazy result.
         """
-        inputs = self._schema.match(X)
+        try:
+            inputs = self._schema.match(X)
+        except LazyInput:
+            from ._dask import predict_lazily
+
+            return predict_lazily(self, X)
         return self._defined(self._model.predict(inputs), inputs)
 
     def residuals(self, X: Data, y: Data) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ._arrays import Array, Data, index_of
 from ._inference import ratio, t_pvalues
 from ._inputs import as_floats, is_frame
-from ._keys import encode, key_array
+from ._keys import encode
 from ._model import Schema
 from ._native.batch import predict_fits
 from ._native.columns import check_aligned
@@ -122,16 +122,11 @@ class Fits:
     def _find(self, by: Data, m: int) -> NDArray[np.intp]:
         if self.keys is None:
             raise ValueError(f"by is for grouped fits, and these are {self._kind}")
-        keys = key_array(by)
-        if len(keys) != m:
-            raise ValueError(f"X has {m} rows but by has {len(keys)}")
-        if not m:
-            return np.empty(0, np.intp)
-        candidates, codes = encode(keys)
+        candidates, codes = encode(by, m)
         places = np.searchsorted(self.keys, candidates).clip(max=len(self) - 1)
         unknown = (self.keys[places] != candidates)[codes]
         if unknown.any():
-            raise ValueError(f"the key {keys[unknown.argmax()]} at row {unknown.argmax()} of by was not fitted")
+            raise ValueError(f"the key {candidates[codes[unknown.argmax()]]} at row {unknown.argmax()} of by was not fitted")
         return places[codes]
 
     def to_frame(self, backend: str = "pandas") -> Any:

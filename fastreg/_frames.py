@@ -75,16 +75,20 @@ def from_frame(values: Data, label: str, names: tuple[str, ...] | None) -> Colum
     return columns
 
 
-def keys_of(values: Data) -> NDArray[Any]:
-    """A series of group keys as an array that masks its nulls."""
+def keys_of(values: Data) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    """A series of group keys, with nulls masked; or for text, codes and the labels they index."""
     series = _wrap(values, "by")
     if not isinstance(series, nw.Series):
         if len(series.columns) != 1:
             raise ValueError("by must be one column; combine several into one key first")
         (series,) = series.iter_columns()
     if series.null_count():
-        return np.ma.masked_array(np.zeros(len(series)), series.is_null().to_numpy())
-    return _cells(series, "by")[0] if series.dtype.is_temporal() else series.to_numpy()
+        return np.ma.masked_array(np.zeros(len(series)), series.is_null().to_numpy()), None
+    if series.dtype in (nw.String, nw.Categorical, nw.Enum) and len(series):
+        labels = series.unique().to_list()
+        codes = series.replace_strict(labels, range(len(labels)), return_dtype=nw.Int64)
+        return codes.to_numpy(), np.array(labels, object)
+    return _cells(series, "by")[0] if series.dtype.is_temporal() else series.to_numpy(), None
 
 
 def frame_of(columns: dict[str, NDArray[Any]], backend: str) -> Any:

@@ -5,18 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Data, as_array, library_of
+from ._arrays import Data, refuse_lazy
 from ._inputs import is_frame
 
 
-def key_array(by: Data) -> NDArray[Any]:
+def _key_array(by: Data) -> NDArray[Any]:
     """The keys as a vector. Raises for a missing one."""
-    if is_frame(by):
-        from ._frames import keys_of
-
-        by = keys_of(by)
-    elif "dask" in library_of(by):
-        as_array(by, "by")  # refuses it
+    refuse_lazy(by, "by")
     # NumPy would turn a list that mixes numbers or gaps with text into text.
     mixed = isinstance(by, list | tuple) and len(set(map(type, by))) > 1
     keys = np.array(by, object) if mixed else np.asarray(by)
@@ -34,9 +29,24 @@ def _missing(row: Any) -> ValueError:
     return ValueError(f"by is missing at row {row}; give that row a key, or remove it")
 
 
-def encode(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def encode(by: Data, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """Sorted candidates, not all of which need occur, and each row's index among them."""
-    if keys.dtype.kind in "iu":
+    labels = None
+    if is_frame(by):
+        from ._frames import keys_of
+
+        by, labels = keys_of(by)
+    keys = _key_array(by)
+    if len(keys) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but by has {len(keys)}")
+    if labels is None:
+        return _encode(keys)
+    candidates, places = _encode(labels)
+    return candidates, places[keys]
+
+
+def _encode(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    if keys.dtype.kind in "iu" and len(keys):
         low, high = keys.min(), keys.max()
         if int(high) - int(low) < 2 * len(keys):
             wide = np.uint64 if keys.dtype.kind == "u" else np.int64

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import NDArray
 
-from ._arrays import Data, as_array, index_of
+from ._arrays import Data, as_array, index_of, refuse_lazy
 from ._minimum_norm import shortest, underdetermined
 from ._native.basis import MAX_COLUMNS
 from ._native.blas import exclusive
@@ -88,11 +88,12 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
 
 
 def _operand(values: Data, label: str) -> Matrix:
+    refuse_lazy(values, label)
     if np.ma.is_masked(values):
         raise LinAlgError(f"{label} is masked at row {np.argwhere(values.mask)[0, 0]}; drop that row")
     array = values if type(values) is np.ndarray else None
     if array is None or array.dtype.kind not in "biufc":
-        is_complex = not hasattr(values, "dask") and np.iscomplexobj(values)
+        is_complex = np.iscomplexobj(values)
         array, mask, _ = (np.asarray(values), None, None) if is_complex else as_array(values, label)
         if mask is not None:
             return _operand(np.ma.masked_array(array, mask), label)

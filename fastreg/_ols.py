@@ -1,7 +1,7 @@
 """Multiple linear regression."""
 
 from ._fit import Fit
-from ._arrays import Data
+from ._arrays import Data, LazyInput
 from ._inputs import observe
 from ._native.basis import LINEAR
 from ._native.solver import solve
@@ -22,7 +22,8 @@ def ols(
     Parameters
     ----------
     X : array_like or frame
-        Shape (m, n), or (m,) for one column. It is read in place and never changed.
+        Shape (m, n), or (m,) for one column. It is read in place and never changed. It may be
+        a Dask array or frame.
     y : array_like, series or frame
         Shape (m,), or (m, k) for k targets on one factorisation.
     intercept : bool
@@ -51,7 +52,12 @@ def ols(
     >>> ols([0, 1, 2], [1, 3, 5]).coef
     array([1., 2.])
     """
-    rows = observe(X, y, weights, missing)
+    try:
+        rows = observe(X, y, weights, missing)
+    except LazyInput:
+        from ._dask import fit_lazily
+
+        return fit_lazily(X, y, weights, missing=missing, cov=cov, intercept=intercept, method=method)
     basis = LINEAR[1 if intercept else 0]
     fit = Fit._of(rows.schema(), basis, solve(rows, basis, method))
     return fit if cov == "classical" else fit._with_cov(rows, cov)

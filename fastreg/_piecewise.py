@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ._fit import Fit
 from ._hinges import Knots, check_clock, check_inside, found_knots, given_knots, hinge_basis
 from ._inference import check_cov, ratio, row_norms
-from ._arrays import Array, Data
+from ._arrays import Array, Data, LazyInput
 from ._inputs import as_floats, observe, whole_number
 from ._model import Model
 from ._native.columns import Rows
@@ -163,7 +163,14 @@ def piecewise(
     if (knots is None) == (n_knots is None):
         raise ValueError("give either knots (their positions) or n_knots (how many to find), not both or neither")
     check_cov(cov)
-    rows = observe(x, y, weights, missing, "x")
+    try:
+        rows = observe(x, y, weights, missing, "x")
+    except LazyInput:
+        from ._dask import fit_lazily
+
+        if knots is None:
+            raise ValueError("a knot search (n_knots) is not available for Dask input; give knots") from None
+        return cast(PiecewiseFit, fit_lazily(x, y, weights, missing=missing, cov=cov, knots=knots))
     if rows.inputs.n_columns != 1:
         raise ValueError(f"x must be one variable, but it has {rows.inputs.n_columns} columns")
     domain = domain_of(rows)

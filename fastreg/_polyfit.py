@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ._arrays import Array, Data, index_of
+from ._arrays import Array, Data, index_of, refuse_lazy
 from ._inputs import as_columns, as_floats, observe
 from ._lstsq import lstsq
 from ._minimum_norm import underdetermined
@@ -58,6 +58,8 @@ def polyfit(
     """
     degree = check_degree(int(deg), "deg")
     if not (type(x) is type(y) is np.ndarray):
+        for label, values in (("x", x), ("y", y)):
+            refuse_lazy(values, label)
         x, y = (values if hasattr(values, "shape") else np.asanyarray(values) for values in (x, y))
     _check_shapes(x.shape, y.shape, None if w is None else np.shape(w))
     if _kind(x) == "c" or _kind(y) == "c":

@@ -3,12 +3,12 @@
 import math
 from collections import Counter
 from itertools import combinations_with_replacement
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from ._fit import Fit
-from ._arrays import Array, Data
+from ._arrays import Array, Data, LazyInput
 from ._inputs import observe
 from ._native.basis import Basis
 from ._native.columns import Rows
@@ -162,9 +162,17 @@ def polynomial(
     >>> polynomial([0, 1, 2, 3], [1, 2, 5, 10], 2).coef
     array([1., 0., 1.])
     """
-    rows = observe(x, y, weights, missing, "x")
     automatic = isinstance(degree, str) and degree == "auto"
     chosen = check_degree(max_degree, "max_degree") if automatic else check_degree(degree)
+    try:
+        rows = observe(x, y, weights, missing, "x")
+    except LazyInput:
+        from ._dask import fit_lazily
+
+        if automatic:
+            raise ValueError("degree='auto' is not available for Dask input; give a number") from None
+        lazy = fit_lazily(x, y, weights, missing=missing, cov=cov, intercept=intercept, degree=chosen)
+        return cast(PolynomialFit, lazy)
     if rows.inputs.n_columns != 1 and (automatic or not rows.inputs.n_columns):
         need = "degree='auto' needs one variable" if automatic else "a polynomial needs a variable"
         raise ValueError(f"{need}, but x has {rows.inputs.n_columns} columns")

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ._arrays import Array, Data
+from ._arrays import Array, Data, refuse_lazy
 from ._descent import gradient_descent
 from ._fit import Fit
 from ._inputs import as_columns, as_floats, is_frame, observe, whole_number
@@ -18,6 +18,7 @@ from ._ols import ols
 from ._orthogonal import orthogonal
 from ._piecewise import piecewise
 from ._polynomial import polynomial
+from ._streaming import Accumulator, resume
 from ._warnings import warn
 from ._wide import wide_regression
 
@@ -39,6 +40,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _inputs(self, X: Data, reset: bool) -> Data:
         """Apply scikit-learn's checks, but leave unconverted whatever fastreg reads in place."""
+        refuse_lazy(X, "X")
         plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
         in_place = (plain or is_frame(X)) and len(X.shape) == 2 and all(X.shape)
         if in_place and plain and reset:  # all that validate_data would do, at a tenth of the cost
@@ -51,6 +53,8 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         X = self._inputs(X, reset)
+        refuse_lazy(y, "y")
+        refuse_lazy(weights, "sample_weight")
         return X, y, np.full(X.shape[0], weights) if np.isscalar(weights) else weights
 
     def _adopt(self, fit: Fit) -> Self:
@@ -124,6 +128,7 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to X, shape (m, n), and y, shape (m,) or (m, k), with optional weights."""
         X, y, weights = self._data(X, y, sample_weight)
+        self._stream: Accumulator | None = None
         if X.shape[1] <= max(X.shape[0], 500):
             return self._adopt(ols(X, y, intercept=self.fit_intercept, weights=weights))
         self.fit_ = None
@@ -131,6 +136,16 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
             observe(X, y, weights, "raise"), self.fit_intercept
         )
         return self
+
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Add rows. The result is the fit to all the rows since `fit`, those included."""
+        started = hasattr(self, "fit_")
+        data = self._data(X, y, sample_weight, reset=not started)
+        if started and self.fit_ is None:
+            raise ValueError("partial_fit cannot follow a fit with over 500 columns and fewer rows")
+        stream = (self._stream or resume(self.fit_)) if started else Accumulator(self.fit_intercept)
+        self._stream = stream.update(*data)
+        return self._adopt(stream.fit())
 
     def _adopt(self, fit: Fit) -> Self:
         super()._adopt(fit)

@@ -124,7 +124,8 @@ V_INLINE void v_transpose(vec *r) {
 #define v_sqrt V(sqrt)
 #define v_min V(min)
 #define v_max V(max)
-#define v_prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
+#define v_prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
+#define v_prefetch_far(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
 #ifdef V_FUSED
 #define v_fma V(fmadd)
 #define v_product_minus V(fmsub)
@@ -173,7 +174,8 @@ enum { LANES = 2, N_REGISTERS = 32 };
 #define v_min vminq_f64
 #define v_max vmaxq_f64
 #define v_sum vaddvq_f64
-#define v_prefetch(p) __builtin_prefetch(p, 0, 2)
+#define v_prefetch(p) __builtin_prefetch(p, 0, 3)
+#define v_prefetch_far(p) __builtin_prefetch(p, 0, 2)
 V_INLINE vec v_fma(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
 V_INLINE vec v_product_minus(vec a, vec b, vec c) { return vfmaq_f64(vnegq_f64(c), a, b); }
 V_INLINE vec v_load_first(const double *p, ptrdiff_t n) { return vsetq_lane_f64(n > 1 ? p[1] : 0, v_splat(p[0]), 1); }

@@ -9,7 +9,7 @@ from .doubledouble cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
 from .driver cimport allocate
 from .estimate cimport Report, negligible, report_linear, residual_deviation
 from .layout cimport COLUMN_LIMIT, Arena, Operation, Term, padded, take, take_planes
-from .pool cimport Watch, interrupted, propagate
+from .pool cimport Watch, begin_watch, interrupted, propagate
 
 cnp.import_array()
 
@@ -121,7 +121,8 @@ cdef class Basis:
         _memory = allocate(&arena)
         cdef Planes matrix = take_planes(&arena, n * n), row = take_planes(&arena, n)
         cdef int* exponents = <int*>take(&arena, n)
-        cdef Watch watch = Watch(True, False, 0)
+        cdef Watch watch
+        begin_watch(&watch, True)
         self.expand(matrix, exponents)
         for i in range(design.p):
             for j in range(design.p):

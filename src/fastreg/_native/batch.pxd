@@ -1,6 +1,6 @@
 from .ladder cimport Ladder
 from .layout cimport Design, Tally
-from .pool cimport Task, Watch
+from .pool cimport Task
 
 
 # The arrays of a `Fits`, a row for each fit.
@@ -20,14 +20,15 @@ cdef struct Desk:
     double* scratch
     Py_ssize_t failed  # the first fit with a bad cell, or −1
     Tally failure
+    double gap[8]  # keeps threads off each other's cache lines
 
 
 cdef struct Batch:
     Desk* desks
     Results results
     Py_ssize_t n_fits
-    Watch watch
-    bint halted
+    bint halted  # by a bad cell: start no more tasks
+    bint interrupted
     const void* context
 
 

@@ -13,6 +13,7 @@ from .estimate cimport Report, report_linear, reserve_estimate
 from .ladder cimport Stage, climb, default_goal, reserve_scratch, start
 from .layout cimport Arena, Panel, Span, Table, take
 from .pool cimport interrupted, propagate, run_tasks, thread_limit
+from .simd cimport v_prefetch
 
 cnp.import_array()
 
@@ -71,9 +72,9 @@ cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept 
 
 
 cdef bint carry_on(Batch* batch, int thread, double work) noexcept nogil:
-    if batch.desks[thread].ladder.crew.watch.raised or interrupted(&batch.watch, thread, work):
-        batch.watch.raised = True
-    return not batch.watch.raised
+    if interrupted(&batch.desks[thread].ladder.crew.watch, thread, work):
+        batch.interrupted = True
+    return not batch.interrupted
 
 
 cdef void reserve_desks(Batch* batch, Arena* arena, const Design* design, int n_threads, Py_ssize_t n_scratch) noexcept:
@@ -101,11 +102,10 @@ cdef object run_batch(
     reserve_desks(batch, &arena, design, n_threads, n_scratch)
     _memory = allocate(&arena)
     reserve_desks(batch, &arena, design, n_threads, n_scratch)
-    batch.watch, batch.halted = Watch(True, False, 0), False
+    batch.halted = batch.interrupted = False
     with nogil:
         run_tasks(task, batch, n_tasks, n_threads)
-    batch.watch.raised |= batch.desks[0].ladder.crew.watch.raised
-    propagate(&batch.watch)
+    propagate(&batch.desks[0].ladder.crew.watch)
     failures = []
     for thread in range(n_threads):
         desk = &batch.desks[thread]
@@ -144,19 +144,29 @@ cdef inline void move(
             panel.mask += mask_distance
 
 
+cdef inline void fetch(const Panel* panel, Py_ssize_t stride) noexcept nogil:
+    """Prefetch the next layer of a stack of small ones."""
+    cdef Py_ssize_t line
+    for line in range(0, stride if stride <= 16384 else 0, 64):
+        v_prefetch(panel.data + stride + line)
+
+
 cdef void fit_stack(void* job, Py_ssize_t task, int thread) noexcept nogil:
     cdef Batch* batch = <Batch*>job
     cdef const Stack* stack = <const Stack*>batch.context
     cdef Design* design = &batch.desks[thread].ladder.design
     cdef Panel[3] panels
     cdef Py_ssize_t i, j, k = design.q - design.p
-    if batch.halted:
+    if batch.halted or batch.interrupted:
         return
     for j in range(task * stack.per_task, min((task + 1) * stack.per_task, batch.n_fits // k)):
         i = j * k
         move(&design.inputs, &stack.first.inputs, &panels[0], i * stack.strides[0], i * stack.mask_strides[0])
         move(&design.targets, &stack.first.targets, &panels[1], i * stack.strides[1], i * stack.mask_strides[1])
         move(&design.weights, &stack.first.weights, &panels[2], i * stack.strides[2], i * stack.mask_strides[2])
+        if i + k < batch.n_fits:
+            fetch(design.inputs.panels, stack.strides[0])
+            fetch(design.targets.panels, stack.strides[1])
         if not fit_one(batch, thread, i):
             return
 
@@ -193,7 +203,7 @@ cdef void fit_groups(void* job, Py_ssize_t task, int thread) noexcept nogil:
         batch.desks[thread].ladder.design.rows = Span(
             groups.starts[i], groups.starts[i + 1] - groups.starts[i], 1, groups.order
         )
-        if batch.halted or not fit_one(batch, thread, i):
+        if batch.halted or batch.interrupted or not fit_one(batch, thread, i):
             return
 
 

@@ -167,7 +167,7 @@ cdef class Rows:
         design.weights = Table(NULL, 0, 0, False) if self.weights is None else self.weights.table
         design.rows = Span(0, self.inputs.n_rows, 1, NULL)
         design.drop = design.screen = self.drop
-        design.root_scale = 1
+        design.root_scale, design.in_place, design.epsilons = 1, False, NULL
 
     cdef int complain(self, const Tally* tally) except -1:
         """Raise for an offence, or for having no rows to fit."""

@@ -10,7 +10,7 @@ from libc.string cimport memset
 from .dispatch cimport kernels
 from .doubledouble cimport offset
 from .layout cimport MAX_LANES, arena_at, padded, round_up, subspan, take
-from .pool cimport interrupted, propagate, run_tasks, thread_limit
+from .pool cimport begin_watch, interrupted, propagate, run_tasks, thread_limit
 
 cnp.import_array()
 
@@ -24,6 +24,7 @@ cdef enum:
     SLOT_CELLS = 400000  # 3 MB for the chunks that wait to be merged
     TALLY_CELLS = 8
     WIDE_ROWS = 1024
+    IN_PLACE_ROWS = 1024  # nothing is packed, so long runs cost no cache
     LIGHT = 10  # operations a cell, below which the arithmetic is too brief to hide a fetch
 
 
@@ -46,7 +47,9 @@ cdef Py_ssize_t block_rows(const Design* design, Kind kind) noexcept nogil:
     cdef Py_ssize_t rows, n = max(design.q, design.inputs.n_columns + 1)
     if design.rows.count <= STRIP_ROWS:
         return STRIP_ROWS
-    if kind == WIDE:
+    if design.in_place:
+        rows = IN_PLACE_ROWS
+    elif kind == WIDE:
         rows = WIDE_ROWS
     elif kind == EXTENDED:
         rows = 16 * kernels.lanes  # the rounding error grows with the terms in a lane
@@ -57,6 +60,11 @@ cdef Py_ssize_t block_rows(const Design* design, Kind kind) noexcept nogil:
     return min(rows - rows % STRIP_ROWS, round_up(design.rows.count, STRIP_ROWS))
 
 
+cdef inline Py_ssize_t chunk_blocks(const Design* design) noexcept nogil:
+    """Tall, wide blocks are each enough work to share out."""
+    return max(CHUNK_BLOCKS * 8 // (design.q + 8), 1) if design.in_place else CHUNK_BLOCKS
+
+
 cdef int threads_for(const Design* design) except -1:
     cdef Py_ssize_t n = design.inputs.n_columns + design.targets.n_columns
     return thread_limit() if design.rows.count * max(n, design.q) >= THREADED_CELLS else 1
@@ -65,6 +73,8 @@ cdef int threads_for(const Design* design) except -1:
 cdef inline Py_ssize_t block_columns(const Design* design, Py_ssize_t n_spare) noexcept nogil:
     """The root, the rest of Z, the inputs of a nonlinear basis, then the spare columns."""
     cdef Py_ssize_t n_inputs = design.inputs.n_columns if design.terms else 0
+    if design.in_place:
+        return 2 + n_spare
     return 1 + design.q - design.intercept + n_inputs + n_spare
 
 
@@ -75,10 +85,11 @@ cdef void equip(
     """Reserve what any pass with up to n_sums sums needs, on up to design.rows.count rows."""
     cdef Py_ssize_t shortest = block_rows(design, EXTENDED), rows = block_rows(design, PLAIN)
     cdef Py_ssize_t slot_size = TALLY_CELLS + 2 * padded(n_sums)
-    cdef Py_ssize_t n_chunks = design.rows.count // (CHUNK_BLOCKS * min(shortest, rows)) + 1
+    cdef Py_ssize_t n_chunks = design.rows.count // (chunk_blocks(design) * min(shortest, rows)) + 1
     if is_wide(design):
         rows = block_rows(design, WIDE)
-    crew.n_threads, crew.n_spare, crew.watch = n_threads, max(n_spare, 1), Watch(False, False, 0)
+    crew.n_threads, crew.n_spare = n_threads, max(n_spare, 1)
+    begin_watch(&crew.watch, False)
     crew.block_size = padded(
         2 * block_columns(design, crew.n_spare) * (max(rows, shortest) + MAX_LANES)
         + (MAX_LANES + 1) * design.q
@@ -177,7 +188,7 @@ cdef void run(Crew* crew, const Pass* scan, Sums* total) noexcept nogil:
     cdef Py_ssize_t slot, n_chunks, n_slots, m = scan.design.rows.count
     cdef int n_threads = 1 if scan.kind == WIDE else crew.n_threads
     cdef Wave wave
-    wave.chunk_rows = CHUNK_BLOCKS * (block.pitch - MAX_LANES)
+    wave.chunk_rows = chunk_blocks(scan.design) * (block.pitch - MAX_LANES)
     if m <= wave.chunk_rows:
         fold_rows(crew, scan, &block, 0, m, total.values, &total.tally, 0)
         return

@@ -63,6 +63,9 @@ cdef void measure_columns(Estimate* estimate, const Design* design, const double
         for j in range(design.intercept, p):
             index = design.terms[j - design.intercept].parent - 1 + design.intercept
             noise[j] = design.terms[j - design.intercept].noise * estimate.norms[max(index, 0)]
+    elif design.epsilons:
+        for j in range(design.intercept, p):
+            noise[j] = design.epsilons[j - design.intercept] * estimate.sizes[j]
     else:
         for index in range(design.inputs.n_panels):
             panel = &design.inputs.panels[index]

@@ -13,7 +13,7 @@ from .knot_grid cimport best_on_grid
 from .knot_moves cimport appraise, gap_at, newton_step, no_knots, polish, slide, splice
 from .lines cimport Line
 from .points cimport MOST_KNOTS, Knot, Knots, Points, SortedPoints, span, to_beat
-from .pool cimport Watch, interrupted, propagate
+from .pool cimport begin_watch, interrupted, propagate
 
 cdef enum:
     EXACT_PAIRS = 4096
@@ -236,7 +236,7 @@ def best_knots(SortedPoints data not None, int n_knots):
     cdef Search search
     cdef Points* points = &data.points
     cdef Gap gap
-    points.watch = Watch(True, False, 0)
+    begin_watch(&points.watch, True)
     search.points, search.n_knots, search.n_cuts, search.out_of_memory = points, n_knots, 0, False
     search.grid_size = min(CUTS_PER_KNOT * n_knots, LARGEST_GRID)
     search.n_starts = N_STARTS if points.n <= EXACT_PAIRS else 3  # then they differ little

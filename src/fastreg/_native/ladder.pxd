@@ -22,6 +22,7 @@ cdef struct Goal:
     bint coef  # 13 digits in norm; without this, only the factor
     bint thorough  # refine to the limit, so that every coefficient is right by itself
     bint covariance  # 8 digits in the factor's inverse
+    bint summary  # only sums that stay accurate when merged with others
     bint single_read  # the rows are gone: finish from the first sums
 
 

@@ -35,7 +35,7 @@ cdef bint in_range(double square) noexcept nogil:
 cdef Goal default_goal() noexcept nogil:
     return Goal(
         method=AUTO, all_terms=True, coef=True, thorough=False, covariance=True,
-        single_read=False,
+        summary=False, single_read=False,
     )
 
 
@@ -154,13 +154,15 @@ cdef Stage after_gram(Ladder* ladder) noexcept nogil:
         if solve(ladder, False):
             if solution_will_do(ladder):
                 return SOLVED
-            if not extended:
+            if not (extended or ladder.goal.summary):
                 return GRADIENT
         elif ladder.goal.method == CHOLESKY:
             return NEEDS_QR
     if not extended:
         ladder.demoted = True
         return EXTENDED_GRAM
+    if ladder.goal.summary:
+        return SOLVED
     if not solve(ladder, True):
         return INTERRUPTED
     return SOLVED if solution_will_do(ladder) or ladder.goal.single_read else GRADIENT
@@ -239,6 +241,8 @@ cdef bint meets_goal(Ladder* ladder, Py_ssize_t t, double size) noexcept nogil:
         rss[0] = 0
     elif rss_error > STATISTIC_TOLERANCE * rss[0] and not final:
         return False
+    if ladder.goal.summary and ladder.inverse_trace < 4 * ladder.design.p:
+        return True  # so near orthogonal that QR would do no better
     return error * ladder.amplification <= tolerance * reported_norm(ladder, t)
 
 

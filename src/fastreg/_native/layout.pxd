@@ -66,11 +66,13 @@ cdef struct Design:
     Span rows
     bint drop  # leave out rows with missing cells
     bint screen  # inspect every cell; without it, a bad one only spoils the sums
+    bint in_place  # the fused kernel reads the inputs, and blocks have no room for them
     int intercept  # 1 if the first term is the constant, else 0
     Py_ssize_t p
     Py_ssize_t q
     double* scale  # q powers of two
     double* shift  # q
+    const double* epsilons  # of each input, or NULL to take them from the panels
     double root_scale  # a power of two that multiplies √weight
     # A nonlinear basis, on t = input_scale · x − input_shift. NULL means the inputs themselves.
     const Term* terms

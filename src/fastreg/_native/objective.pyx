@@ -7,11 +7,10 @@ from libc.string cimport memset
 from .basis cimport Basis
 from .dispatch cimport kernels
 from .doubledouble cimport Planes
-from .driver cimport Kind, Pass, allocate, equip, run, threads_for
+from .driver cimport Kind, Pass, allocate, equip, run, run_once, threads_for
 from .ladder cimport Goal, default_goal
 from .layout cimport MAX_LANES, Arena, Block, Factor, Tally, padded, take, take_planes
 from .passes cimport reads_in_place
-from .pool cimport propagate
 from .solver cimport solve_rows
 
 cnp.import_array()
@@ -50,8 +49,10 @@ cdef class Objective:
         goal.coef = goal.all_terms = precomputed
         self.rows, self.precomputed = rows, precomputed
         self.solution = solve_rows(rows, Basis(intercept), goal)
-        self.design = self.solution.design
+        cdef Design solved = self.solution.design
+        self.design = solved
         self.design.p = intercept + rows.inputs.table.n_columns
+        self.design.in_place = rows.targets.n_columns == 1 and reads_in_place(&self.design)
         self.pitch = padded(self.design.q + MAX_LANES)
         cdef int n_threads = threads_for(&self.design)
         self.reserve(&arena, n_threads)
@@ -66,10 +67,8 @@ cdef class Objective:
         elif intercept:
             self.total_weight = self.solution.estimate.norms[0] ** 2
         else:
-            scan = Pass(&self.design, fold_weight, NULL, Kind.PLAIN, MAX_LANES, self.design.q)
-            with nogil:
-                run(&self.crew, &scan, &self.sums)
-            propagate(&self.crew.watch)
+            scan = Pass(&solved, fold_weight, NULL, Kind.PLAIN, MAX_LANES, solved.q)
+            run_once(&scan, &self.sums, 1)
             self.total_weight = self.sums.values.hi[0]
 
     cdef void reserve(self, void* memory, int n_threads) noexcept:
@@ -94,7 +93,7 @@ cdef class Objective:
             for t in range(k):
                 self.coef.values.hi[t * self.pitch + p + t] = -target_weight
             scan = Pass(&self.design, fold_gradient, &self.coef, Kind.PLAIN, k * self.pitch, 2.0 * k * (p + k))
-            if k == 1 and reads_in_place(&self.design):
+            if self.design.in_place:
                 scan.fold = fold_in_place
             run(&self.crew, &scan, &self.sums)
             return self.sums.values.hi

@@ -92,9 +92,11 @@ cdef void pilot(const Crew* crew, Design* design, double* scratch) noexcept nogi
         return
     cdef Block block = block_for(crew, design, Kind.WIDE if is_wide(design) else Kind.PLAIN, 0)
     block.rows = design.rows
-    if m > 32:
+    if m > 128:
         block.rows.count = min(m, padded(max(16, 2 * design.p)), block.pitch - MAX_LANES)
         block.rows.step *= m // block.rows.count
+    else:  # so few rows are quickest read in order, and the first are never far from the mean
+        block.rows.count = min(m, padded(design.p + 3), block.pitch - MAX_LANES)
     memset(&ignored, 0, sizeof(Tally))
     memset(scratch, 0, (q + TILE) * sizeof(double))
     kernels.fill(design, &block, False, &ignored)

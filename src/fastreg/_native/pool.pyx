@@ -79,9 +79,9 @@ if hasattr(os, "register_at_fork"):
 
 cdef bint interrupted(Watch* watch, int thread, double work) noexcept nogil:
     if thread == 0 and watch.enabled and not watch.raised:
-        watch.work += work
-        if watch.work > WORK_BETWEEN_LOOKS:
-            watch.work = 0
+        watch.since_look[7] += work
+        if watch.since_look[7] > WORK_BETWEEN_LOOKS:
+            watch.since_look[7] = 0
             with gil:
                 watch.raised = PyErr_CheckSignals() < 0
     return watch.raised

@@ -61,10 +61,11 @@ cdef class Domain:
         cells(self.noise)[v] = noise * scale if constant or self.low.shape[0] > 1 else 0
 
 
-def interval(double low, double high):
-    """The domain of one input with known ends."""
-    cdef Domain domain = Domain(1)
-    domain.cover(0, 0, low, high, 0)
+def interval(low, high):
+    """The domain of inputs with known ends."""
+    cdef Domain domain = Domain(len(low))
+    for v in range(len(low)):
+        domain.cover(v, 0, low[v], high[v], 0)
     return domain
 
 

@@ -85,7 +85,7 @@ cdef void fold_terms(const Pass* scan, Block* block, Planes probe, Tally* tally)
 
 cdef void fold_values(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
     cdef const Job* job = <const Job*>scan.context
-    if job.n_outputs == 1 and reads_in_place(scan.design):
+    if scan.design.in_place:
         kernels.fused_gradient(scan.design, block, job.coef.values.hi, NULL, tally)
     else:
         kernels.fill(scan.design, block, False, tally)
@@ -178,6 +178,7 @@ cdef class Evaluator:
         cdef cnp.npy_intp[2] shape = [design.rows.count, job.n_outputs]
         cdef cnp.ndarray out = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
         job.out = cells(out)
+        design.in_place = scan.fold == fold_values and job.n_outputs == 1 and reads_in_place(&design)
         scan.design, scan.context, scan.size = &design, &job, MAX_LANES
         scan.cost = design.q * (n_spare + (20.0 if scan.kind == Kind.EXTENDED else 4.0))
         total.values, total.carry = Planes(&probe[0][0], &probe[1][0]), &probe[2][0]

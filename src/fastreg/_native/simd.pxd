@@ -14,7 +14,8 @@ cdef extern from "simd.h" nogil:
     vec v_load_first(const double* cells, Py_ssize_t n)
     vec v_load_first_floats(const float* cells, Py_ssize_t n)
     void v_store(double* cells, vec a)
-    void v_prefetch(const void* address)
+    void v_prefetch(const void* address)  # into the first-level cache
+    void v_prefetch_far(const void* address)  # into the second
     vec v_splat(double value)
 
     vec v_add(vec a, vec b)

@@ -3,7 +3,7 @@ cimport numpy as cnp
 from .basis cimport Basis
 from .columns cimport Rows
 from .estimate cimport Estimate
-from .ladder cimport Goal, Ladder
+from .ladder cimport Goal, Ladder, Method
 from .layout cimport Design
 
 
@@ -17,8 +17,11 @@ cdef class Solution:
     cdef cnp.ndarray copy(self, const double* values, Py_ssize_t n)
     cdef cnp.ndarray matrix(self, const double* values, Py_ssize_t n_rows, Py_ssize_t pitch)
     cdef object prepare(self, Ladder* ladder, int n_threads)
+    cdef object run(self, Ladder* ladder, Rows rows, Basis basis)
     cdef void adopt(self, const Ladder* ladder) noexcept
     cdef tuple reported(self, Basis basis, bint flat)
 
 
+cdef int check_outcome(const Ladder* ladder) except -1
+cdef Method method_named(object name) except *
 cdef Solution solve_rows(Rows rows, Basis basis, Goal goal)

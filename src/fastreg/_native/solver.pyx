@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 from .driver cimport allocate, threads_for
 from .estimate cimport reserve_estimate
-from .ladder cimport Method, Stage, climb, default_goal, reserve_scratch, start
+from .ladder cimport Stage, climb, default_goal, reserve_scratch, start
 from .layout cimport Arena
 from .pool cimport propagate
 
@@ -32,6 +32,25 @@ cdef class Solution:
         reserve_scratch(ladder, &scratch, n_threads)
         ladder.crew.watch.enabled = True
         return memory
+
+    cdef object run(self, Ladder* ladder, Rows rows, Basis basis):
+        """Climb a ladder whose goal is set. Return its scratch, which holds the last sums."""
+        rows.describe(&ladder.design)
+        basis.describe(&ladder.design)
+        if not ladder.goal.all_terms:
+            ladder.design.p = ladder.design.intercept
+        if basis.delicate:
+            ladder.goal.method = Method.QR
+        scratch = self.prepare(ladder, threads_for(&ladder.design))
+        if (ladder.design.rows.count + ladder.design.p) * ladder.design.q <= HOLD_GIL:
+            ladder.crew.watch.enabled = False
+            start(ladder)
+            climb(ladder)
+        else:
+            with nogil:
+                start(ladder)
+                climb(ladder)
+        return scratch
 
     cdef void adopt(self, const Ladder* ladder) noexcept:
         self.estimate, self.design, self.n_refined = ladder.estimate, ladder.design, ladder.n_refined
@@ -153,33 +172,33 @@ cdef class Solution:
         return self.copy(self.estimate.factor.rows.hi, p * pitch).reshape(p, pitch)[:, p:self.design.q].copy()
 
 
-cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
-    cdef Solution solution = Solution.__new__(Solution)
-    cdef Ladder ladder
-    rows.describe(&ladder.design)
-    basis.describe(&ladder.design)
-    ladder.goal = goal
-    if not goal.all_terms:
-        ladder.design.p = ladder.design.intercept
-    ladder.goal.thorough = ladder.design.rows.count * ladder.design.inputs.n_columns <= ALWAYS_REFINED
-    if basis.delicate:
-        ladder.goal.method = Method.QR
-    _scratch = solution.prepare(&ladder, threads_for(&ladder.design))
-    if (ladder.design.rows.count + ladder.design.p) * ladder.design.q <= HOLD_GIL:
-        ladder.crew.watch.enabled = False
-        start(&ladder)
-        climb(&ladder)
-    else:
-        with nogil:
-            start(&ladder)
-            climb(&ladder)
+cdef int check_outcome(const Ladder* ladder) except -1:
+    """Raise for an ending that is not the fault of any one row."""
     propagate(&ladder.crew.watch)
     if ladder.stage == Stage.NEEDS_QR:
         raise np.linalg.LinAlgError(
             "X is too ill-conditioned for method='cholesky'; use method='qr' or 'auto'"
         )
     if ladder.stage == Stage.OVERFLOWED:
-        raise ValueError(f"the terms overflow float64; change the units of {rows.inputs.label}")
+        raise ValueError("the terms overflow float64: x is too far outside the basis's domain")
+    return 0
+
+
+cdef Method method_named(object name) except *:
+    if name == "auto":
+        return Method.AUTO
+    if name not in ("cholesky", "qr"):
+        raise ValueError(f"method must be 'auto', 'cholesky' or 'qr', not {name!r}")
+    return Method.QR if name == "qr" else Method.CHOLESKY
+
+
+cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
+    cdef Solution solution = Solution.__new__(Solution)
+    cdef Ladder ladder
+    ladder.goal = goal
+    ladder.goal.thorough = rows.inputs.n_rows * rows.inputs.table.n_columns <= ALWAYS_REFINED
+    solution.run(&ladder, rows, basis)
+    check_outcome(&ladder)
     if ladder.stage != Stage.SOLVED:
         rows.complain(&ladder.sums.tally)
     solution.adopt(&ladder)
@@ -189,9 +208,5 @@ cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
 def solve(Rows rows not None, Basis basis not None, method="auto", bint factor_only=False):
     """Solve the least-squares problem of these rows in this basis."""
     cdef Goal goal = default_goal()
-    goal.coef = not factor_only
-    if method != "auto":
-        if method not in ("cholesky", "qr"):
-            raise ValueError(f"method must be 'auto', 'cholesky' or 'qr', not {method!r}")
-        goal.method = Method.QR if method == "qr" else Method.CHOLESKY
+    goal.coef, goal.method = not factor_only, method_named(method)
     return solve_rows(rows, basis, goal)

@@ -20,6 +20,7 @@ from .layout cimport (
     Arena, Block, Design, Span, Tally, diagonal, gram_size, round_up, take, take_planes,
 )
 from .passes cimport unit_scale
+from .pool cimport interrupted
 
 from .batch import new_results
 
@@ -154,7 +155,7 @@ cdef void fit_window(Batch* batch, Desk* desk, Stacks* stacks, Planes sums, Py_s
         start(ladder)
         climb(ladder)
         stacks.block.n_ones = 0
-        batch.watch.work += (end + 1.0 - first) * ladder.design.q**2 * (desk == batch.desks)
+        interrupted(&ladder.crew.watch, 0, 4.0 * ladder.design.rows.count * ladder.design.q**2)
     record(&batch.results, end, ladder)
 
 
@@ -169,7 +170,7 @@ cdef void fit_part(Batch* batch, int thread, Py_ssize_t first, Py_ssize_t begin,
     cdef Py_ssize_t old_first = first - windows.window
     reserve(&stacks, &arena, &desk.ladder.design, windows.n_chunks)
     cdef Py_ssize_t size = stacks.size
-    cdef double work = 200.0 * size * stacks.design.q
+    cdef double work = 2.0 * size * (stacks.design.q + 20)
     stacks.design.rows.count, stacks.design.root_scale = CHUNK, windows.root_scale
     stacks.design.screen = stacks.design.drop or stacks.design.weights.n_columns
     stacks.block = block_for(&desk.ladder.crew, &stacks.design, Kind.EXTENDED, 0)
@@ -227,7 +228,7 @@ cdef void fit_segments(void* job, Py_ssize_t task, int thread) noexcept nogil:
         first = index // windows.n_parts * windows.window
         begin = first + index % windows.n_parts * windows.part_rows
         end = min(begin + windows.part_rows, first + windows.window, batch.n_fits)
-        if begin < end and not batch.watch.raised:
+        if begin < end and not batch.interrupted:
             fit_part(batch, thread, first, begin, end)
 
 

@@ -1,5 +1,6 @@
 # Values and gradients for one target straight from a float array, with no packing. A step does so little
-# arithmetic that it waits on memory, so both of its halves keep prefetches in flight.
+# arithmetic that it waits on memory, so rows are prefetched in both of its halves. Columns are long
+# runs, on which the hardware's own prefetching is faster.
 
 from libc.string cimport memcpy, memset
 
@@ -7,7 +8,7 @@ from .doubledouble cimport offset
 from .layout cimport TILE, Block, Cell, Design, Panel, Table, Tally
 
 cdef enum:
-    RESIDENT_CELLS = 131072  # 1 MB: shorter runs waste the memory bus, longer ones the cache
+    RESIDENT_CELLS = 262144  # 2 MB: shorter runs waste the memory bus, longer ones the cache
 
 
 # Up to four contiguous runs of cells: columns in Fortran order, rows in C order.
@@ -50,7 +51,7 @@ cdef inline void sweep_vector(
     cdef vec shift = load_cells(runs.shift + i, n) if across else v_zero()
     cdef Py_ssize_t a
     for a in range(TILE):
-        if runs.alone or a % 2 == dot:
+        if across and (runs.alone or a % 2 == dot):
             v_prefetch(starts[a] + i + runs.ahead)
         x = v_sub(load_cells(starts[a] + i, n), shift if across else shifts[a])
         if dot:
@@ -88,11 +89,10 @@ cdef inline void gradient_down(
 ) noexcept nogil:
     cdef Py_ssize_t start, i, j, most = max(RESIDENT_CELLS // n // 16, 1) * 16
     cdef double* values = block.spare.lo
-    cdef Runs runs
+    cdef Runs runs = Runs(0, 0, stride, 0, True, shift)
     cdef vec root, residual
-    runs.stride, runs.alone = stride, not gradient
     for start from 0 <= start < block.rows.count by most:
-        runs.length = runs.ahead = min(most, block.rows.count - start)
+        runs.length = min(most, block.rows.count - start)
         for i from 0 <= i < runs.length by LANES:
             v_store(values + i, v_zero())
         for j from 0 <= j < n by TILE:
@@ -129,10 +129,11 @@ cdef void fused_gradient(
     cdef Py_ssize_t i, first = design.intercept, p = design.p
     cdef double* slopes = out + first if out else NULL
     cdef Design rest = design[0]
-    rest.inputs = Table(NULL, 0, 0, False)
+    rest.inputs, rest.p, rest.q = Table(NULL, 0, 0, False), first, design.q - panel.n_columns
+    rest.scale, rest.shift = design.scale + panel.n_columns, design.shift + panel.n_columns
     block.lead = block.rows.count
     fill(&rest, block, False, tally)
-    cdef const double* target = offset(block.z, p * block.pitch).hi
+    cdef const double* target = offset(block.z, first * block.pitch).hi
     for i from 0 <= i < block.n_rows by LANES:
         v_store(block.spare.hi + i, v_fma(
             v_splat(u[0] if first else 0), v_load(block.root.hi + i),

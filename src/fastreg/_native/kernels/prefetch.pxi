@@ -57,7 +57,7 @@ cdef inline void prefetch_step(Prefetcher* ahead) noexcept nogil:
     while wanted > 0 and (ahead.bytes_left > 0 or next_run(ahead)):
         n = min(wanted, ahead.bytes_left)
         for i from 0 <= i < n by LINE:
-            v_prefetch(ahead.position + i)
+            v_prefetch_far(ahead.position + i)
         ahead.position += n
         ahead.bytes_left -= n
         wanted -= n

@@ -1,0 +1,239 @@
+"""`Accumulator`: exact least squares over chunks that are each seen once."""
+
+import copy
+import threading
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ._arrays import Array, Data
+from ._fit import Fit
+from ._hinges import Knots, check_clock, given_knots, hinge_basis
+from ._inputs import as_columns, as_floats, drops, observe
+from ._model import Model, Schema, basis_from, basis_state
+from ._native.basis import LINEAR, Basis
+from ._native.columns import Columns, Rows
+from ._native.recurrence import interval
+from ._native.summary import Pending, Summary, summarise
+from ._piecewise import PiecewiseFit
+from ._polynomial import polynomial_basis, polynomial_fit
+from ._recurrence import check_degree
+from ._state import pack, read_only, unpack
+
+
+class _Seen(NamedTuple):
+    """All that an update changes, so that one assignment commits it."""
+
+    schema: Schema
+    summary: Summary
+    pending: Pending
+    epsilon: float
+
+    def total(self) -> Summary:
+        return self.pending.added_to(self.summary)
+
+
+def _domain_ends(domain: Data) -> tuple[Array, tuple[str | None, ...] | None]:
+    """Shape (2, n), and the clocks."""
+    if domain is None:
+        raise ValueError("a polynomial stream needs domain=(low, high), the rough range of x")
+    columns = as_columns(domain, "domain")
+    ends = as_floats(columns)
+    if len(ends) != 2 or not (np.isfinite(ends).all() and (ends[0] <= ends[1]).all()):
+        raise ValueError(f"domain must be (low, high), finite and in that order, not {domain!r}")
+    if columns.arrays[0].dtype.kind != "f":  # rounded, they might have closed up
+        ends += np.spacing(abs(ends)) * [[-1], [1]]
+    return ends, columns.clocks
+
+
+class Accumulator:
+    """Least squares over chunks of rows, in O(p²) memory. It is picklable and thread-safe.
+
+    For any split and order of the rows, the result has 13 digits, or an error within ten times
+    that of Householder QR on all the centred rows.
+
+    Parameters
+    ----------
+    intercept : bool
+        Whether to fit one.
+    degree : int, optional
+        Fit a polynomial of this degree, as `polynomial` does.
+    domain : (low, high), optional
+        The rough range of x, which a polynomial needs; for several variables, two sequences.
+        Rows outside it are welcome, but a poor guess worsens the conditioning.
+    knots : array_like, optional
+        Fit a piecewise line with these knots, as `piecewise` does.
+    missing : {"raise", "drop"}
+        As for `ols`.
+
+    Examples
+    --------
+    >>> first, second = Accumulator(), Accumulator()
+    >>> (first.update([0, 1], [1, 3]) + second.update([2], [5])).fit().coef
+    array([1., 2.])
+    """
+
+    __module__ = "fastreg"
+
+    def __init__(
+        self, intercept: bool = True, *, degree: int | None = None, domain: Data = None,
+        knots: Data = None, missing: str = "raise",
+    ) -> None:  # fmt: skip
+        drops(missing)
+        model: dict[str, Any] = {}
+        basis = LINEAR[bool(intercept)]
+        if knots is not None:
+            if degree is not None or domain is not None or not intercept:
+                raise ValueError("knots needs an intercept, and goes with neither degree nor domain")
+            given = given_knots(knots)
+            offsets = given.offsets if len(given.offsets) else np.zeros(1)
+            basis = hinge_basis(interval(given.origin + offsets[:1], given.origin + offsets[-1:]), given)
+            model = {"knots": given._asdict()}
+        elif degree is not None:
+            ends, clocks = _domain_ends(domain)
+            model = {"degree": check_degree(degree), "ends": ends, "clocks": clocks}
+            basis = polynomial_basis(interval(*ends), degree, bool(intercept))
+        elif domain is not None:
+            raise ValueError("domain is for polynomials; give degree too")
+        self._start(basis, model, missing)
+
+    def _start(self, basis: Basis, model: dict[str, Any], missing: str) -> None:
+        self._basis, self._model, self._missing = basis, model, missing
+        self._seen: _Seen | None = None
+        self._lock = threading.Lock()
+
+    def _check_inputs(self, inputs: Columns) -> None:
+        if self._basis.terms is not None and inputs.n_columns != len(self._basis.input_scale):
+            raise ValueError(
+                f"X has {inputs.n_columns} columns but the basis has {len(self._basis.input_scale)} variables"
+            )
+        if "knots" in self._model:
+            check_clock(Knots(**self._model["knots"]), inputs)
+        elif "degree" in self._model and self._model["clocks"] and not inputs.clocks:
+            raise TypeError("domain holds times but X holds numbers; give both in one form")
+
+    def _safe_range(self) -> tuple[float, float]:
+        """Inputs between these ends cannot make a term overflow."""
+        if "degree" in self._model:
+            return self._model["ends"][0].max(), self._model["ends"][1].min()
+        reach = np.inf if self._basis.terms is None else 1e30 / self._basis.input_scale[0]
+        return -reach, reach
+
+    def _absorb(self, schema: Schema, summary: Summary, epsilon: float) -> None:
+        with self._lock:
+            if seen := self._seen:
+                _check_same_columns(seen.schema, schema)
+                schema, summary = seen.schema, seen.total() + summary
+                epsilon = max(epsilon, seen.epsilon)
+            pending = Pending(schema.n_inputs, summary.n_targets, *self._safe_range())
+            self._seen = _Seen(schema, summary, pending, epsilon)
+
+    def update(self, X: Data, y: Data, weights: Data = None, *, missing: str | None = None) -> Self:
+        """Add a chunk of rows, and return this accumulator. If it fails, nothing is added.
+
+        Parameters
+        ----------
+        X, y, weights
+            As for `ols`. A frame's columns are matched by name to the first chunk's.
+        missing : {"raise", "drop"}, optional
+            Overrides the accumulator's choice for this chunk.
+        """
+        missing, seen = missing or self._missing, self._seen
+        if seen and (seen.schema.names or seen.schema.targets):
+            inputs, targets = as_columns(X, "X", seen.schema.names), as_columns(y, "y", seen.schema.targets)
+            rows = Rows(inputs, targets, None if weights is None else as_columns(weights, "weights"), drops(missing))
+        else:
+            rows = observe(X, y, weights, missing)
+        if seen and not seen.schema.clocks:
+            with self._lock:
+                if self._seen and self._seen.pending.hold(rows):
+                    return self
+        if rows.inputs.n_rows:
+            self._check_inputs(rows.inputs)
+            schema = Schema(*rows.schema())
+            if rows.inputs.flat and seen:  # a lone series is not matched by name
+                schema = schema._replace(names=None)
+            self._absorb(schema._replace(targets=None) if seen else schema, summarise(rows, self._basis), rows.epsilon)
+        return self
+
+    def _snapshot(self) -> _Seen | None:
+        """What has been seen, with the pending rows in its summary."""
+        with self._lock:
+            return self._seen and self._seen._replace(summary=self._seen.total())
+
+    def __add__(self, other: "Accumulator") -> "Accumulator":
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        if pack(basis_state(self._basis)) != pack(basis_state(other._basis)):
+            raise ValueError("cannot merge accumulators with different bases: intercept, degree, domain or knots")
+        total = Accumulator.__new__(Accumulator)
+        total._start(self._basis, self._model, self._missing)
+        for seen in filter(None, (self._snapshot(), other._snapshot())):
+            total._absorb(seen.schema, seen.summary, seen.epsilon)
+        return total
+
+    def __radd__(self, other: int) -> "Accumulator":
+        """So that `sum` works."""
+        return copy.copy(self) if other == 0 else NotImplemented
+
+    @property
+    def n_obs(self) -> int:
+        """The number of rows that count so far."""
+        seen = self._snapshot()
+        return seen.summary.n_obs if seen else 0
+
+    def fit(self, *, method: str = "auto") -> Fit:
+        """Return the fit to all the rows so far. More may follow. `method` is as for `ols`."""
+        seen = self._snapshot()
+        if not (seen and seen.summary.n_obs):
+            raise ValueError("there are no rows to fit: none was given, or all are missing or have zero weight")
+        solution = seen.summary.solve(method)
+        if "degree" in self._model:
+            domain = interval(*self._model["ends"])
+            return polynomial_fit(seen.schema, self._basis, solution, domain, self._model["degree"], seen.epsilon)
+        if "knots" in self._model:
+            return PiecewiseFit._of(seen.schema, self._basis, solution, knots=read_only(self._model["knots"]["values"]))
+        return Fit._of(seen.schema, self._basis, solution)
+
+    def __repr__(self) -> str:
+        kind = "polynomial" if "degree" in self._model else "piecewise" if self._model else "linear"
+        return f"Accumulator: {kind}, {self.n_obs:,} observations"
+
+    def __getstate__(self) -> dict[str, Any]:
+        fields = {"basis": basis_state(self._basis), "model": self._model, "missing": self._missing}
+        if seen := self._snapshot():
+            fields |= {"schema": seen.schema._asdict(), "summary": seen.summary.state(), "epsilon": seen.epsilon}
+        return pack(fields)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fields = unpack(state)
+        self._start(basis_from(fields["basis"]), fields["model"], fields["missing"])
+        if "summary" in fields:
+            summary = Summary.from_state(self._basis, fields["summary"])
+            self._absorb(Schema(**fields["schema"]), summary, fields["epsilon"])
+
+
+def _check_same_columns(ours: Schema, theirs: Schema) -> None:
+    if ours.n_inputs != theirs.n_inputs:
+        raise ValueError(f"X has {theirs.n_inputs} columns but earlier rows had {ours.n_inputs}")
+    for mine, other in ((ours.names, theirs.names), (ours.targets, theirs.targets)):
+        if mine and other and mine != other:
+            raise ValueError(f"the columns {other} differ from the earlier ones, {mine}")
+    if ours.clocks != theirs.clocks:
+        raise TypeError(f"X holds {theirs.clocks or 'numbers'} but earlier rows held {ours.clocks or 'numbers'}")
+
+
+def resume(fit: Fit) -> Accumulator:
+    """An accumulator that carries on from a linear fit, whose factor stands in for its rows."""
+    model: Model = fit._model
+    solution, k = model.solution, len(model.target_unit)
+    terms = np.vstack([solution.factor, np.zeros((1, model.p))])
+    targets = np.vstack([solution.effects, np.sqrt(solution.rss)])
+    state = summarise(observe(terms, targets, None, "raise"), LINEAR[0], extended=True).state()
+    state |= {name: getattr(solution, name) for name in ("root_scale", "log_weights", "n_obs", "n_dropped")}
+    with np.errstate(invalid="ignore"):
+        epsilons = np.nan_to_num(solution.noise / (3 * solution.sizes[:-k]))[model.basis.intercept :]
+    state |= {"shift": solution.shift * state["scale"], "scale": solution.scale * state["scale"], "epsilons": epsilons}
+    accumulator = Accumulator(model.basis.intercept)
+    accumulator._absorb(fit._schema, Summary.from_state(model.basis, state), 0)
+    return accumulator
