@@ -16,7 +16,8 @@ SANITIZE = os.environ.get("FASTREG_SANITIZE") == "1"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g"] if SANITIZE else []
 
 # Contracting a·b + c into one operation would break the double-double arithmetic.
-FLAGS = ["/fp:precise"] if MSVC else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+OPTIMISE = ["-O1", "-fno-wrapv"] if SANITIZE else ["-O3", "-g0"]
+FLAGS = ["/fp:precise"] if MSVC else [*OPTIMISE, "-ffp-contract=off", "-fno-math-errno"]
 FORCE_INLINE = "__forceinline" if MSVC else "inline __attribute__((always_inline))"
 X86_VARIANTS = {
     "kernels_avx2": ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"],
@@ -40,7 +41,9 @@ def extension(path: Path) -> Extension:
     )
 
 
-sources = [path for path in sorted(SOURCE.rglob("*.pyx")) if X86_64 or path.stem not in X86_VARIANTS]
+sources = [
+    path for path in sorted(SOURCE.rglob("*.pyx")) if X86_64 or path.stem not in X86_VARIANTS
+]
 setup(
     ext_modules=cythonize(
         [extension(path) for path in sources],

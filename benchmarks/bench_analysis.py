@@ -2,7 +2,6 @@ import io
 import subprocess
 import sys
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -30,7 +29,9 @@ def test_estimator(race, rng, m, p, target):
     race(lambda: fastreg.sklearn.LinearRegression().fit(X, y), {"scikit-learn": peer})
 
 
-@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "pyarrow"])
+@pytest.mark.parametrize(
+    "make", [pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "pyarrow"]
+)
 def test_frame(race, rng, make):
     X, y = linear(rng, 1_000_000, 20, "F")
     frame = make({f"c{j}": X[:, j].copy() for j in range(20)})
@@ -40,7 +41,8 @@ def test_frame(race, rng, make):
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_frame_memory(added_memory, library):
     setup = (
-        f"import {library} as lib; X = lib.DataFrame({{str(j): rng.random(10**6) for j in range(20)}}); "
+        f"import {library} as lib; "
+        "X = lib.DataFrame({str(j): rng.random(10**6) for j in range(20)}); "
         "y = rng.random(10**6); fastreg.ols(X[:99], y[:99])"
     )
     added_memory(setup, "fastreg.ols(X, y, cov='HC3')", 20)

@@ -26,8 +26,13 @@ def test_stacked(race, rng, n, m, p):
 @pytest.mark.parametrize("keys", ["integers", "text"])
 def test_grouped(race, rng, keys):
     X, y = linear(rng, 1_000_000, 4)
-    by = pl.Series("by", rng.integers(0, 10_000, len(y)), pl.Int64).cast(pl.String if keys == "text" else pl.Int64)
-    frame, fit = frame_of(X, y).with_columns(by), pds.lin_reg("x0", "x1", "x2", "x3", target="y", add_bias=True)
+    by = pl.Series("by", rng.integers(0, 10_000, len(y)), pl.Int64).cast(
+        pl.String if keys == "text" else pl.Int64
+    )
+    frame, fit = (
+        frame_of(X, y).with_columns(by),
+        pds.lin_reg("x0", "x1", "x2", "x3", target="y", add_bias=True),
+    )
     peer = (lambda: frame.group_by("by").agg(fit), 5 if keys == "integers" else None)
     race(lambda: fastreg.grouped(X, y, by), {"polars-ds": peer})
 
@@ -35,13 +40,19 @@ def test_grouped(race, rng, keys):
 @pytest.mark.parametrize("window", [250, 20, 50_000])
 def test_rolling(race, rng, window):
     X, y = linear(rng, 1_000_000, 4)
-    frame, fit = frame_of(X, y), pds.rolling_lin_reg("x0", "x1", "x2", "x3", target="y", window_size=window, add_bias=True)
+    frame, fit = (
+        frame_of(X, y),
+        pds.rolling_lin_reg("x0", "x1", "x2", "x3", target="y", window_size=window, add_bias=True),
+    )
     race(lambda: fastreg.rolling(X, y, window), {"polars-ds": (lambda: frame.select(fit), 4)})
 
 
 def test_from_cython(race, rng, tmp_path):
     """10,000 solves a call."""
     outside, (X, y) = build_outside(tmp_path), linear(rng, 30, 4, "F")
-    workspace, design = np.empty(outside.workspace_size(30, 4)), np.asfortranarray(np.c_[np.ones(30), X])
+    workspace, design = (
+        np.empty(outside.workspace_size(30, 4)),
+        np.asfortranarray(np.c_[np.ones(30), X]),
+    )
     peer = (lambda: outside.solve_by_dgels(design, y, 10_000), 2)
     race(lambda: outside.solve(X, y, workspace, repeats=10_000), {"dgels": peer})

@@ -16,14 +16,21 @@ def descend(X, y, n_steps, **options):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize(("m", "p"), [(8_000_000, 2), (3_000_000, 8), (1_000_000, 20), (600_000, 37), (400_000, 64), (25_000, 1000)])
+@pytest.mark.parametrize(
+    ("m", "p"),
+    [(8_000_000, 2), (3_000_000, 8), (1_000_000, 20), (600_000, 37), (400_000, 64), (25_000, 1000)],
+)
 def test_fused_steps(race, floor, rng, m, p, order):
     X, y = linear(rng, m, p, order)
     peer = (lambda: numpy_loop(X, y, 50), 3 if order == "C" and p <= 64 else 1.5)
     race(lambda: descend(X, y, 50, precompute=False), {"NumPy loop": peer}, 50 * floor([X, y]))
 
 
-@pytest.mark.parametrize(("m", "p", "n_steps", "target"), [(1_000_000, 20, 1000, 500), (150, 1, 10_000, 100)])
+@pytest.mark.parametrize(
+    ("m", "p", "n_steps", "target"), [(1_000_000, 20, 1000, 500), (150, 1, 10_000, 100)]
+)
 def test_precomputed(race, rng, m, p, n_steps, target):
     X, y = linear(rng, m, p)
-    race(lambda: descend(X, y, n_steps), {"NumPy loop": (lambda: numpy_loop(X, y, n_steps), target)})
+    race(
+        lambda: descend(X, y, n_steps), {"NumPy loop": (lambda: numpy_loop(X, y, n_steps), target)}
+    )

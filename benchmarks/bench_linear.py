@@ -33,7 +33,9 @@ def test_ols(race, floor, rng, m, p, over_unsafe, over_safe, order):
     race(lambda: fastreg.ols(X, y).stderr, peers, floor([X, y], m * p * p) if m > 20_000 else None)
 
 
-@pytest.mark.parametrize(("m", "p"), [(10_000_000, 2), (4_000_000, 8), (1_000_000, 20), (500_000, 64)])
+@pytest.mark.parametrize(
+    ("m", "p"), [(10_000_000, 2), (4_000_000, 8), (1_000_000, 20), (500_000, 64)]
+)
 def test_onedal(race, rng, m, p):
     onedal = pytest.importorskip("sklearnex.linear_model")
     X, y = linear(rng, m, p)
@@ -48,7 +50,18 @@ def test_lstsq(race, rng, m, p, target):
 
 @pytest.mark.parametrize(
     ("m", "p"),
-    [(3, 3), (2, 5), (30, 30), (100, 100), (300, 300), (1000, 1000), (2000, 2000), (1300, 1000), (100, 2000), (700, 1000)],
+    [
+        (3, 3),
+        (2, 5),
+        (30, 30),
+        (100, 100),
+        (300, 300),
+        (1000, 1000),
+        (2000, 2000),
+        (1300, 1000),
+        (100, 2000),
+        (700, 1000),
+    ],
 )
 def test_lstsq_square_and_wide(race, rng, m, p):
     X, y = linear(rng, m, p)
@@ -70,17 +83,23 @@ def test_hard(race, rng, kind):
 
 
 @pytest.mark.parametrize("kind", ["float32", "weighted"])
-@pytest.mark.parametrize(("m", "p"), [(10_000_000, 1), (10_000_000, 2), (4_000_000, 8), (1_000_000, 20), (500_000, 64)])
+@pytest.mark.parametrize(
+    ("m", "p"), [(10_000_000, 1), (10_000_000, 2), (4_000_000, 8), (1_000_000, 20), (500_000, 64)]
+)
 def test_variants(race, rng, m, p, kind):
     X, y = linear(rng, m, p)
     data = (X.astype("f4"), y.astype("f4")) if kind == "float32" else (X, y)
     weights = rng.random(m) if kind == "weighted" else None
-    race(lambda: fastreg.ols(*data, weights=weights), {"plain": (lambda: fastreg.ols(X, y), 1 / 1.3)})
+    race(
+        lambda: fastreg.ols(*data, weights=weights), {"plain": (lambda: fastreg.ols(X, y), 1 / 1.3)}
+    )
 
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(("dtype", "p"), [("f8", 20), ("f4", 20), ("f8", 256)])
 def test_memory(added_memory, dtype, p, order):
     shape = (10**9 // (p * int(dtype[1])), p)
-    setup = f"X = np.asarray(rng.random({shape}, '{dtype}'), order='{order}'); y = rng.random(len(X))"
+    setup = (
+        f"X = np.asarray(rng.random({shape}, '{dtype}'), order='{order}'); y = rng.random(len(X))"
+    )
     added_memory(setup, "fastreg.ols(X, y, weights=y)", 20)

@@ -9,7 +9,10 @@ import fastreg
 
 
 def zigzag(rng, m, n_knots):
-    x, knots = rng.uniform(0, 10, m), np.linspace(0, 10, n_knots + 2)[1:-1] + rng.uniform(-0.5, 0.5, n_knots)
+    x, knots = (
+        rng.uniform(0, 10, m),
+        np.linspace(0, 10, n_knots + 2)[1:-1] + rng.uniform(-0.5, 0.5, n_knots),
+    )
     slopes = rng.uniform(1, 3, n_knots) * (-1) ** np.arange(n_knots)
     return x, np.maximum(x[:, None] - knots, 0) @ slopes + rng.standard_normal(m) / 2, knots
 
@@ -38,7 +41,9 @@ def test_known_knots(race, rng, n_knots):
 
 
 def test_memory(added_memory):
-    added_memory("x, y = rng.random((2, 10_000_000))", "fastreg.piecewise(x, y, knots=[0.2, 0.5, 0.7])", 20)
+    added_memory(
+        "x, y = rng.random((2, 10_000_000))", "fastreg.piecewise(x, y, knots=[0.2, 0.5, 0.7])", 20
+    )
 
 
 def test_quality(report):
@@ -49,7 +54,10 @@ def test_quality(report):
         peer = pwlf.PiecewiseLinFit(x, y, seed=seed)
         breaks = peer.fit(n_knots + 1)
         if all(((a <= x) & (x <= b)).sum() >= 2 for a, b in itertools.pairwise(breaks)):
-            ours, theirs = fastreg.piecewise(x, y, n_knots=n_knots).rss, ((peer.predict(x) - y) ** 2).sum()
+            ours, theirs = (
+                fastreg.piecewise(x, y, n_knots=n_knots).rss,
+                ((peer.predict(x) - y) ** 2).sum(),
+            )
             assert ours <= theirs * (1 + 1e-9) + 1e-28 * (y @ y), seed  # the last term is rounding
             compared += 1
             lower += ours < theirs * (1 - 1e-6)

@@ -24,12 +24,18 @@ def test_uniform(race, rng, model, degree):
 @pytest.mark.parametrize("degree", [2, 3, 4, 6, 8])
 def test_skewed(race, rng, kind, degree):
     x, y = curve(rng, kind)
-    race(lambda: fastreg.polynomial(x, y, degree), {"Polynomial.fit": (lambda: Polynomial.fit(x, y, degree), 15)})
+    race(
+        lambda: fastreg.polynomial(x, y, degree),
+        {"Polynomial.fit": (lambda: Polynomial.fit(x, y, degree), 15)},
+    )
 
 
 def test_basis(race, rng):
     x, _ = curve(rng)
-    race(lambda: fastreg.OrthogonalBasis(x, 10)(x), {"qr": (lambda: np.linalg.qr(np.vander(x, 11)), 8)})
+    race(
+        lambda: fastreg.OrthogonalBasis(x, 10)(x),
+        {"qr": (lambda: np.linalg.qr(np.vander(x, 11)), 8)},
+    )
 
 
 @pytest.mark.parametrize("n", [2, 5])

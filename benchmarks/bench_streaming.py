@@ -34,7 +34,10 @@ def test_one_row(race, rng, p):
     """1,000 calls of each."""
     (X, y), small = linear(rng, 1000, p), linear(rng, 150, 1)
     rows = list(zip(X[:, None], y[:, None], strict=True))
-    race(lambda: stream(rows), {"150 x 1 lstsq": (lambda: [np.linalg.lstsq(*small) for _ in rows], 2)})
+    race(
+        lambda: stream(rows),
+        {"150 x 1 lstsq": (lambda: [np.linalg.lstsq(*small) for _ in rows], 2)},
+    )
 
 
 @pytest.mark.parametrize("rows", [100_000, 500_000])
@@ -64,19 +67,32 @@ def run_at_scale(route):
         start = time.perf_counter()
         fit, peak = route(n_chunks)
         error = abs((fit.coef - TRUTH) / fit.stderr).max()
-        print(f"{fit.n_obs:,} rows: {time.perf_counter() - start:.1f} s, {peak:.0f} MB, {error:.1f} stderr off;", end=" ")
+        print(
+            f"{fit.n_obs:,} rows: {time.perf_counter() - start:.1f} s, "
+            f"{peak:.0f} MB, {error:.1f} stderr off;",
+            end=" ",
+        )
         assert error < 5
         assert peak < 1000
 
 
 def through_accumulator(n_chunks):
-    return stream((data[:, :20], data[:, 20]) for data in map(generate, range(n_chunks))), peak_megabytes()
+    return stream(
+        (data[:, :20], data[:, 20]) for data in map(generate, range(n_chunks))
+    ), peak_megabytes()
 
 
 def through_cluster(n_chunks):
     chunks = ((CHUNK,) * n_chunks, (21,))
-    data = da.map_blocks(lambda block_id: generate(block_id[0]), chunks=chunks, meta=np.empty((0, 0)))
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as client:
+    data = da.map_blocks(
+        lambda block_id: generate(block_id[0]), chunks=chunks, meta=np.empty((0, 0))
+    )
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        Client(cluster) as client,
+    ):
         fit = fastreg.ols(data[:, :20], data[:, 20])
         return fit, max(peak_megabytes(), *client.run(peak_megabytes).values())
 

@@ -26,7 +26,9 @@ def plan(call):
 
 def best_time(call):
     rounds, calls, first = plan(call)
-    return min([first, *(total / calls for total in timeit.repeat(call, number=calls, repeat=rounds))])
+    return min(
+        [first, *(total / calls for total in timeit.repeat(call, number=calls, repeat=rounds))]
+    )
 
 
 @pytest.fixture
@@ -81,14 +83,14 @@ def added_memory(report):
 
     def check(setup, statement, limit):
         script = f"""
-            import re, numpy as np, fastreg
-            status = lambda key: int(re.search(key + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
+            import numpy as np, fastreg
+            kb = lambda key: int(open("/proc/self/status").read().split(key + ":")[1].split()[0])
             rng = np.random.default_rng(0)
             {setup}
             open("/proc/self/clear_refs", "w").write("5")
-            before = status("VmRSS")
+            before = kb("VmRSS")
             {statement}
-            print((status("VmHWM") - before) * 1024e-6)
+            print((kb("VmHWM") - before) * 1024e-6)
         """
         added = float(subprocess.check_output([sys.executable, "-c", textwrap.dedent(script)]))
         report(f"{added:10.1f} MB added (limit {limit})")

@@ -49,12 +49,16 @@ def refuse_text(where: str) -> TypeError:
 
 def _from_objects(cells: NDArray[Any], label: str) -> tuple[NDArray[Any], str | None]:
     """Python numbers, dates or durations, with None for a gap."""
-    gaps = np.array([cell is None or type(cell).__name__ in ("NAType", "NaTType") for cell in cells.flat])
+    gaps = np.array(
+        [cell is None or type(cell).__name__ in ("NAType", "NaTType") for cell in cells.flat]
+    )
     present = cells.ravel()[~gaps] if cells.size else cells.ravel()
     clock = None
     if all(isinstance(cell, int | np.integer) and abs(int(cell)) < 2**63 for cell in present):
         typed = present.astype(np.int64)
-    elif all(isinstance(cell, Number | np.bool_) and not isinstance(cell, complex) for cell in present):
+    elif all(
+        isinstance(cell, Number | np.bool_) and not isinstance(cell, complex) for cell in present
+    ):
         typed = present.astype(np.float64)
     elif all(isinstance(cell, timedelta) for cell in present):
         typed = np.array([getattr(cell, "asm8", cell) for cell in present], "m8")

@@ -45,14 +45,18 @@ class _Layers:
         if 0 < self.cells.ndim < stacked_ndim:
             self.shared = as_columns(values, label)
         elif self.cells.ndim != stacked_ndim:
-            raise ValueError(f"{label} has shape {self.cells.shape}; X must be (n, m, p) or shared, and y (n, m)")
+            raise ValueError(
+                f"{label} has shape {self.cells.shape}; X must be (n, m, p) or shared, and y (n, m)"
+            )
 
     def columns(self, first: int, count: int = 0) -> Columns:
         """Layer `first`; or `count` layers from there, as columns."""
         if self.shared:
             return self.shared
         index = slice(first, first + count) if count else first
-        arrays = [a if a is None else a[index].T if count else a[index] for a in (self.cells, self.mask)]
+        arrays = [
+            a if a is None else a[index].T if count else a[index] for a in (self.cells, self.mask)
+        ]
         columns = Columns(self.label, tuple(arrays[:1]), tuple(arrays[1:]))
         columns.clocks = (self.clock,) * columns.n_columns if self.clock else None
         return columns
@@ -88,7 +92,9 @@ def stacked(
     drop, inputs, targets = drops(missing), _Layers(X, "X", 3), _Layers(y, "y", 2)
     layers = [inputs, targets] + ([] if weights is None else [_Layers(weights, "weights", 2)])
     if targets.shared or not len(targets.cells):
-        raise ValueError(f"y must have shape (n, m), a row for each of one or more fits, not {np.shape(y)}")
+        raise ValueError(
+            f"y must have shape (n, m), a row for each of one or more fits, not {np.shape(y)}"
+        )
     n = len(targets.cells)
     for layer in layers:
         if not layer.shared and len(layer.cells) != n:
@@ -103,24 +109,31 @@ def stacked(
 
     def solve(start: int, stop: int, width: int) -> Any:
         part = {name: array[start:stop] for name, array in results.items()}
-        return start < stop and solve_stack(rows_at(start, width), intercept, strides, mask_strides, part)
+        return start < stop and solve_stack(
+            rows_at(start, width), intercept, strides, mask_strides, part
+        )
 
     shared = all(layer.shared for layer in layers if layer is not targets)
     whole = n - n % SHARED_TARGETS
     # Targets with gaps of their own cannot share a factor.
-    if not shared or solve(0, whole, SHARED_TARGETS) or solve(whole, n, n - whole):
-        if failure := solve(0, n, 0):
-            try:
-                rows_at(failure[0]).refuse(*failure[1:])
-            except ValueError as error:
-                raise ValueError(f"in fit {failure[0]}, {error}") from None
+    done = shared and not (solve(0, whole, SHARED_TARGETS) or solve(whole, n, n - whole))
+    if not done and (failure := solve(0, n, 0)):
+        try:
+            rows_at(failure[0]).refuse(*failure[1:])
+        except ValueError as error:
+            raise ValueError(f"in fit {failure[0]}, {error}") from None
     return Fits("stacked", Schema(*rows_at(0).schema()), results)
 
 
 def grouped(
-    X: Data, y: Data, by: Data, *, intercept: bool = True, weights: Data = None,
+    X: Data,
+    y: Data,
+    by: Data,
+    *,
+    intercept: bool = True,
+    weights: Data = None,
     missing: str = "raise",
-) -> Fits:  # fmt: skip
+) -> Fits:
     """Fit one regression to each group of rows.
 
     Parameters
@@ -145,9 +158,15 @@ def grouped(
 
 
 def rolling(
-    X: Data, y: Data, window: int | None, *, min_obs: int | None = None, intercept: bool = True,
-    weights: Data = None, missing: str = "raise",
-) -> Fits:  # fmt: skip
+    X: Data,
+    y: Data,
+    window: int | None,
+    *,
+    min_obs: int | None = None,
+    intercept: bool = True,
+    weights: Data = None,
+    missing: str = "raise",
+) -> Fits:
     """Fit one regression to the window that ends at each row.
 
     Each equals a fresh `ols` on its rows, whatever has passed through earlier windows.
@@ -174,5 +193,7 @@ def rolling(
     if window and least > window:
         raise ValueError(f"min_obs is {least}, but a window has only {window} rows")
     largest_weight = survey(rows, allow_empty=True)[2][-1]
-    results = solve_windows(rows, intercept, min(window or m, m), min(least, m + 1), max(largest_weight, 0) ** 0.5)
+    results = solve_windows(
+        rows, intercept, min(window or m, m), min(least, m + 1), max(largest_weight, 0) ** 0.5
+    )
     return Fits("rolling", Schema(*rows.schema()), results)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ._arrays import Array, Data, is_lazy
 from ._config import threads
+from ._estimates import Estimates
 from ._fit import Fit
 from ._hinges import check_inside, given_knots
 from ._inputs import is_frame, observe
@@ -43,22 +44,26 @@ def _blocks(values: Data) -> Blocks:
         # Unoptimised, so that work that X and y share is done once.
         parts = list(whole_rows.to_delayed(optimize_graph=False).ravel())
         return Blocks(parts, None if np.isnan(values.shape[0]) else values.chunks[0])
-    if not hasattr(values, "npartitions") or not hasattr(values, "iloc") and not hasattr(values, "dtype"):
-        raise TypeError(f"of Dask's collections only arrays and frames are supported, not {type(values).__name__}")
+    if not hasattr(values, "npartitions") or (
+        not hasattr(values, "iloc") and not hasattr(values, "dtype")
+    ):
+        raise TypeError(f"Dask input must be an array or a frame, not {type(values).__name__}")
     return Blocks(values.to_delayed(), None)
 
 
 def _rows(part: Data, start: int, stop: int) -> Data:
-    return getattr(part, "iloc", part)[start:stop]
+    return (part.iloc if hasattr(part, "iloc") else part)[start:stop]
 
 
 def _aligned(arguments: dict[str, Blocks]) -> list[tuple[int | None, list[Any]]]:
     """Each run's first row and parts, cut wherever any argument is cut."""
-    (lengths,) = dask.compute([b.lengths or [dask.delayed(len)(part) for part in b.parts] for b in arguments.values()])
+    (lengths,) = dask.compute(
+        [b.lengths or [dask.delayed(len)(part) for part in b.parts] for b in arguments.values()]
+    )
     edges = [np.cumsum([0, *sizes]) for sizes in lengths]
     for name, ends in zip(arguments, edges, strict=True):
         if ends[-1] != edges[0][-1]:
-            raise ValueError(f"X has {edges[0][-1]} rows but {name} has {ends[-1]}; they need one row for each observation")
+            raise ValueError(f"X has {edges[0][-1]} rows but {name} has {ends[-1]}")
 
     def piece(blocks: Blocks, ends: Any, start: int, stop: int) -> Any:
         i = np.searchsorted(ends, start, "right") - 1
@@ -69,7 +74,13 @@ def _aligned(arguments: dict[str, Blocks]) -> list[tuple[int | None, list[Any]]]
         return dask.delayed(_rows)(blocks.parts[i], int(start - ends[i]), int(stop - ends[i]))
 
     return [
-        (int(start), [piece(blocks, ends, start, stop) for blocks, ends in zip(arguments.values(), edges, strict=True)])
+        (
+            int(start),
+            [
+                piece(blocks, ends, start, stop)
+                for blocks, ends in zip(arguments.values(), edges, strict=True)
+            ],
+        )
         for start, stop in itertools.pairwise(np.unique(np.concatenate(edges)))
     ]
 
@@ -88,7 +99,9 @@ def _merge(combine: Callable[[Any, Any], Any], *results: Any) -> Any:
     return functools.reduce(combine, results)
 
 
-def _reduce(work: Callable[..., Any], combine: Callable[[Any, Any], Any], X: Data, y: Data, weights: Data) -> Any:
+def _reduce(
+    work: Callable[..., Any], combine: Callable[[Any, Any], Any], X: Data, y: Data, weights: Data
+) -> Any:
     """Apply work(X, y[, weights]) to each run of rows, and combine the results in a fixed tree."""
     named = {"X": X, "y": y} | ({} if weights is None else {"weights": weights})
     arguments = {name: _blocks(values) for name, values in named.items()}
@@ -97,17 +110,26 @@ def _reduce(work: Callable[..., Any], combine: Callable[[Any, Any], Any], X: Dat
         if not runs:
             raise ValueError("X has no rows; a fit needs at least one")
         level = [
-            dask.delayed(_on_block)(work, f"block {i}" if start is None else f"the block that starts at row {start}", *parts)
+            dask.delayed(_on_block)(
+                work,
+                f"block {i}" if start is None else f"the block that starts at row {start}",
+                *parts,
+            )
             for i, (start, parts) in enumerate(runs)
         ]
         while len(level) > 1:
-            level = [dask.delayed(_merge)(combine, *level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
+            level = [
+                dask.delayed(_merge)(combine, *level[i : i + FAN_IN])
+                for i in range(0, len(level), FAN_IN)
+            ]
         return level[0].compute()
 
     blocks = arguments.values()
     if all(b.lengths is None for b in blocks) and len({len(b.parts) for b in blocks}) == 1:
         try:  # usually they come from one source, and measuring them would read it twice
-            return run([(None, list(parts)) for parts in zip(*(b.parts for b in blocks), strict=True)])
+            return run(
+                [(None, list(parts)) for parts in zip(*(b.parts for b in blocks), strict=True)]
+            )
         except Misaligned:
             pass
     return run(_aligned(arguments))
@@ -134,12 +156,20 @@ def _domain(x: Data, y: Data, weights: Data, missing: str) -> Array:
 
 
 def fit_lazily(
-    X: Data, y: Data, weights: Data, *, missing: str, cov: str, intercept: bool = True,
-    method: str = "auto", degree: int | None = None, knots: Data = None,
-) -> Fit:  # fmt: skip
+    X: Data,
+    y: Data,
+    weights: Data,
+    *,
+    missing: str,
+    cov: str,
+    intercept: bool = True,
+    method: str = "auto",
+    degree: int | None = None,
+    knots: Data = None,
+) -> Fit:
     """`ols`, `polynomial` or fixed-knot `piecewise`, with only summaries leaving the workers."""
     if cov != "classical":
-        raise ValueError(f"cov={cov!r} is not available for Dask input; use cov='classical', or compute the data first")
+        raise ValueError(f"cov={cov!r} is not available for Dask input; use cov='classical'")
     domain = None if degree is None else _domain(X, y, weights, missing)
     empty = Accumulator(intercept, degree=degree, domain=domain, knots=knots, missing=missing)
     if knots is not None:
@@ -151,7 +181,7 @@ def fit_lazily(
     return total.fit(method=method)
 
 
-def _predict_block(block: Data, fit: Fit) -> Data:
+def _predict_block(block: Data, fit: Estimates) -> Data:
     with threads(1):
         values = fit.predict(block)
     if not hasattr(block, "iloc"):
@@ -159,11 +189,13 @@ def _predict_block(block: Data, fit: Fit) -> Data:
     import pandas as pd
 
     if values.ndim == 1:
-        return pd.Series(values, block.index, name=fit._schema.targets[0] if fit._schema.targets else None)
+        return pd.Series(
+            values, block.index, name=fit._schema.targets[0] if fit._schema.targets else None
+        )
     return pd.DataFrame(values, block.index, fit._schema.targets)
 
 
-def predict_lazily(fit: Fit, X: Data) -> Data:
+def predict_lazily(fit: Estimates, X: Data) -> Data:
     """A Dask array for an array, and a Dask series or frame for a frame."""
     predict = functools.partial(_predict_block, fit=fit)
     if not isinstance(X, da.Array):
@@ -173,4 +205,6 @@ def predict_lazily(fit: Fit, X: Data) -> Data:
     rows = X[:, None] if X.ndim == 1 else X.rechunk({1: -1})
     if fit._schema.flat:
         return rows.map_blocks(predict, drop_axis=1, meta=np.empty(0))
-    return rows.map_blocks(predict, chunks=(rows.chunks[0], (fit.coef.shape[1],)), meta=np.empty((0, 0)))
+    return rows.map_blocks(
+        predict, chunks=(rows.chunks[0], (fit.coef.shape[1],)), meta=np.empty((0, 0))
+    )

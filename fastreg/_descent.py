@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast
 import numpy as np
 
 from . import _display
-from ._fit import Fit, PerTarget
-from ._inference import ratio
 from ._arrays import Array, Data
+from ._estimates import PerTarget
+from ._fit import Fit
+from ._inference import ratio
 from ._inputs import observe, whole_number
 from ._model import Model
 from ._native.basis import LINEAR
@@ -138,7 +139,9 @@ def _precomputes(choice: object, m: int, p: int, max_iter: int) -> bool:
     return (1 + p / 20) * m + p * p / 10 + 3 * p * max_iter < (m + 100) * max_iter
 
 
-def _refuse_rate(rows: Rows, intercept: bool, rate: float, total_weight: float, root_scale: float) -> NoReturn:
+def _refuse_rate(
+    rows: Rows, intercept: bool, rate: float, total_weight: float, root_scale: float
+) -> NoReturn:
     solution = solve(rows, LINEAR[intercept], factor_only=True)
     factor = solution.factor * (root_scale / solution.root_scale)
     factor += np.outer(factor[:, 0], solution.shift[: len(factor)])
@@ -210,7 +213,9 @@ def gradient_descent(
     if not p:
         raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
     start = _starting_point(initial, p, k, flat)
-    objective = Objective(rows, intercept, _precomputes(precompute, rows.inputs.n_rows, p, max_iter))
+    objective = Objective(
+        rows, intercept, _precomputes(precompute, rows.inputs.n_rows, p, max_iter)
+    )
     solution, weight = objective.solution, objective.total_weight
     units = _Units(solution, p)
 
@@ -231,14 +236,26 @@ def gradient_descent(
         return read_only(values[..., 0][()] if flat else values)
 
     def coef() -> Array:
-        return shaped((units.to_user(descent.position()[0]) if automatic else descent.x / units.target_scale[:, None]).T)
+        return shaped(
+            (
+                units.to_user(descent.position()[0])
+                if automatic
+                else descent.x / units.target_scale[:, None]
+            ).T
+        )
 
     def losses(rss: Array) -> Array:
         with np.errstate(over="ignore"):
             return shaped(rss / (2 * weight) / units.target_scale / units.target_scale)
 
     history, n_iter, stopped = [descent.position()[1][None]], 0, False
-    stride = 1 if callback else max(1, min(max_iter // 200, 10**8 // rows.inputs.n_rows // p)) if progress else 10**5
+    stride = (
+        1
+        if callback
+        else max(1, min(max_iter // 200, 10**8 // rows.inputs.n_rows // p))
+        if progress
+        else 10**5
+    )
     with _progress_bar(max_iter) if progress else nullcontext() as bar:
         while n_iter < max_iter and not (descent.converged or descent.diverged or stopped):
             history.append(descent.advance(min(stride, max_iter - n_iter)))
@@ -257,8 +274,13 @@ def gradient_descent(
         )
 
     u, rss = descent.position()
-    fields = {name: getattr(solution, name) for name in ("n_obs", "n_dropped", "norms", "root_scale", "scale", "shift")}
-    reached = SimpleNamespace(**fields, coef=np.array([u, 0 * u]), rss=rss, rank=p, kept=np.ones(p, bool))
+    fields = {
+        name: getattr(solution, name)
+        for name in ("n_obs", "n_dropped", "norms", "root_scale", "scale", "shift")
+    }
+    reached = SimpleNamespace(
+        **fields, coef=np.array([u, 0 * u]), rss=rss, rank=p, kept=np.ones(p, bool)
+    )
     fit = DescentFit.__new__(DescentFit)
     fit.__dict__.update(
         _parts=(None, None, rows.schema()),

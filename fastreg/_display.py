@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from ._fit import Fit
 
 
-def describe(fit: "Fit", columns: dict[str, Any], statistics: list[dict[str, Any]], notes: list[str | Table]) -> Summary:
+def describe(
+    fit: "Fit", columns: dict[str, Any], statistics: list[dict[str, Any]], notes: list[str | Table]
+) -> Summary:
     """A heading, then for each target a table of the terms and lines of statistics."""
     dropped = f" ({fit.n_dropped:,} dropped)" if fit.n_dropped else ""
     parts: list[str | Table] = [
@@ -26,7 +28,9 @@ def describe(fit: "Fit", columns: dict[str, Any], statistics: list[dict[str, Any
         parts.append(Table.of(fit.terms, list(columns), cells))
         parts.append(
             "\n".join(
-                "   ".join(f"{name} {number(np.broadcast_to(value, k)[t])}" for name, value in line.items())
+                "   ".join(
+                    f"{name} {number(np.broadcast_to(value, k)[t])}" for name, value in line.items()
+                )
                 for line in statistics
             )
         )
@@ -35,7 +39,9 @@ def describe(fit: "Fit", columns: dict[str, Any], statistics: list[dict[str, Any
 
 def brief(fit: "Fit") -> Summary:
     columns = {"coef": fit.coef, "stderr": fit.stderr}
-    return describe(fit, columns, [{"RSS": fit.rss, "sigma": fit.sigma, "R-squared": fit.r2}], fit._notes())
+    return describe(
+        fit, columns, [{"RSS": fit.rss, "sigma": fit.sigma, "R-squared": fit.r2}], fit._notes()
+    )
 
 
 def full(fit: "Fit") -> Summary:

@@ -56,7 +56,14 @@ class Fits:
 
     def __getstate__(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name.replace("rest", "_rest")) for name in ARRAYS}
-        return pack({"kind": self._kind, "schema": self._schema._asdict(), "arrays": arrays, "keys": self.keys})
+        return pack(
+            {
+                "kind": self._kind,
+                "schema": self._schema._asdict(),
+                "arrays": arrays,
+                "keys": self.keys,
+            }
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fields = unpack(state)
@@ -99,7 +106,9 @@ class Fits:
         """
         stack = not is_frame(X) and np.ndim(X) == 3
         shape = np.shape(X) if stack else ()
-        inputs = self._schema.match(np.asanyarray(X).reshape(shape[0] * shape[1], shape[2]) if stack else X)
+        inputs = self._schema.match(
+            np.asanyarray(X).reshape(shape[0] * shape[1], shape[2]) if stack else X
+        )
         n, m = len(self), inputs.n_rows
         fits, rows, flat = np.arange(n)[:, None], np.arange(m)[None], False
         if by is not None:
@@ -107,7 +116,9 @@ class Fits:
             fits, flat = self._find(by, m)[None], True
         elif stack or self._kind == "rolling":
             if (shape[0] if stack else m) != n:
-                raise ValueError(f"X must have one entry for each of the {n} fits along its first axis")
+                raise ValueError(
+                    f"X must have one entry for each of the {n} fits along its first axis"
+                )
             rows, flat = rows.reshape(n, -1), not stack
         x, origin = as_floats(inputs), np.zeros(inputs.n_columns)
         if m and any(array.dtype.kind != "f" for array in inputs.arrays):
@@ -115,7 +126,9 @@ class Fits:
             origin = np.nan_to_num(np.fmin.reduce(x, axis=0))
             origin *= np.nan_to_num(np.fmax.reduce(x, axis=0)) / 2 < abs(origin)
             x = as_floats(inputs, origin)
-        fits, rows = (np.broadcast_to(a, np.broadcast_shapes(fits.shape, rows.shape)) for a in (fits, rows))
+        fits, rows = (
+            np.broadcast_to(a, np.broadcast_shapes(fits.shape, rows.shape)) for a in (fits, rows)
+        )
         values = predict_fits(self.coef, self._rest, x, origin, fits, rows)
         return values.ravel() if flat else values
 
@@ -126,7 +139,8 @@ class Fits:
         places = np.searchsorted(self.keys, candidates).clip(max=len(self) - 1)
         unknown = (self.keys[places] != candidates)[codes]
         if unknown.any():
-            raise ValueError(f"the key {candidates[codes[unknown.argmax()]]} at row {unknown.argmax()} of by was not fitted")
+            row = unknown.argmax()
+            raise ValueError(f"the key {candidates[codes[row]]} at row {row} of by was not fitted")
         return places[codes]
 
     def to_frame(self, backend: str = "pandas") -> Any:
@@ -148,7 +162,9 @@ class Fits:
         for name in ("coef", "stderr"):
             for term, values in zip(self.terms, getattr(self, name).T, strict=True):
                 label = f"{name}_{term}"
-                columns[label + "_" * (label in columns)] = values  # a column may be named "intercept"
+                columns[label + "_" * (label in columns)] = (
+                    values  # a column may be named "intercept"
+                )
         columns |= {name: getattr(self, name) for name in ("rss", "r2", "n_obs", "rank", "ok")}
         return frame_of(columns, backend)
 

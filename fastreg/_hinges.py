@@ -38,7 +38,9 @@ def given_knots(knots: Data) -> Knots:
     ordered = Columns("knots", (values,))
     # Only times and 64-bit integers have digits that a float64 would lose.
     origin = as_floats(ordered)[0, 0] if len(values) and values.dtype.kind != "f" else 0.0
-    return Knots(values if clock else values.astype(float), origin, as_floats(ordered, origin)[:, 0], clock)
+    return Knots(
+        values if clock else values.astype(float), origin, as_floats(ordered, origin)[:, 0], clock
+    )
 
 
 def found_knots(origin: float, offsets: Array, inputs: Columns) -> Knots:
@@ -86,4 +88,6 @@ def hinge_basis(domain: Domain, knots: Knots, with_steps: bool = False) -> Basis
 def check_inside(knots: Knots, low: float, high: float) -> None:
     """Raise unless the knots are between these ends, which are offsets from their origin."""
     for knot in knots.values[(knots.offsets <= low) | (knots.offsets >= high)]:
-        raise ValueError(f"the knot {knot} is not strictly inside the range of x; move or remove it")
+        raise ValueError(
+            f"the knot {knot} is not strictly inside the range of x; move or remove it"
+        )

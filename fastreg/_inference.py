@@ -58,7 +58,9 @@ class Anova:
     p: Array
 
     def _tables(self) -> list[Table]:
-        values = np.stack([self.ss, self.ms, self.f, self.p], axis=1).reshape(len(self.terms), 4, -1)
+        values = np.stack([self.ss, self.ms, self.f, self.p], axis=1).reshape(
+            len(self.terms), 4, -1
+        )
         header = ["df", "sum sq", "mean sq", "F", "P(>F)"]
         return [
             Table.of(self.terms, header, [self.df, *target.T], blank_nan=True)

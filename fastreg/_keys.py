@@ -50,7 +50,9 @@ def _encode(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         low, high = keys.min(), keys.max()
         if int(high) - int(low) < 2 * len(keys):
             wide = np.uint64 if keys.dtype.kind == "u" else np.int64
-            candidates = (wide(low) + np.arange(int(high) - int(low) + 1, dtype=wide)).astype(keys.dtype)
+            candidates = (wide(low) + np.arange(int(high) - int(low) + 1, dtype=wide)).astype(
+                keys.dtype
+            )
             return candidates, np.subtract(keys, low, dtype=wide).astype(np.intp, copy=False)
     if keys.dtype.kind not in "OSUT":
         return np.unique(keys, return_inverse=True)

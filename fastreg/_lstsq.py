@@ -90,7 +90,9 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
 def _operand(values: Data, label: str) -> Matrix:
     refuse_lazy(values, label)
     if np.ma.is_masked(values):
-        raise LinAlgError(f"{label} is masked at row {np.argwhere(values.mask)[0, 0]}; drop that row")
+        raise LinAlgError(
+            f"{label} is masked at row {np.argwhere(values.mask)[0, 0]}; drop that row"
+        )
     array = values if type(values) is np.ndarray else None
     if array is None or array.dtype.kind not in "biufc":
         is_complex = np.iscomplexobj(values)
@@ -182,17 +184,25 @@ def _as_real(a: Matrix, b: Matrix) -> tuple[Matrix, Matrix, int]:
     blocks[0, ..., 0] = blocks[1, ..., 1] = a.real
     blocks[0, ..., 1] = blocks[1, ..., 0] = a.imag
     blocks[0, ..., 1] *= -1
-    x, rss, rank, _ = _by_ladder(blocks.reshape(2 * m, 2 * n), np.concatenate([b.real, b.imag]), None)
+    x, rss, rank, _ = _by_ladder(
+        blocks.reshape(2 * m, 2 * n), np.concatenate([b.real, b.imag]), None
+    )
     return x[::2] + 1j * x[1::2], rss, rank // 2
 
 
 def _warn_of_small_columns(a: Matrix, cutoff: float) -> None:
-    peaks = np.maximum(abs(a.max(axis=0)), abs(a.min(axis=0))) if a.dtype.kind == "f" else abs(a).max(axis=0)
+    peaks = (
+        np.maximum(abs(a.max(axis=0)), abs(a.min(axis=0)))
+        if a.dtype.kind == "f"
+        else abs(a).max(axis=0)
+    )
     suspects = np.flatnonzero((peaks > 0) & (peaks <= cutoff))
-    small = [f"column {j}" for j in suspects if np.linalg.norm(a[:, j] / peaks[j]) * peaks[j] <= cutoff]
+    small = [
+        f"column {j}" for j in suspects if np.linalg.norm(a[:, j] / peaks[j]) * peaks[j] <= cutoff
+    ]
     if small:
         warn(
-            f"{listing(small)} of a is so small that NumPy's default would drop it, but it is kept: "
+            f"{listing(small)} of a is so small that NumPy's default would drop it. It is kept: "
             "right if it has small units, wrong if it is rounding noise. "
             f"To drop it, pass rcond={EPSILON * max(a.shape):.3g}"
         )

@@ -54,5 +54,9 @@ def shortest_model(model: Model, coef: Array) -> tuple[Array, Model]:
     with exclusive:
         moves = np.linalg.solve(null[:, aliased], slopes[aliased[first:]].T[..., None])
     state = model.state()
-    state["solution"]["coef"] = model.coef + np.array([1, 0])[:, None, None] * (relations @ moves)[..., 0]
-    return np.vstack([coef[:first] + (null @ moves)[:, :first, 0].T, slopes]), Model.from_state(state)
+    state["solution"]["coef"] = (
+        model.coef + np.array([1, 0])[:, None, None] * (relations @ moves)[..., 0]
+    )
+    return np.vstack([coef[:first] + (null @ moves)[:, :first, 0].T, slopes]), Model.from_state(
+        state
+    )

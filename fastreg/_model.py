@@ -15,9 +15,24 @@ from ._native.solver import Solution
 from ._warnings import listing
 
 SOLUTION_FIELDS = (
-    "coef", "effects", "extended", "factor", "inverse", "kept", "log_weights", "n_dropped", "n_obs",
-    "noise", "norms", "rank", "root_scale", "rss", "scale", "shift", "sizes",
-)  # fmt: skip
+    "coef",
+    "effects",
+    "extended",
+    "factor",
+    "inverse",
+    "kept",
+    "log_weights",
+    "n_dropped",
+    "n_obs",
+    "noise",
+    "norms",
+    "rank",
+    "root_scale",
+    "rss",
+    "scale",
+    "shift",
+    "sizes",
+)
 # Float64 prediction is good to 14 digits while the terms are at most this many times their sum.
 MILD_CANCELLATION = 32
 
@@ -150,7 +165,9 @@ class Model:
         zeros = np.zeros(len(relations))
         rows = Rows(inputs, None, None, True)
         gaps = self.evaluator.values(rows, relations[None], zeros, zeros + 1)
-        return np.asarray((abs(gaps) > 8 * np.sqrt(self.leverage(inputs))[:, None] * noise).any(axis=1))
+        return np.asarray(
+            (abs(gaps) > 8 * np.sqrt(self.leverage(inputs))[:, None] * noise).any(axis=1)
+        )
 
     def to_user(self, directions: Array) -> Array:
         """Map changes of Z's coefficients, shape (k, p, n), to changes of the user's."""

@@ -1,7 +1,7 @@
 """Multiple linear regression."""
 
-from ._fit import Fit
 from ._arrays import Data, LazyInput
+from ._fit import Fit
 from ._inputs import observe
 from ._native.basis import LINEAR
 from ._native.solver import solve
@@ -57,7 +57,9 @@ def ols(
     except LazyInput:
         from ._dask import fit_lazily
 
-        return fit_lazily(X, y, weights, missing=missing, cov=cov, intercept=intercept, method=method)
+        return fit_lazily(
+            X, y, weights, missing=missing, cov=cov, intercept=intercept, method=method
+        )
     basis = LINEAR[1 if intercept else 0]
     fit = Fit._of(rows.schema(), basis, solve(rows, basis, method))
     return fit if cov == "classical" else fit._with_cov(rows, cov)

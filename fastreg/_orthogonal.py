@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ._fit import Fit
 from ._arrays import Array, Data
+from ._fit import Fit
 from ._inputs import as_columns, observe
 from ._model import Schema, basis_from, basis_state
 from ._native.basis import Basis
@@ -23,10 +23,12 @@ def _build(rows: Rows, degree: int, strict: bool) -> tuple[Domain, Orthogonalise
     if rows.inputs.n_columns != 1:
         raise ValueError(f"x must be one variable, but it has {rows.inputs.n_columns} columns")
     domain = domain_of(rows)
-    start = legendre(domain, min(degree, rows.inputs.n_rows - 1), True)
-    found = orthogonalise(rows, with_terms(start, start.terms, plain_powers=False))
+    start = legendre(domain, min(degree, rows.inputs.n_rows - 1), True, False)
+    found = orthogonalise(rows, start)
     if strict and found.degree < degree:
-        cause = "has too few distinct values, or is too clustered" if found.degree else "is constant"
+        cause = (
+            "has too few distinct values, or is too clustered" if found.degree else "is constant"
+        )
         raise ValueError(
             f"x {cause}: these points support orthogonal polynomials up to degree "
             f"{found.degree}, not {degree}"
@@ -65,7 +67,9 @@ class OrthogonalBasis:
 
     def __init__(self, x: Data, degree: int, weights: Data = None) -> None:
         inputs = as_columns(x, "x")
-        rows = Rows(inputs, None, None if weights is None else as_columns(weights, "weights"), False)
+        rows = Rows(
+            inputs, None, None if weights is None else as_columns(weights, "weights"), False
+        )
         self._basis = _build(rows, check_degree(degree), strict=True)[1].basis
         self._schema = Schema(1, inputs.names, inputs.clocks, True, None)
 
@@ -199,7 +203,9 @@ def orthogonal(
     domain, (basis, solution, supported, _) = _build(rows, highest, strict=not automatic)
     if automatic:
         n_terms = best_prefix(solution, supported + 1, rows.targets.epsilon)
-        basis = with_terms(basis, basis.terms[: n_terms - 1])
+        basis = with_terms(basis, basis.terms[: n_terms - 1], basis.delicate)
         solution = solve(rows, basis)
-    fit = OrthogonalFit._of(rows.schema(), basis, solution, _domain=np.array([domain.low, domain.high]))
+    fit = OrthogonalFit._of(
+        rows.schema(), basis, solution, _domain=np.array([domain.low, domain.high])
+    )
     return fit if cov == "classical" else fit._with_cov(rows, cov)

@@ -7,10 +7,10 @@ from typing import Any, Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arrays import Array, Data, LazyInput
 from ._fit import Fit
 from ._hinges import Knots, check_clock, check_inside, found_knots, given_knots, hinge_basis
 from ._inference import check_cov, ratio, row_norms
-from ._arrays import Array, Data, LazyInput
 from ._inputs import as_floats, observe, whole_number
 from ._model import Model
 from ._native.columns import Rows
@@ -71,7 +71,9 @@ class PiecewiseFit(Fit):
         notes, k = super()._notes(), len(self.knots)
         if self.slopes.ndim == 1:
             labels = [f"segment {j + 1}" for j in range(k + 1)]
-            notes.insert(0, Table.of(labels, ["slope", "stderr"], [self.slopes, self.slopes_stderr]))
+            notes.insert(
+                0, Table.of(labels, ["slope", "stderr"], [self.slopes, self.slopes_stderr])
+            )
         if k:
             labels = [f"t{j + 1}" for j in range(k)]
             notes.insert(0, Table.of(labels, ["knot", "stderr"], [self.knots, self.knots_stderr]))
@@ -80,7 +82,7 @@ class PiecewiseFit(Fit):
 
 def _exact_origin(low: float, high: float) -> float:
     """A value whose subtraction is exact (Sterbenz's lemma), or 0 if the offset is harmless."""
-    return low if 0 < high / 2 <= low or high / 2 < 0 and low / 2 >= high else 0.0
+    return low if 0 < high / 2 <= low or (high / 2 < 0 and low / 2 >= high) else 0.0
 
 
 def _search(rows: Rows, counts: range, min_size: int) -> Knots:
@@ -89,7 +91,9 @@ def _search(rows: Rows, counts: range, min_size: int) -> Knots:
         raise ValueError("a knot search takes one target; fit each column of y by itself")
     n_obs, low, high = survey(rows)
     x_origin, y_origin = _exact_origin(low[0], high[0]), low[1] / 2 + high[1] / 2
-    x_unit, y_unit, weight_unit = np.ldexp(0.5, np.frexp(np.maximum(-low, high).clip(1e-300, 1e300))[1])
+    x_unit, y_unit, weight_unit = np.ldexp(
+        0.5, np.frexp(np.maximum(-low, high).clip(1e-300, 1e300))[1]
+    )
     x = as_floats(rows.inputs, x_origin, x_unit)[:, 0]
     y = as_floats(rows.targets, y_origin, y_unit)[:, 0]
     weights = None if rows.weights is None else as_floats(rows.weights, 0, weight_unit)[:, 0]
@@ -161,7 +165,9 @@ def piecewise(
     array([2.5])
     """
     if (knots is None) == (n_knots is None):
-        raise ValueError("give either knots (their positions) or n_knots (how many to find), not both or neither")
+        raise ValueError(
+            "give either knots (their positions) or n_knots (how many to find), not both or neither"
+        )
     check_cov(cov)
     try:
         rows = observe(x, y, weights, missing, "x")
@@ -169,7 +175,9 @@ def piecewise(
         from ._dask import fit_lazily
 
         if knots is None:
-            raise ValueError("a knot search (n_knots) is not available for Dask input; give knots") from None
+            raise ValueError(
+                "a knot search (n_knots) is not available for Dask input; give knots"
+            ) from None
         return cast(PiecewiseFit, fit_lazily(x, y, weights, missing=missing, cov=cov, knots=knots))
     if rows.inputs.n_columns != 1:
         raise ValueError(f"x must be one variable, but it has {rows.inputs.n_columns} columns")
@@ -185,7 +193,9 @@ def piecewise(
         check_clock(chosen, rows.inputs)
         check_inside(chosen, *domain.ends_from(chosen.origin))
         if len(chosen.values) + 2 > max(domain.n_obs, 2):
-            raise ValueError(f"too many knots for the points: {len(chosen.values)} for {domain.n_obs} rows")
+            raise ValueError(
+                f"too many knots for the points: {len(chosen.values)} for {domain.n_obs} rows"
+            )
 
     basis = hinge_basis(domain, chosen)
     # Hinges nearly always need a second pass, and for a few, one extended pass costs less.

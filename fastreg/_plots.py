@@ -19,7 +19,10 @@ from ._piecewise import PiecewiseFit
 from ._polynomial import PolynomialFit
 
 MANY = 5_000  # points, past which they are drawn as pixels in one image
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # names are text, whatever they hold
+LITERAL: dict[str, Any] = {
+    "parse_math": False,
+    "usetex": False,
+}  # names are text, whatever they hold
 
 
 def _axes(ax: Axes | None) -> Axes:
@@ -43,7 +46,9 @@ def _points(ax: Axes, x: Any, y: Any, color: str = "C0") -> None:
         ax.plot(x, y, ",", color=color, alpha=max(0.05, min(0.6, 3e4 / len(x))), rasterized=True)
         outer = np.concatenate([_extremes(x), _extremes(y)])  # a faint pixel would hide these
         x, y = x[outer], y[outer]
-    ax.plot(x, y, "o", color=color, markersize=4 if len(x) < 200 else 2, alpha=0.6, markeredgewidth=0)
+    ax.plot(
+        x, y, "o", color=color, markersize=4 if len(x) < 200 else 2, alpha=0.6, markeredgewidth=0
+    )
 
 
 def _shown(values: Array, columns: Columns, j: int) -> Any:
@@ -62,7 +67,9 @@ def _fitted(fit: Fit, inputs: Columns, target: int) -> Array:
 
 def _curve(fit: Fit, inputs: Columns, y: Data, ax: Axes, target: int) -> None:
     x = as_floats(inputs)[:, 0]
-    knots = as_floats(Columns("knots", (fit.knots,)))[:, 0] if isinstance(fit, PiecewiseFit) else x[:0]
+    knots = (
+        as_floats(Columns("knots", (fit.knots,)))[:, 0] if isinstance(fit, PiecewiseFit) else x[:0]
+    )
     grid = np.union1d(np.linspace(np.nanmin(x), np.nanmax(x), 400), knots)
     at, shown = Columns("x", (grid,)), _shown(grid, inputs, 0)
     values = _fitted(fit, at, target)
@@ -91,7 +98,9 @@ def _contours(fit: PolynomialFit, inputs: Columns, ax: Axes, target: int, name: 
         point = fit.stationary_point(target)
         if ((low <= point.location) & (point.location <= high)).all():
             place = [_shown(point.location[j : j + 1], inputs, j) for j in (0, 1)]
-            ax.plot(*place, "*", color="red", markeredgecolor="white", markersize=16, label=point.kind)
+            ax.plot(
+                *place, "*", color="red", markeredgecolor="white", markersize=16, label=point.kind
+            )
             ax.legend(loc="upper right")
 
 
@@ -109,7 +118,7 @@ def plot_fit(fit: Fit, X: Data, y: Data, ax: Axes | None, target: int) -> Axes:
     else:
         fitted = _fitted(fit, inputs, target)
         _points(ax, fitted, observed)
-        ax.axline((np.nanmean(fitted),) * 2, slope=1, color="C1")
+        ax.axline((float(np.nanmean(fitted)),) * 2, slope=1, color="C1")
         _label(ax, f"fitted {name}", f"observed {name}")
     return ax
 

@@ -1,5 +1,6 @@
 """`polyfit`, a drop-in for NumPy's."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -9,12 +10,14 @@ from ._arrays import Array, Data, index_of, refuse_lazy
 from ._inputs import as_columns, as_floats, observe
 from ._lstsq import lstsq
 from ._minimum_norm import underdetermined
-from ._model import Model
+from ._native.basis import Basis
 from ._native.columns import Rows, check_aligned
-from ._native.recurrence import domain_of, powers_lose_fit
+from ._native.dropin import spectrum
+from ._native.recurrence import domain_of, powers_lose_fit, vandermonde_factor
 from ._native.rowwise import survey
+from ._native.solver import Solution
 from ._polynomial import solve_polynomial
-from ._recurrence import check_degree, times_t
+from ._recurrence import check_degree
 from ._warnings import warn
 
 
@@ -72,12 +75,17 @@ def polyfit(
         domain = domain_of(rows)
         basis, solution = solve_polynomial(rows, domain, degree, True)
         rising, rank = solution.report(basis, len(y.shape) == 1)[0], solution.rank
-        if full or cov or rcond is not None or solution.deficient:
-            model = Model(basis, solution)
-            rising, rank, singular = _in_powers(model, rising, rcond)
-            rss = solution.rss * (model.target_unit * (unit / solution.root_scale)) ** 2
-            root = model.to_user(model.inverse.T[None])[0, ::-1]
-            root *= solution.root_scale / unit / model.target_unit[0]
+        if full or rcond is not None or solution.deficient:
+            rising, rank, singular = _in_powers(basis, solution, rising, rcond)
+        if full or cov:
+            unit /= solution.root_scale
+            rss = solution.rss * (unit / solution.scale[degree + 1 :]) ** 2
+        if cov and not full:
+            expansion, exponents = basis.expansion()
+            root = (
+                np.ldexp(np.einsum("ik,jk", expansion, solution.inverse), exponents[:, None])[::-1]
+                / unit
+            )
         if not full and rank > degree and powers_lose_fit(solution, domain, rising):
             warn(
                 "plain powers of this x cannot reproduce the fit once they are rounded; use "
@@ -91,11 +99,13 @@ def polyfit(
         rss = rss if degree < rank < m else rss[:0]
         return coef, rss, np.int32(rank), singular, m * epsilon if rcond is None else rcond
     if rank <= degree:
-        warn(f"Polyfit may be poorly conditioned: x determines only {rank} of {degree + 1} coefficients")
+        warn(f"Polyfit may be poorly conditioned: x determines {rank} of {degree + 1} terms")
     if not cov:
         return coef
     if cov != "unscaled" and m <= degree + 1:
-        raise ValueError("the number of data points must exceed order to scale the covariance matrix")
+        raise ValueError(
+            "the number of data points must exceed order to scale the covariance matrix"
+        )
     if rank <= degree:
         raise LinAlgError("Singular matrix: a rank-deficient fit has no covariance; lower deg")
     covariance = np.einsum("ik,jk", root, root)
@@ -120,36 +130,29 @@ def _squared(w: Data) -> tuple[Array, float]:
     """(w / unit)² and the unit, a power of two that keeps the squares in range."""
     columns = as_columns(w, "w")
     _, low, high = survey(Rows(columns, None, None, False))
-    unit = float(np.ldexp(0.5, np.frexp(max(-low[0], high[0]))[1]))
-    weights = as_floats(columns)[:, 0]
-    weights /= unit
+    unit = math.ldexp(0.5, math.frexp(max(-low[0], high[0], 1e-300))[1])
+    weights = as_floats(columns, 0, unit)[:, 0]
     return np.square(weights, out=weights), unit
 
 
-def _in_powers(model: Model, rising: Array, rcond: float | None) -> tuple[Array, int, Array]:
+def _in_powers(
+    basis: Basis, solution: Solution, rising: Array, rcond: float | None
+) -> tuple[Array, int, Array]:
     """NumPy's rank, singular values and truncation, from the factor of its scaled Vandermonde."""
-    basis, solution, p = model.basis, model.solution, model.p
-    times_x = times_t(basis.terms) + basis.input_shift * np.eye(p)
-    powers, sizes = np.eye(p), np.ones(p)  # xʲ = sizes[j] · Q @ powers[:, j]
-    for j in range(1, p):
-        column = times_x @ powers[:, j - 1]
-        powers[:, j] = column / abs(column).max()
-        sizes[j] = sizes[j - 1] * abs(column).max() / basis.input_scale[0]
-    factor = np.einsum("ik,kj", solution.factor, powers)
-    norms = np.linalg.norm(factor, axis=0)
-    norms[norms == 0] = 1
-    factor /= norms
-    effects = (solution.effects + np.outer(solution.factor[:, 0], model.target_shift)) * model.target_unit
-    kept = model.kept
-    scaled, _, rank, values = lstsq(factor[kept], effects[kept], 0 if rcond is None else rcond)
-    singular = np.append(values, np.zeros(p))[: min(p, solution.n_obs)]
-    if rcond is None:
-        if not solution.deficient:
-            return rising, p, singular
-        scaled, rank = underdetermined(factor[kept], effects[kept]), np.int32(solution.rank)
-    elif rank == p:
+    factor, lengths = vandermonde_factor(basis, solution)
+    p, singular = len(factor), spectrum(factor.copy())[: solution.n_obs]
+    if not solution.deficient and (rcond is None or singular[-1] > rcond * singular[0]):
         return rising, p, singular
-    return (scaled / (norms * sizes)[:, None]).reshape(rising.shape), int(rank), singular
+    kept = solution.kept
+    effects = (
+        solution.effects + np.outer(solution.factor[:, 0], solution.shift[p:])
+    ) / solution.scale[p:]
+    if rcond is None:
+        scaled, rank = underdetermined(factor[kept], effects[kept]), solution.rank
+    else:
+        scaled, _, found, _ = lstsq(factor[kept], effects[kept], rcond)
+        rank = int(found)
+    return (scaled / lengths[:, None]).reshape(rising.shape), rank, singular
 
 
 def _complex(x: Data, y: Data, degree: int, rcond: float | None, w: Data, cov: object) -> Any:
@@ -163,5 +166,9 @@ def _complex(x: Data, y: Data, degree: int, rcond: float | None, w: Data, cov: o
     norms[norms == 0] = 1
     matrix /= norms
     scaled, rss, rank, singular = lstsq(matrix, (np.asarray(y).T * root_weight).T, rcond)
-    root = np.linalg.inv(matrix.T @ matrix) @ matrix.T / norms[:, None] if cov and rank > degree else None
+    root = (
+        np.linalg.inv(matrix.T @ matrix) @ matrix.T / norms[:, None]
+        if cov and rank > degree
+        else None
+    )
     return (scaled.T / norms).T, rss, rank, singular, root

@@ -7,21 +7,14 @@ from typing import Literal, cast
 
 import numpy as np
 
-from ._fit import Fit
 from ._arrays import Array, Data, LazyInput
+from ._fit import Fit
 from ._inputs import observe
 from ._native.basis import Basis
 from ._native.columns import Rows
-from ._native.recurrence import Domain, domain_of, legendre
+from ._native.recurrence import Domain, condition_bound, domain_of, legendre
 from ._native.solver import Solution, solve
-from ._recurrence import (
-    MAX_TERMS,
-    as_chebyshev,
-    check_degree,
-    condition_bound,
-    orthogonalise,
-    with_terms,
-)
+from ._recurrence import MAX_TERMS, as_chebyshev, check_degree, orthogonalise, with_terms
 from ._selection import best_prefix
 from ._surface import StationaryPoint, stationary_point
 from ._warnings import warn
@@ -49,7 +42,10 @@ class PolynomialFit(Fit):
 
     def _term_names(self) -> tuple[str, ...]:
         return tuple(
-            "*".join(name if power == 1 else f"{name}^{power}" for name, power in Counter(factors).items())
+            "*".join(
+                name if power == 1 else f"{name}^{power}"
+                for name, power in Counter(factors).items()
+            )
             for degree in range(1, self.degree + 1)
             for factors in combinations_with_replacement(self._schema.variables, degree)
         )
@@ -95,7 +91,9 @@ def polynomial_basis(domain: Domain, degree: int, intercept: bool) -> Basis:
     return legendre(domain, degree, intercept)
 
 
-def solve_polynomial(rows: Rows, domain: Domain, degree: int, intercept: bool) -> tuple[Basis, Solution]:
+def solve_polynomial(
+    rows: Rows, domain: Domain, degree: int, intercept: bool
+) -> tuple[Basis, Solution]:
     basis = polynomial_basis(domain, degree, intercept)
     solution = solve(rows, basis)
     if solution.extended and rows.inputs.n_columns == 1 and condition_bound(solution) > SKEWED:
@@ -110,9 +108,13 @@ def solve_polynomial(rows: Rows, domain: Domain, degree: int, intercept: bool) -
 
 
 def polynomial_fit(
-    schema: tuple[object, ...], basis: Basis, solution: Solution, domain: Domain, degree: int,
+    schema: tuple[object, ...],
+    basis: Basis,
+    solution: Solution,
+    domain: Domain,
+    degree: int,
     epsilon: float,
-) -> PolynomialFit:  # fmt: skip
+) -> PolynomialFit:
     fit = PolynomialFit._of(
         schema, basis, solution, degree=degree, _low=domain.low, _high=domain.high, _epsilon=epsilon
     )
@@ -170,8 +172,12 @@ def polynomial(
         from ._dask import fit_lazily
 
         if automatic:
-            raise ValueError("degree='auto' is not available for Dask input; give a number") from None
-        lazy = fit_lazily(x, y, weights, missing=missing, cov=cov, intercept=intercept, degree=chosen)
+            raise ValueError(
+                "degree='auto' is not available for Dask input; give a number"
+            ) from None
+        lazy = fit_lazily(
+            x, y, weights, missing=missing, cov=cov, intercept=intercept, degree=chosen
+        )
         return cast(PolynomialFit, lazy)
     if rows.inputs.n_columns != 1 and (automatic or not rows.inputs.n_columns):
         need = "degree='auto' needs one variable" if automatic else "a polynomial needs a variable"

@@ -9,7 +9,7 @@ from ._inputs import whole_number
 from ._model import Model
 from ._native.basis import Basis
 from ._native.columns import Rows
-from ._native.recurrence import orthogonalised
+from ._native.recurrence import condition_bound, orthogonal_degree, orthogonalised
 from ._native.solver import Solution, solve
 
 MAX_TERMS = 2_000
@@ -30,26 +30,15 @@ def check_degree(degree: Any, name: str = "degree") -> int:
     return whole_number(degree, name, 0, MAX_TERMS - 1)
 
 
-def with_terms(basis: Basis, terms: Any, **changes: bool) -> Basis:
-    options = {"delicate": basis.delicate, "plain_powers": basis.plain_powers, **changes}
-    return Basis(basis.intercept, terms, basis.input_scale, basis.input_shift, **options)
-
-
-def condition_bound(solution: Solution) -> float:
-    """Within √p of κ, for the columns of Z scaled to unit length."""
-    if solution.deficient:
-        return np.inf
-    return float(abs(solution.inverse * solution.norms[: solution.rank]).max())
+def with_terms(basis: Basis, terms: Any, delicate: bool) -> Basis:
+    return Basis(
+        basis.intercept, terms, basis.input_scale, basis.input_shift, delicate, basis.plain_powers
+    )
 
 
 def _measure(rows: Rows, basis: Basis) -> Orthogonalised:
     solution = solve(rows, basis)
-    factor = solution.factor
-    factor /= factor[0, 0]
-    errors = abs(np.einsum("ki,kj", factor, factor) - np.eye(len(factor)))
-    defects = np.maximum.accumulate(np.tril(errors).max(axis=1))
-    degree = int((defects <= ORTHOGONAL).sum()) - 1
-    return Orthogonalised(basis, solution, degree, defects[degree])
+    return Orthogonalised(basis, solution, *orthogonal_degree(solution, ORTHOGONAL))
 
 
 def orthogonalise(rows: Rows, start: Basis) -> Orthogonalised:
@@ -63,7 +52,7 @@ def orthogonalise(rows: Rows, start: Basis) -> Orthogonalised:
     n_stalled = 0
     while n_stalled < 3:
         terms = orthogonalised(latest.basis, latest.solution)
-        latest = _measure(rows, with_terms(start, terms, delicate=delicate))
+        latest = _measure(rows, with_terms(start, terms, delicate))
         if latest.degree == len(terms) and latest.defect < SETTLED:
             return latest
         delicate = True
@@ -71,16 +60,6 @@ def orthogonalise(rows: Rows, start: Basis) -> Orthogonalised:
         if (latest.degree, -latest.defect) > (best.degree, -best.defect):
             best = latest
     return best
-
-
-def times_t(terms: Any) -> Array:
-    """H such that t · (Q @ c) = Q @ (H @ c), for a recurrence Q and c of less than full degree."""
-    k = np.arange(len(terms))
-    matrix = np.zeros((len(terms) + 1,) * 2)
-    matrix[k, k] = terms["centre"][:, 0]
-    matrix[k + 1, k] = 1 / terms["gain"][:, 0]
-    matrix[k[:-1], k[1:]] = terms["drag"][1:, 0]
-    return matrix
 
 
 def as_chebyshev(model: Model, domain: Array, target: int) -> np.polynomial.Chebyshev:
@@ -97,7 +76,9 @@ def as_chebyshev(model: Model, domain: Array, target: int) -> np.polynomial.Cheb
     columns = [chebyshev([1.0])]
     for term in basis.terms:
         parent, grandparent = columns[term["parent"]], columns[term["grandparent"]]
-        columns.append(((t - term["centre"][0]) * parent - grandparent * term["drag"][0]) * term["gain"][0])
+        columns.append(
+            ((t - term["centre"][0]) * parent - grandparent * term["drag"][0]) * term["gain"][0]
+        )
     series = chebyshev([model.target_shift[target]])
     for column, coef in zip(columns[1 - basis.intercept :], model.coef[0, target], strict=True):
         series += column * coef

@@ -14,7 +14,7 @@ def rounding_level(solution: Solution, epsilon: float) -> Array:
     return (ROUNDINGS * epsilon * solution.sizes[len(solution.kept) :]) ** 2
 
 
-def lowest_bic(rss: Array, floor: Array, n_parameters: ArrayLike, n_obs: int) -> int:
+def lowest_bic(rss: Array, floor: Array | float, n_parameters: ArrayLike, n_obs: int) -> int:
     """The best row of rss, shape (models, targets). Ties go to the first, the smallest."""
     counts = np.asarray(n_parameters)
     floored = np.maximum(rss, np.maximum(floor, np.finfo(float).tiny))

@@ -22,7 +22,9 @@ def restored(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if "bytes" in value:
-        return read_only(np.frombuffer(value["bytes"], value["dtype"]).reshape(value["shape"]).copy())
+        return read_only(
+            np.frombuffer(value["bytes"], value["dtype"]).reshape(value["shape"]).copy()
+        )
     return {key: restored(item) for key, item in value.items()}
 
 

@@ -76,18 +76,27 @@ class Accumulator:
     __module__ = "fastreg"
 
     def __init__(
-        self, intercept: bool = True, *, degree: int | None = None, domain: Data = None,
-        knots: Data = None, missing: str = "raise",
-    ) -> None:  # fmt: skip
+        self,
+        intercept: bool = True,
+        *,
+        degree: int | None = None,
+        domain: Data = None,
+        knots: Data = None,
+        missing: str = "raise",
+    ) -> None:
         drops(missing)
         model: dict[str, Any] = {}
         basis = LINEAR[bool(intercept)]
         if knots is not None:
             if degree is not None or domain is not None or not intercept:
-                raise ValueError("knots needs an intercept, and goes with neither degree nor domain")
+                raise ValueError(
+                    "knots needs an intercept, and goes with neither degree nor domain"
+                )
             given = given_knots(knots)
             offsets = given.offsets if len(given.offsets) else np.zeros(1)
-            basis = hinge_basis(interval(given.origin + offsets[:1], given.origin + offsets[-1:]), given)
+            basis = hinge_basis(
+                interval(given.origin + offsets[:1], given.origin + offsets[-1:]), given
+            )
             model = {"knots": given._asdict()}
         elif degree is not None:
             ends, clocks = _domain_ends(domain)
@@ -105,7 +114,8 @@ class Accumulator:
     def _check_inputs(self, inputs: Columns) -> None:
         if self._basis.terms is not None and inputs.n_columns != len(self._basis.input_scale):
             raise ValueError(
-                f"X has {inputs.n_columns} columns but the basis has {len(self._basis.input_scale)} variables"
+                f"X has {inputs.n_columns} columns but the basis has "
+                f"{len(self._basis.input_scale)} variables"
             )
         if "knots" in self._model:
             check_clock(Knots(**self._model["knots"]), inputs)
@@ -140,8 +150,16 @@ class Accumulator:
         """
         missing, seen = missing or self._missing, self._seen
         if seen and (seen.schema.names or seen.schema.targets):
-            inputs, targets = as_columns(X, "X", seen.schema.names), as_columns(y, "y", seen.schema.targets)
-            rows = Rows(inputs, targets, None if weights is None else as_columns(weights, "weights"), drops(missing))
+            inputs, targets = (
+                as_columns(X, "X", seen.schema.names),
+                as_columns(y, "y", seen.schema.targets),
+            )
+            rows = Rows(
+                inputs,
+                targets,
+                None if weights is None else as_columns(weights, "weights"),
+                drops(missing),
+            )
         else:
             rows = observe(X, y, weights, missing)
         if seen and not seen.schema.clocks:
@@ -153,7 +171,11 @@ class Accumulator:
             schema = Schema(*rows.schema())
             if rows.inputs.flat and seen:  # a lone series is not matched by name
                 schema = schema._replace(names=None)
-            self._absorb(schema._replace(targets=None) if seen else schema, summarise(rows, self._basis), rows.epsilon)
+            self._absorb(
+                schema._replace(targets=None) if seen else schema,
+                summarise(rows, self._basis),
+                rows.epsilon,
+            )
         return self
 
     def _snapshot(self) -> _Seen | None:
@@ -165,7 +187,9 @@ class Accumulator:
         if not isinstance(other, Accumulator):
             return NotImplemented
         if pack(basis_state(self._basis)) != pack(basis_state(other._basis)):
-            raise ValueError("cannot merge accumulators with different bases: intercept, degree, domain or knots")
+            raise ValueError(
+                "cannot merge accumulators with different bases: intercept, degree, domain or knots"
+            )
         total = Accumulator.__new__(Accumulator)
         total._start(self._basis, self._model, self._missing)
         for seen in filter(None, (self._snapshot(), other._snapshot())):
@@ -186,13 +210,19 @@ class Accumulator:
         """Return the fit to all the rows so far. More may follow. `method` is as for `ols`."""
         seen = self._snapshot()
         if not (seen and seen.summary.n_obs):
-            raise ValueError("there are no rows to fit: none was given, or all are missing or have zero weight")
+            raise ValueError(
+                "there are no rows to fit: none was given, or all are missing or have zero weight"
+            )
         solution = seen.summary.solve(method)
         if "degree" in self._model:
             domain = interval(*self._model["ends"])
-            return polynomial_fit(seen.schema, self._basis, solution, domain, self._model["degree"], seen.epsilon)
+            return polynomial_fit(
+                seen.schema, self._basis, solution, domain, self._model["degree"], seen.epsilon
+            )
         if "knots" in self._model:
-            return PiecewiseFit._of(seen.schema, self._basis, solution, knots=read_only(self._model["knots"]["values"]))
+            return PiecewiseFit._of(
+                seen.schema, self._basis, solution, knots=read_only(self._model["knots"]["values"])
+            )
         return Fit._of(seen.schema, self._basis, solution)
 
     def __repr__(self) -> str:
@@ -200,9 +230,17 @@ class Accumulator:
         return f"Accumulator: {kind}, {self.n_obs:,} observations"
 
     def __getstate__(self) -> dict[str, Any]:
-        fields = {"basis": basis_state(self._basis), "model": self._model, "missing": self._missing}
+        fields: dict[str, Any] = {
+            "basis": basis_state(self._basis),
+            "model": self._model,
+            "missing": self._missing,
+        }
         if seen := self._snapshot():
-            fields |= {"schema": seen.schema._asdict(), "summary": seen.summary.state(), "epsilon": seen.epsilon}
+            fields |= {
+                "schema": seen.schema._asdict(),
+                "summary": seen.summary.state(),
+                "epsilon": seen.epsilon,
+            }
         return pack(fields)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -220,7 +258,9 @@ def _check_same_columns(ours: Schema, theirs: Schema) -> None:
         if mine and other and mine != other:
             raise ValueError(f"the columns {other} differ from the earlier ones, {mine}")
     if ours.clocks != theirs.clocks:
-        raise TypeError(f"X holds {theirs.clocks or 'numbers'} but earlier rows held {ours.clocks or 'numbers'}")
+        raise TypeError(
+            f"X holds {theirs.clocks or 'numbers'} but earlier rows held {ours.clocks or 'numbers'}"
+        )
 
 
 def resume(fit: Fit) -> Accumulator:
@@ -230,10 +270,19 @@ def resume(fit: Fit) -> Accumulator:
     terms = np.vstack([solution.factor, np.zeros((1, model.p))])
     targets = np.vstack([solution.effects, np.sqrt(solution.rss)])
     state = summarise(observe(terms, targets, None, "raise"), LINEAR[0], extended=True).state()
-    state |= {name: getattr(solution, name) for name in ("root_scale", "log_weights", "n_obs", "n_dropped")}
+    state |= {
+        name: getattr(solution, name)
+        for name in ("root_scale", "log_weights", "n_obs", "n_dropped")
+    }
     with np.errstate(invalid="ignore"):
-        epsilons = np.nan_to_num(solution.noise / (3 * solution.sizes[:-k]))[model.basis.intercept :]
-    state |= {"shift": solution.shift * state["scale"], "scale": solution.scale * state["scale"], "epsilons": epsilons}
+        epsilons = np.nan_to_num(solution.noise / (3 * solution.sizes[:-k]))[
+            model.basis.intercept :
+        ]
+    state |= {
+        "shift": solution.shift * state["scale"],
+        "scale": solution.scale * state["scale"],
+        "epsilons": epsilons,
+    }
     accumulator = Accumulator(model.basis.intercept)
     accumulator._absorb(fit._schema, Summary.from_state(model.basis, state), 0)
     return accumulator

@@ -45,10 +45,14 @@ def stationary_point(model: Model, domain: Array, target: int, epsilon: float) -
 
     # What rounding y, or x, can do to a coefficient.
     offset = (abs(basis.input_shift) / radius).max()
-    size = model.solution.sizes[model.p + target] + offset * np.linalg.norm(model.solution.effects[1:, target])
+    size = model.solution.sizes[model.p + target] + offset * np.linalg.norm(
+        model.solution.effects[1:, target]
+    )
     noise = max(4 * epsilon, 1e-13) * size * np.linalg.norm(model.inverse)
     flat = abs(curvatures) <= noise
-    steps = np.divide(-slopes, curvatures, out=np.where(abs(slopes) > noise, np.nan, 0), where=~flat)
+    steps = np.divide(
+        -slopes, curvatures, out=np.where(abs(slopes) > noise, np.nan, 0), where=~flat
+    )
     kind = "maximum" if curvatures[-1] < 0 else "minimum" if curvatures[0] > 0 else "saddle"
     value = powers[0] + model.target_shift[target] + slopes @ steps / 2
     return StationaryPoint(

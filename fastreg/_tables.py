@@ -23,9 +23,12 @@ class Table(NamedTuple):
 
     @classmethod
     def of(
-        cls, labels: Sequence[str], header: Sequence[str], columns: Sequence[Any],
+        cls,
+        labels: Sequence[str],
+        header: Sequence[str],
+        columns: Sequence[Any],
         blank_nan: bool = False,
-    ) -> "Table":  # fmt: skip
+    ) -> "Table":
         body = [
             [label, *("" if blank_nan and cell != cell else number(cell) for cell in cells)]
             for label, *cells in zip(labels, *columns, strict=True)

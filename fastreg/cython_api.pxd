@@ -31,7 +31,7 @@ cdef int solve(
 ) noexcept nogil
 
 # Write P₀ … P_degree at each x to `values`, row by row, and return a status. The constants are the
-# attributes of an OrthogonalBasis: `alpha` and `beta` each hold `degree` pairs of high and low parts.
+# attributes of an OrthogonalBasis: `alpha` and `beta` hold `degree` pairs of high and low parts.
 cdef int orthogonal_values(
     Py_ssize_t n_rows, const double* x, Py_ssize_t x_stride,
     Py_ssize_t degree, double scale, double shift, const double* alpha, const double* beta,

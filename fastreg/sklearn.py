@@ -44,14 +44,16 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
         in_place = (plain or is_frame(X)) and len(X.shape) == 2 and all(X.shape)
         if in_place and plain and reset:  # all that validate_data would do, at a tenth of the cost
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
             return X
         return validate_data(self, X, reset=reset, skip_check_array=in_place)
 
     def _data(self, X: Data, y: Data, weights: Data, reset: bool = True) -> tuple[Data, Data, Data]:
         if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
         X = self._inputs(X, reset)
         refuse_lazy(y, "y")
         refuse_lazy(weights, "sample_weight")
@@ -78,7 +80,10 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         fit = self.fit_
         inputs, model = fit._schema._replace(names=None).match(X), fit._model
         if fit._deficient and (broken := model.breaks_aliases(inputs)).any():
-            warn(f"{broken.sum()} rows break the relation among the fitted columns; they get the minimum-norm value")
+            warn(
+                f"{broken.sum()} rows break the relation among the fitted columns; "
+                "they get the minimum-norm value"
+            )
             model = shortest_model(model, fit.coef.reshape(model.p, -1))[1]
         values = model.predict(inputs)
         if np.isnan(values).any():
@@ -111,9 +116,14 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     """
 
     def __init__(
-        self, *, fit_intercept: bool = True, copy_X: bool = True, tol: float = 1e-6,
-        n_jobs: int | None = None, positive: bool = False,
-    ) -> None:  # fmt: skip
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
         self.fit_intercept = fit_intercept
         self.copy_X = copy_X
         self.tol = tol
@@ -122,7 +132,9 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
 
     def _data(self, X: Data, y: Data, weights: Data, reset: bool = True) -> tuple[Data, Data, Data]:
         if self.positive:
-            raise ValueError("positive=True is not supported; use scipy.optimize.nnls or scikit-learn")
+            raise ValueError(
+                "positive=True is not supported; use scipy.optimize.nnls or scikit-learn"
+            )
         return super()._data(X, y, weights, reset)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -165,7 +177,9 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
             return np.linalg.svdvals(factor[first:, first:])[: solution.n_obs]
 
     def _predict(self, X: Data) -> Array:
-        if self.fit_ is not None and all(map(np.array_equal, self._fitted, (self.coef_, self.intercept_))):
+        if self.fit_ is not None and all(
+            map(np.array_equal, self._fitted, (self.coef_, self.intercept_))
+        ):
             return super()._predict(X)
         inputs = as_columns(X, "X")  # a wide fit, or coefficients that the user has set
         survey(Rows(inputs, None, None, False))
@@ -191,7 +205,14 @@ class PolynomialRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         self.fit_intercept = fit_intercept
 
     def _solve(self, X: Data, y: Data, weights: Data) -> Fit:
-        return polynomial(X, y, self.degree, max_degree=self.max_degree, intercept=self.fit_intercept, weights=weights)
+        return polynomial(
+            X,
+            y,
+            self.degree,
+            max_degree=self.max_degree,
+            intercept=self.fit_intercept,
+            weights=weights,
+        )
 
 
 class _OneFeature(_Regressor):
@@ -246,9 +267,14 @@ class PiecewiseRegression(_OneFeature):
     """
 
     def __init__(
-        self, n_knots: int | Literal["auto"] | None = None, *, knots: Data = None,
-        max_knots: int = 8, min_size: int = 2, feature: int = 0,
-    ) -> None:  # fmt: skip
+        self,
+        n_knots: int | Literal["auto"] | None = None,
+        *,
+        knots: Data = None,
+        max_knots: int = 8,
+        min_size: int = 2,
+        feature: int = 0,
+    ) -> None:
         self.n_knots = n_knots
         self.knots = knots
         self.max_knots = max_knots
@@ -280,9 +306,14 @@ class GradientDescentRegressor(MultiOutputMixin, _Regressor):  # type: ignore[mi
     """
 
     def __init__(
-        self, *, fit_intercept: bool = True, learning_rate: float | Literal["auto"] = "auto",
-        max_iter: int = 10_000, tol: float = 1e-10, precompute: bool | Literal["auto"] = "auto",
-    ) -> None:  # fmt: skip
+        self,
+        *,
+        fit_intercept: bool = True,
+        learning_rate: float | Literal["auto"] = "auto",
+        max_iter: int = 10_000,
+        tol: float = 1e-10,
+        precompute: bool | Literal["auto"] = "auto",
+    ) -> None:
         self.fit_intercept = fit_intercept
         self.learning_rate = learning_rate
         self.max_iter = max_iter
@@ -291,6 +322,8 @@ class GradientDescentRegressor(MultiOutputMixin, _Regressor):  # type: ignore[mi
 
     def _solve(self, X: Data, y: Data, weights: Data) -> Fit:
         options = self.get_params()
-        fit = gradient_descent(X, y, intercept=options.pop("fit_intercept"), weights=weights, **options)
+        fit = gradient_descent(
+            X, y, intercept=options.pop("fit_intercept"), weights=weights, **options
+        )
         self.n_iter_, self.loss_history_ = fit.n_iter, fit.loss_history
         return fit

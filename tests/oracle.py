@@ -20,7 +20,9 @@ def integers(values):
     """A vector as Python integers over one denominator, which multiply much faster."""
     values = fractions(values)
     denominator = math.lcm(*{v.denominator for v in values})
-    return np.array([v.numerator * (denominator // v.denominator) for v in values], object), denominator
+    return np.array(
+        [v.numerator * (denominator // v.denominator) for v in values], object
+    ), denominator
 
 
 def root(value):

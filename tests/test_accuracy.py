@@ -39,7 +39,9 @@ def test_beyond_the_limit_is_no_worse_than_householder(rng, cond):
     y = X @ rng.standard_normal(4) + 1e-6 * rng.standard_normal(1000)
     q, r = np.linalg.qr(X)
     exact = solve(X, y, intercept=False)
-    assert exact.error(fastreg.ols(X, y, intercept=False).coef) <= exact.error(np.linalg.solve(r, q.T @ y))
+    assert exact.error(fastreg.ols(X, y, intercept=False).coef) <= exact.error(
+        np.linalg.solve(r, q.T @ y)
+    )
 
 
 @pytest.mark.parametrize("m", [30, 5000])
@@ -54,7 +56,9 @@ def test_offsets(rng, m, offset):
 
 @pytest.mark.parametrize("m", [30, 2000])
 @pytest.mark.parametrize("y_scale", [1e-100, 1, 1e100])
-@pytest.mark.parametrize("scales", [(1e-200, 1, 1e200), (1e200,) * 3, (1e-200,) * 3, (1e55, 1e-55, 1)])
+@pytest.mark.parametrize(
+    "scales", [(1e-200, 1, 1e200), (1e200,) * 3, (1e-200,) * 3, (1e55, 1e-55, 1)]
+)
 def test_scales(rng, m, y_scale, scales):
     X = conditioned(rng, m, 3, 100) + 5
     y = (X @ [1, 2, 3] + rng.standard_normal(m)) * y_scale

@@ -21,10 +21,14 @@ def assert_fresh(fits, i, X, y, intercept=True, weights=None):
         assert np.isnan([*fits.coef[i], *fits.stderr[i], fits.rss[i], fits.r2[i]]).all()
         return
     sizes = want._model.solution.sizes[: want.rank] / want._model.solution.scale[: want.rank]
-    assert np.hypot.reduce((fits.coef[i] - want.coef) * sizes) <= 2e-13 * np.hypot.reduce(want.coef * sizes)
+    assert np.hypot.reduce((fits.coef[i] - want.coef) * sizes) <= 2e-13 * np.hypot.reduce(
+        want.coef * sizes
+    )
     if want.cond < 1e6 and want.r2 < 1 - 1e-15:
         for name in ("stderr", "rss", "r2"):
-            assert_allclose(getattr(fits, name)[i], getattr(want, name), rtol=1e-7, atol=1e-12 * (name == "r2"))
+            assert_allclose(
+                getattr(fits, name)[i], getattr(want, name), rtol=1e-7, atol=1e-12 * (name == "r2")
+            )
 
 
 @pytest.mark.parametrize("intercept", [True, False])
@@ -32,8 +36,16 @@ def assert_fresh(fits, i, X, y, intercept=True, weights=None):
 def test_stacked(rng, intercept, weighted):
     X = np.array([conditioned(rng, 30, 4, cond) + 3 for cond in np.geomspace(1, 1e10, 300)])
     y, weights = rng.standard_normal((300, 30)), rng.random((300, 30)) if weighted else [None] * 300
-    X[7, :, 1], X[8], y[9, 4], y[10], y[11] = X[7, :, 0], 1e200 * X[8], np.nan, np.nan, X[11].sum(axis=1)
-    fits = fastreg.stacked(X, y, intercept=intercept, weights=weights if weighted else None, missing="drop")
+    X[7, :, 1], X[8], y[9, 4], y[10], y[11] = (
+        X[7, :, 0],
+        1e200 * X[8],
+        np.nan,
+        np.nan,
+        X[11].sum(axis=1),
+    )
+    fits = fastreg.stacked(
+        X, y, intercept=intercept, weights=weights if weighted else None, missing="drop"
+    )
     assert_array_equal(np.flatnonzero(~fits.ok), [7, 10])
     for i in set(range(300)) - {10}:
         assert_fresh(fits, i, X[i], y[i], intercept, weights[i])
@@ -47,7 +59,10 @@ def test_stacked(rng, intercept, weighted):
 @pytest.mark.parametrize("gap", [False, True])
 @pytest.mark.parametrize("shape", [(), (50,), ("n", 50)])
 def test_shared_inputs(rng, n, gap, shape):
-    X, y = pd.DataFrame({"a": rng.random(50), "b": rng.integers(0, 9, 50)}), np.ma.masked_array(rng.random((n, 50)))
+    X, y = (
+        pd.DataFrame({"a": rng.random(50), "b": rng.integers(0, 9, 50)}),
+        np.ma.masked_array(rng.random((n, 50))),
+    )
     weights = rng.random([n if size == "n" else size for size in shape]) if shape else None
     if gap:
         y[-1, 3] = np.ma.masked
@@ -89,7 +104,11 @@ KEYS = {
 def test_uneven_groups(rng, kind, order):
     codes = np.minimum(rng.zipf(1.9, 20_000), 50)
     codes[5] = 0
-    X, y, weights = np.asarray(rng.random((20_000, 3)) + 1e6, order=order), rng.random(20_000), rng.random(20_000)
+    X, y, weights = (
+        np.asarray(rng.random((20_000, 3)) + 1e6, order=order),
+        rng.random(20_000),
+        rng.random(20_000),
+    )
     fits = fastreg.grouped(X, y, KEYS[kind](codes), weights=weights)
     assert len(fits) == len(set(codes))
     for i, code in enumerate(np.unique(codes)):
@@ -119,12 +138,33 @@ def series(rng, kind, m):
     return X, y
 
 
-@pytest.mark.parametrize("kind", ["plain", "timestamps", "spikes", "flat stretch", "collinear", "tiny", "perfect", "gaps"])
-@pytest.mark.parametrize(("window", "intercept", "weighted"), [(4, True, False), (32, False, False), (33, True, True), (100, True, False), (None, True, False), (None, False, True)])
+@pytest.mark.parametrize(
+    "kind",
+    ["plain", "timestamps", "spikes", "flat stretch", "collinear", "tiny", "perfect", "gaps"],
+)
+@pytest.mark.parametrize(
+    ("window", "intercept", "weighted"),
+    [
+        (4, True, False),
+        (32, False, False),
+        (33, True, True),
+        (100, True, False),
+        (None, True, False),
+        (None, False, True),
+    ],
+)
 def test_rolling(rng, kind, window, intercept, weighted):
     X, y = series(rng, kind, 411)
     weights = rng.random(411) * (np.arange(411) % 11 > 0) if weighted else np.ones(411)
-    fits = fastreg.rolling(X, y, window, min_obs=3, intercept=intercept, weights=weights if weighted else None, missing="drop")
+    fits = fastreg.rolling(
+        X,
+        y,
+        window,
+        min_obs=3,
+        intercept=intercept,
+        weights=weights if weighted else None,
+        missing="drop",
+    )
     for i in range(411):
         rows = slice(max(0, i + 1 - (window or 411)), i + 1)
         n_obs = np.count_nonzero(weights[rows] * np.isfinite(X[rows, 0] + y[rows]))
@@ -142,7 +182,9 @@ def test_long_windows(rng, window):
     for i in rng.choice(np.flatnonzero(fits.ok), 20) if fits.ok.any() else ():
         rows = slice(i + 1 - (window or i + 1), i + 1)
         assert_fresh(fits, i, X[rows], y[rows])
-        assert_allclose(fits.predict(X)[i], fastreg.ols(X[rows], y[rows]).predict(X[i : i + 1]), atol=1e-11)
+        assert_allclose(
+            fits.predict(X)[i], fastreg.ols(X[rows], y[rows]).predict(X[i : i + 1]), atol=1e-11
+        )
 
 
 def test_a_dummy_trap_stays_one_however_long(rng):

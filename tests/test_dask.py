@@ -23,7 +23,10 @@ FORMS = {
     "aligned": lambda X, y: (da.from_array(X, (100, -1)), da.from_array(y, 100)),
     "ragged": lambda X, y: (da.from_array(X, ((0, 1, 499, 0, 500), 1)), da.from_array(y, 37)),
     "unknown": lambda X, y: (unknown(da.from_array(X, (300, 1))), unknown(da.from_array(y, 300))),
-    "unknown and misaligned": lambda X, y: (unknown(da.from_array(X, (300, -1))), unknown(da.from_array(y, 260))),
+    "unknown and misaligned": lambda X, y: (
+        unknown(da.from_array(X, (300, -1))),
+        unknown(da.from_array(y, 260)),
+    ),
     "y in memory": lambda X, y: (unknown(da.from_array(X, (300, -1))), y),
     "X in memory": lambda X, y: (X, da.from_array(y, 300)),
     "frames": lambda X, y: (dd.from_pandas(pd.DataFrame(X), 7), dd.from_pandas(pd.Series(y), 3)),
@@ -33,7 +36,12 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
     ("model", "n", "options"),
-    [(fastreg.ols, 3, {}), (fastreg.polynomial, 1, {"degree": 4}), (fastreg.polynomial, 2, {"degree": 2}), (fastreg.piecewise, 1, {"knots": [2000.4]})],
+    [
+        (fastreg.ols, 3, {}),
+        (fastreg.polynomial, 1, {"degree": 4}),
+        (fastreg.polynomial, 2, {"degree": 2}),
+        (fastreg.piecewise, 1, {"knots": [2000.4]}),
+    ],
 )
 def test_equals_the_fit_in_memory(rng, form, model, n, options):
     X, y = 2000 + np.sort(rng.random((1000, n)), axis=0), rng.random(1000)
@@ -54,7 +62,9 @@ def never(*_, **__):
 
 
 def test_frames_keep_names_and_prediction_is_lazy(rng):
-    frame = pd.DataFrame(rng.random((50, 3)), columns=["a", "y", "z"]).assign(t=pd.date_range("2024", periods=50))
+    frame = pd.DataFrame(rng.random((50, 3)), columns=["a", "y", "z"]).assign(
+        t=pd.date_range("2024", periods=50)
+    )
     lazy = dd.from_pandas(frame, 4)
     lazy, frame = lazy[lazy.a > 0.3], frame[frame.a > 0.3]
     fit = fastreg.ols(lazy[["a", "t"]], lazy[["y", "z"]])
@@ -62,7 +72,9 @@ def test_frames_keep_names_and_prediction_is_lazy(rng):
     with dask.config.set(scheduler=never):
         predicted = fit.predict(lazy)
         assert fastreg.ols([1, 2, 4], np.eye(3)).predict(da.ones(9, chunks=2)).shape == (9, 3)
-    assert_allclose(predicted.compute()["z"], fastreg.ols(frame[["a", "t"]], frame.z).predict(frame))
+    assert_allclose(
+        predicted.compute()["z"], fastreg.ols(frame[["a", "t"]], frame.z).predict(frame)
+    )
 
 
 x = da.arange(9.0, chunks=4)
@@ -106,7 +118,9 @@ def test_errors():
         fastreg.piecewise(x, x, knots=[20])
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
 def test_a_cluster_that_loses_a_worker(tmp_path):
     fuse = tmp_path / "fuse"
 
@@ -119,8 +133,15 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
     data = da.random.default_rng(0).random((400_000, 4), chunks=(10_000, 4))
     want = fastreg.ols(data[:, :3], data[:, 3])
     doomed = data.map_blocks(kill_once, meta=data._meta)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster, Client(cluster):
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
+        Client(cluster),
+    ):
         fuse.touch()
         fit = fastreg.ols(doomed[:, :3], doomed[:, 3])
     assert not fuse.exists()

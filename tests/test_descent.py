@@ -25,12 +25,25 @@ def by_hand(X, y, weights, rate, w, n_steps):
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("weighted", [True, False])
 @pytest.mark.parametrize(("dtype", "order"), ["dC", "dF", "fC", "fF"])
-@pytest.mark.parametrize(("m", "n", "targets"), [(9, 1, ()), (5, 9, ()), (20_001, 13, ()), (700, 43, (3,)), (333, 130, ())])
-def test_the_steps_of_a_numpy_loop(rng, precompute, intercept, weighted, dtype, order, m, n, targets):
+@pytest.mark.parametrize(
+    ("m", "n", "targets"),
+    [(9, 1, ()), (5, 9, ()), (20_001, 13, ()), (700, 43, (3,)), (333, 130, ())],
+)
+def test_the_steps_of_a_numpy_loop(
+    rng, precompute, intercept, weighted, dtype, order, m, n, targets
+):
     X, y = np.asarray(rng.random((m, n)), dtype, order), rng.random((m, *targets))
     weights, start = rng.random(m) if weighted else None, rng.random((n + intercept, *targets))
     fit = fastreg.gradient_descent(
-        X, y, intercept=intercept, weights=weights, learning_rate=0.02, max_iter=25, tol=0, initial=start, precompute=precompute
+        X,
+        y,
+        intercept=intercept,
+        weights=weights,
+        learning_rate=0.02,
+        max_iter=25,
+        tol=0,
+        initial=start,
+        precompute=precompute,
     )
     design = np.c_[np.ones((m, int(intercept))), X]
     coef, losses = by_hand(design, y, weights if weighted else np.ones(m), 0.02, start, 25)
@@ -43,7 +56,9 @@ def test_the_steps_of_a_numpy_loop(rng, precompute, intercept, weighted, dtype, 
 def test_the_loss_is_accurate_near_a_perfect_fit(rng, precompute):
     X = rng.standard_normal((3000, 3))
     y = 5 + X @ [1, 2, 3] + 1e-9 * rng.standard_normal(3000)
-    fit = fastreg.gradient_descent(X, y, learning_rate=0.5, max_iter=300, tol=0, precompute=precompute)
+    fit = fastreg.gradient_descent(
+        X, y, learning_rate=0.5, max_iter=300, tol=0, precompute=precompute
+    )
     assert_allclose(fit.loss_history[-1], fastreg.ols(X, y).rss / 6000, rtol=1e-5)
 
 
@@ -55,7 +70,10 @@ def problem(name, rng):
     y = 3 + X @ np.arange(1, 7) + rng.standard_normal(2000) / 100
     if name == "timestamps":
         return X * 600 + 1.7e9, y
-    return X * {"scaled": np.geomspace(1e-6, 1e6, 6), "extreme": np.geomspace(1e-200, 1e200, 6)}.get(name, 1), y
+    return X * {
+        "scaled": np.geomspace(1e-6, 1e6, 6),
+        "extreme": np.geomspace(1e-200, 1e200, 6),
+    }.get(name, 1), y
 
 
 @pytest.mark.parametrize("name", ["iris", "scaled", "extreme", "timestamps", "correlated"])
@@ -71,15 +89,24 @@ def test_defaults_reach_the_ols_answer(rng, precompute, name):
 
 def test_stopping_does_not_depend_on_units(rng, precompute):
     X, y = problem("iris", rng)
-    counts = [fastreg.gradient_descent(X * a, y * b, precompute=precompute).n_iter for a, b in [(1, 1), ([1e-7, 3, 1e5], 1e-9)]]
+    counts = [
+        fastreg.gradient_descent(X * a, y * b, precompute=precompute).n_iter
+        for a, b in [(1, 1), ([1e-7, 3, 1e5], 1e-9)]
+    ]
     assert counts[0] == counts[1]
 
 
 def test_degenerate_data(rng, precompute):
     x = rng.random(50)
     X = np.c_[x, np.full(50, 0.1), 2 * x, np.zeros(50)]
-    assert_allclose(fastreg.gradient_descent(X, 1 + 2 * x, precompute=precompute).predict(X), 1 + 2 * x)
-    assert_allclose(fastreg.gradient_descent(x, np.full(50, 0.3), precompute=precompute).coef, [0.3, 0], atol=1e-14)
+    assert_allclose(
+        fastreg.gradient_descent(X, 1 + 2 * x, precompute=precompute).predict(X), 1 + 2 * x
+    )
+    assert_allclose(
+        fastreg.gradient_descent(x, np.full(50, 0.3), precompute=precompute).coef,
+        [0.3, 0],
+        atol=1e-14,
+    )
 
 
 def test_gaps(precompute):
@@ -93,19 +120,25 @@ def test_gaps(precompute):
 @pytest.mark.parametrize("rate", [1e300, 0.01, 1.82e-5])
 def test_divergence_names_the_largest_stable_rate(precompute, rate):
     x = np.arange(100, 501, 100)
-    assert_allclose(fastreg.gradient_descent(x, 1 + 2 * x, precompute=precompute).coef, [1, 2], rtol=1e-6)
+    assert_allclose(
+        fastreg.gradient_descent(x, 1 + 2 * x, precompute=precompute).coef, [1, 2], rtol=1e-6
+    )
     with pytest.raises(ValueError, match="diverges") as caught:
         fastreg.gradient_descent(x, 1 + 2 * x, learning_rate=rate, precompute=precompute)
     named = float(re.search(r"data is (\S+)\. ", str(caught.value))[1])
     assert_allclose(named, 10 / np.linalg.norm([x**0, x], 2) ** 2, rtol=1e-5)
     with pytest.warns(fastreg.ConvergenceWarning, match="max_iter"):
-        fit = fastreg.gradient_descent(x, 1 + 2 * x, learning_rate=0.99 * named, precompute=precompute)
+        fit = fastreg.gradient_descent(
+            x, 1 + 2 * x, learning_rate=0.99 * named, precompute=precompute
+        )
     assert not fit.converged
 
 
 def test_a_fixed_rate_converges(rng, precompute):
     X, y = problem("iris", rng)
-    fit = fastreg.gradient_descent(X[:, 0], y, learning_rate=0.05, max_iter=10**12, precompute=precompute)
+    fit = fastreg.gradient_descent(
+        X[:, 0], y, learning_rate=0.05, max_iter=10**12, precompute=precompute
+    )
     assert_allclose(fit.coef, fastreg.ols(X[:, 0], y).coef, rtol=1e-8)
 
 
@@ -113,7 +146,11 @@ def test_callback_and_progress(rng, precompute, capsys):
     X, y = problem("iris", rng)
     seen = []
     fit = fastreg.gradient_descent(
-        X, y, precompute=precompute, progress=True, callback=lambda *state: seen.append(state) or state[0] == 7
+        X,
+        y,
+        precompute=precompute,
+        progress=True,
+        callback=lambda *state: seen.append(state) or state[0] == 7,
     )
     steps, coefs, losses = zip(*seen, strict=True)
     assert steps == tuple(range(1, 8))

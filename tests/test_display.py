@@ -30,13 +30,21 @@ def test_summary_holds_the_figures(data):
     row = next(line for line in text.splitlines() if line.startswith("b "))
     figures = [fit.coef[2], fit.stderr[2], fit.tvalues[2], fit.pvalues[2], *fit.conf_int()[2]]
     assert_allclose(np.array(row.split()[1:], float), figures, rtol=1e-3)
-    assert all(word in text for word in ("HC1", "60 observations", "F(3, 56)", f"AIC {fit.aic:.4f}"))
+    assert all(
+        word in text for word in ("HC1", "60 observations", "F(3, 56)", f"AIC {fit.aic:.4f}")
+    )
 
 
 def test_names_stay_text_in_html(data):
     X, y = data
     fit = fastreg.ols(X, y)
-    for shown in (fit, fit.summary(), fit.anova(), fastreg.gradient_descent(X, y), fastreg.piecewise(X[HOSTILE], y, n_knots=1)):
+    for shown in (
+        fit,
+        fit.summary(),
+        fit.anova(),
+        fastreg.gradient_descent(X, y),
+        fastreg.piecewise(X[HOSTILE], y, n_knots=1),
+    ):
         assert "<img" not in shown._repr_html_()
         assert "&lt;img src=x&gt;" in shown._repr_html_()
 
@@ -76,7 +84,9 @@ def test_observed_against_fitted_and_diagnostics(data):
     X, y = data
     fit = fastreg.ols(X, y)
     assert_allclose(fit.plot(X, y).lines[0].get_xydata(), np.c_[fit.predict(X), y])
-    residuals, normal, leverage = (ax.lines[0].get_xydata() for ax in fit.plot_diagnostics(X, y).axes)
+    residuals, normal, leverage = (
+        ax.lines[0].get_xydata() for ax in fit.plot_diagnostics(X, y).axes
+    )
     assert_allclose(residuals[:, 1], fit.residuals(X, y))
     assert_allclose(normal[:, 1], np.sort(fit.influence(X, y).studentized))
     assert_allclose(leverage[:, 0].sum(), 4)

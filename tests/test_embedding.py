@@ -27,12 +27,21 @@ def call(outside, X, y, **options):
 
 def test_accuracy_from_several_threads(outside, rng):
     problems = [
-        (conditioned(rng, 60, 8, cond)[::-2, ::2], rng.standard_normal(60)[::2], rng.random(30), bool(i % 2))
+        (
+            conditioned(rng, 60, 8, cond)[::-2, ::2],
+            rng.standard_normal(60)[::2],
+            rng.random(30),
+            bool(i % 2),
+        )
         for i, cond in enumerate(np.geomspace(1, 1e14, 32))
     ]
     with ThreadPoolExecutor(8) as pool:
-        results = pool.map(lambda a: call(outside, *a[:2], weights=a[2], intercept=a[3], repeats=500), problems)
-    for (X, y, weights, intercept), (status, coef, rss, rank, stderr) in zip(problems, results, strict=True):
+        results = pool.map(
+            lambda a: call(outside, *a[:2], weights=a[2], intercept=a[3], repeats=500), problems
+        )
+    for (X, y, weights, intercept), (status, coef, rss, rank, stderr) in zip(
+        problems, results, strict=True
+    ):
         exact = solve(X, y, weights=weights, intercept=intercept)
         assert (status, rank) == ("ok", 4 + intercept)
         assert exact.error(coef) < 1e-13
@@ -83,18 +92,35 @@ def test_numba(rng):
     size, pointer = ctypes.c_ssize_t, ctypes.c_void_p
 
     def function(name, *signature):
-        return ctypes.CFUNCTYPE(*signature)(numba.extending.get_cython_function_address("fastreg.cython_api", name))
+        return ctypes.CFUNCTYPE(*signature)(
+            numba.extending.get_cython_function_address("fastreg.cython_api", name)
+        )
 
     workspace_size = function("workspace_size", size, size, size)
     lstsq = function(
-        "solve", ctypes.c_int, size, size, pointer, size, size, pointer, size, pointer, size, ctypes.c_int, *[pointer] * 5, size
+        "solve",
+        ctypes.c_int,
+        size,
+        size,
+        pointer,
+        size,
+        size,
+        pointer,
+        size,
+        pointer,
+        size,
+        ctypes.c_int,
+        *[pointer] * 5,
+        size,
     )
 
     @numba.njit(nogil=True)
     def fit(X, y):
         m, n = X.shape
         coef, work = np.empty(n + 1), np.empty(workspace_size(m, n))
-        status = lstsq(m, n, X.ctypes, n, 1, y.ctypes, 1, 0, 0, 1, coef.ctypes, 0, 0, 0, work.ctypes, len(work))
+        status = lstsq(
+            m, n, X.ctypes, n, 1, y.ctypes, 1, 0, 0, 1, coef.ctypes, 0, 0, 0, work.ctypes, len(work)
+        )
         return status, coef
 
     X, y = rng.random((30, 4)), rng.random(30)

@@ -17,7 +17,13 @@ import fastreg
 
 MAKERS = {
     "pandas": lambda data: pa.table(data).to_pandas(),
-    "pandas nullable": lambda data: pa.table(data).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype(), pa.float64(): pd.Float64Dtype()}.get),
+    "pandas nullable": lambda data: pa.table(data).to_pandas(
+        types_mapper={
+            pa.int64(): pd.Int64Dtype(),
+            pa.bool_(): pd.BooleanDtype(),
+            pa.float64(): pd.Float64Dtype(),
+        }.get
+    ),
     "pandas arrow": lambda data: pa.table(data).to_pandas(types_mapper=pd.ArrowDtype),
     "polars": lambda data: pl.from_arrow(pa.table(data)),
     "pyarrow": pa.table,
@@ -37,7 +43,11 @@ def test_names_and_prediction_by_name(frame):
     assert_allclose(fit.predict(frame({"note": ["x"], "b": [0], "a": [5]})), [5])
     with pytest.raises(ValueError, match="lacks the fitted columns b"):
         fit.predict(frame({"a": [5], "c": [0]}))
-    assert fastreg.polynomial(frame({"a": data["a"]}), data["b"], 2).terms == ("intercept", "a", "a^2")
+    assert fastreg.polynomial(frame({"a": data["a"]}), data["b"], 2).terms == (
+        "intercept",
+        "a",
+        "a^2",
+    )
     assert fastreg.ols(data["a"], frame({"y": data["b"]})).coef.shape == (2, 1)
 
 
@@ -63,7 +73,11 @@ def test_column_types_with_a_gap(frame, cells, numbers):
     X = frame({"c": cells})
     with pytest.raises(ValueError, match=r"column 'c', is missing .* row 1"):
         fastreg.ols(X, [1, 0, 5, 2])
-    assert_allclose(fastreg.ols(X, [1, 0, 5, 2], missing="drop").coef, fastreg.ols(numbers, [1, 5, 2]).coef, rtol=1e-13)
+    assert_allclose(
+        fastreg.ols(X, [1, 0, 5, 2], missing="drop").coef,
+        fastreg.ols(numbers, [1, 5, 2]).coef,
+        rtol=1e-13,
+    )
 
 
 @pytest.mark.parametrize("name", list(MAKERS)[1:])
@@ -118,7 +132,9 @@ def test_indexes_must_match(call):
 
 
 def test_an_index_as_x():
-    y = pd.Series([0, 1, 2.0], pd.date_range("2024-01-01", periods=3, tz="Europe/Paris", name="day"))
+    y = pd.Series(
+        [0, 1, 2.0], pd.date_range("2024-01-01", periods=3, tz="Europe/Paris", name="day")
+    )
     fit = fastreg.ols(y.index, y)
     assert fit.terms[1] == "day"
     assert_allclose(fit.coef[1], 1 / 86400)
@@ -140,4 +156,14 @@ def test_frames_are_read_in_place(rng, make):
 def test_importing_loads_no_optional_package():
     script = "import sys, fastreg; fastreg.ols([1, 2, 4], [1, 2, 3]).summary(); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not loaded & {"pandas", "polars", "pyarrow", "narwhals", "matplotlib", "sklearn", "tqdm", "dask", "scipy.stats"}
+    assert not loaded & {
+        "pandas",
+        "polars",
+        "pyarrow",
+        "narwhals",
+        "matplotlib",
+        "sklearn",
+        "tqdm",
+        "dask",
+        "scipy.stats",
+    }

@@ -9,10 +9,21 @@ import fastreg
 
 CASES = ["lm_mtcars", "lm_stackloss", "noint_cars", "wls_cars", "rankdef_mtcars", "poly_cars"]
 FIELDS = {
-    "nobs": "n_obs", "rank": "rank", "df_resid": "df_resid", "rss": "rss", "sigma": "sigma", "r2": "r2",
-    "adj_r2": "adj_r2", "f": "fvalue", "f_p": "f_pvalue", "loglik": "loglik", "aic": "aic", "bic": "bic",
-    "t": "tvalues", "p": "pvalues",
-}  # fmt: skip
+    "nobs": "n_obs",
+    "rank": "rank",
+    "df_resid": "df_resid",
+    "rss": "rss",
+    "sigma": "sigma",
+    "r2": "r2",
+    "adj_r2": "adj_r2",
+    "f": "fvalue",
+    "f_p": "f_pvalue",
+    "loglik": "loglik",
+    "aic": "aic",
+    "bic": "bic",
+    "t": "tvalues",
+    "p": "pvalues",
+}
 
 
 @pytest.mark.filterwarnings("ignore:aliased terms")
@@ -20,7 +31,9 @@ FIELDS = {
 def test_r(name):
     case = r_case(name)
     want, y = case["results"], case["data"][case["response"]]
-    X, new = (np.transpose([case[part][c] for c in case["predictors"]]) for part in ("data", "newdata"))
+    X, new = (
+        np.transpose([case[part][c] for c in case["predictors"]]) for part in ("data", "newdata")
+    )
     weights, new_weights = (case[part].get(case["weights"]) for part in ("data", "newdata"))
 
     def fitted(cov):
@@ -60,19 +73,32 @@ def test_robust_covariance_over_many_blocks(rng, cov, power, m, n):
     design = np.c_[np.ones(m), X]
     q, r = np.linalg.qr(design * np.sqrt(weights)[:, None])
     for t in range(2):
-        scores = np.sqrt(weights / (1 - (q**2).sum(axis=1)) ** power) * (y - design @ fit.coef)[:, t]
+        scores = (
+            np.sqrt(weights / (1 - (q**2).sum(axis=1)) ** power) * (y - design @ fit.coef)[:, t]
+        )
         root = np.linalg.solve(r, q.T * scores)
         assert_allclose(fit.cov[..., t], root @ root.T, rtol=1e-8, atol=1e-15)
-        half = np.diff(fit.interval(X[:3])[:, t])[:, 0] / np.diff(fit.conf_int()[0, t]) * fit.stderr[0, t]
+        half = (
+            np.diff(fit.interval(X[:3])[:, t])[:, 0]
+            / np.diff(fit.conf_int()[0, t])
+            * fit.stderr[0, t]
+        )
         assert_allclose(half, np.linalg.norm(design[:3] @ root, axis=1))
 
 
 @pytest.mark.parametrize("cov", ["classical", "HC3"])
 def test_inference_does_not_depend_on_offsets_or_units(rng, cov):
     x, y = rng.integers(0, 999, 80) / 8, rng.standard_normal(80)
-    near, far = fastreg.polynomial(x, y, 5, cov=cov), fastreg.polynomial(x + 1.7e9, y * 1e200, 5, cov=cov)
-    assert_allclose(far.interval(x + 1.7e9, "prediction") / 1e200, near.interval(x, "prediction"), rtol=1e-11)
-    assert_allclose(far.influence(x + 1.7e9, y * 1e200).cooks, near.influence(x, y).cooks, rtol=1e-9)
+    near, far = (
+        fastreg.polynomial(x, y, 5, cov=cov),
+        fastreg.polynomial(x + 1.7e9, y * 1e200, 5, cov=cov),
+    )
+    assert_allclose(
+        far.interval(x + 1.7e9, "prediction") / 1e200, near.interval(x, "prediction"), rtol=1e-11
+    )
+    assert_allclose(
+        far.influence(x + 1.7e9, y * 1e200).cooks, near.influence(x, y).cooks, rtol=1e-9
+    )
     assert_allclose([far.pvalues[5], far.f_pvalue], [near.pvalues[5], near.f_pvalue], rtol=1e-10)
 
 
@@ -102,7 +128,9 @@ def test_perfect_and_saturated_fits_are_defined_and_quiet(cov, m):
 def test_condition_number(rng):
     X = rng.standard_normal((50, 3)) + np.array([100, 0, 3])
     design = np.c_[np.ones(50), X]
-    assert_allclose(fastreg.ols(X * 1e9, X[:, 0]).cond, np.linalg.cond(design / np.linalg.norm(design, axis=0)))
+    assert_allclose(
+        fastreg.ols(X * 1e9, X[:, 0]).cond, np.linalg.cond(design / np.linalg.norm(design, axis=0))
+    )
 
 
 def test_rows_without_weight_have_no_influence(rng):
@@ -115,7 +143,12 @@ def test_rows_without_weight_have_no_influence(rng):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [({"kind": "both"}, "kind"), ({"level": 95}, "level"), ({"kind": "prediction", "weights": -1}, "negative")]
+    ("options", "message"),
+    [
+        ({"kind": "both"}, "kind"),
+        ({"level": 95}, "level"),
+        ({"kind": "prediction", "weights": -1}, "negative"),
+    ],
 )
 def test_bad_interval(options, message):
     with pytest.raises(ValueError, match=message):

@@ -17,19 +17,30 @@ def assert_same(a, b, rcond=None, tolerance=1e-9):
     for got, want in zip(fastreg.lstsq(a, b, rcond), np.linalg.lstsq(a, b, rcond), strict=True):
         assert (type(got), got.shape, got.dtype) == (type(want), want.shape, want.dtype)
         single = want.dtype.char in "fF"
-        assert_allclose(got, want, rtol=0, atol=(1e-4 if single else tolerance) * abs(np.asarray(want)).max(initial=0))
+        assert_allclose(
+            got,
+            want,
+            rtol=0,
+            atol=(1e-4 if single else tolerance) * abs(np.asarray(want)).max(initial=0),
+        )
 
 
-@pytest.mark.parametrize("dtypes", ["dd", "ff", "fd", "df", "ll", "fb", "DD", "FF", "fF", "Fd", "lD"])
+@pytest.mark.parametrize(
+    "dtypes", ["dd", "ff", "fd", "df", "ll", "fb", "DD", "FF", "fF", "Fd", "lD"]
+)
 @pytest.mark.parametrize("targets", [(), (1,), (3,), (0,)])
-@pytest.mark.parametrize("shape", [(30, 4), (5, 5), (3, 8), (1, 1), (90, 80), (0, 3), (3, 0), (0, 0)])
+@pytest.mark.parametrize(
+    "shape", [(30, 4), (5, 5), (3, 8), (1, 1), (90, 80), (0, 3), (3, 0), (0, 0)]
+)
 def test_same_as_numpy(rng, shape, targets, dtypes):
     assert_same(random(rng, shape, dtypes[0]), random(rng, (shape[0], *targets), dtypes[1]))
 
 
 @pytest.mark.parametrize("dtype", "dD")
 @pytest.mark.parametrize("rcond", [None, 1e-10])
-@pytest.mark.parametrize(("m", "n", "rank"), [(40, 7, 6), (40, 7, 2), (9, 9, 5), (6, 20, 3), (5, 3, 0), (80, 80, 79)])
+@pytest.mark.parametrize(
+    ("m", "n", "rank"), [(40, 7, 6), (40, 7, 2), (9, 9, 5), (6, 20, 3), (5, 3, 0), (80, 80, 79)]
+)
 def test_minimum_norm(rng, m, n, rank, rcond, dtype):
     a = random(rng, (m, rank), dtype).round() @ random(rng, (rank, n), dtype).round()
     assert_same(a * 2.0 ** rng.integers(-4, 4, n), random(rng, (m, 2), dtype), rcond)
@@ -52,7 +63,9 @@ def test_lists_and_matrices():
 @pytest.mark.parametrize("zeros", [0, 6])
 def test_large_offset_in_every_shape(unit, zeros):
     k = np.arange(5.0)
-    x, _, rank, _ = fastreg.lstsq(np.c_[k**0, 1.7e9 + k, np.zeros((5, zeros))] * unit, (3 + 2 * k) * unit)
+    x, _, rank, _ = fastreg.lstsq(
+        np.c_[k**0, 1.7e9 + k, np.zeros((5, zeros))] * unit, (3 + 2 * k) * unit
+    )
     assert rank == 2
     assert_allclose(x[1], 2, rtol=1e-5 if zeros else 1e-14)
 

@@ -14,7 +14,9 @@ import fastreg
 def test_iris():
     iris = fastreg.datasets.iris()
     fit = fastreg.ols(iris["sepal_length"], iris["petal_length"])
-    assert_allclose([*fit.coef, fit.rss], [-7.09538147827931, 1.857509665421445, 111.3480257092054], rtol=1e-14)
+    assert_allclose(
+        [*fit.coef, fit.rss], [-7.09538147827931, 1.857509665421445, 111.3480257092054], rtol=1e-14
+    )
     assert fit.terms == ("intercept", "x1")
     assert all(figure in repr(fit) for figure in ("-7.0954", "1.8575", "111.3480"))
 
@@ -48,7 +50,9 @@ LAYOUTS = {
 @pytest.mark.parametrize("dtype", "?bBhHiIqQefdg")
 def test_dtypes_and_layouts(rng, layout, dtype):
     low = 0 if dtype in "?BHIQ" else -40
-    X, y, w = (rng.integers(low, 2 if dtype == "?" else 40, shape) for shape in [(777, 9), 777, 777])
+    X, y, w = (
+        rng.integers(low, 2 if dtype == "?" else 40, shape) for shape in [(777, 9), 777, 777]
+    )
     want = fastreg.ols(X.astype(float), y.astype(float), weights=abs(w).astype(float))
     given = [LAYOUTS[layout](a.astype(dtype)) for a in (X, y, abs(w))]
     fit = fastreg.ols(given[0], given[1], weights=given[2])
@@ -60,11 +64,15 @@ def test_dtypes_and_layouts(rng, layout, dtype):
 def test_memory_map(rng, tmp_path):
     X, y = rng.standard_normal((100, 3)), rng.standard_normal(100)
     np.save(tmp_path / "X.npy", X)
-    assert_array_equal(fastreg.ols(np.load(tmp_path / "X.npy", "r"), y).coef, fastreg.ols(X, y).coef)
+    assert_array_equal(
+        fastreg.ols(np.load(tmp_path / "X.npy", "r"), y).coef, fastreg.ols(X, y).coef
+    )
 
 
 @pytest.mark.parametrize("m", [50, 5000])
-@pytest.mark.parametrize(("dtype", "origin"), [("i8", 2**63 - 10**4), ("i8", -(2**63)), ("u8", 2**64 - 10**4)])
+@pytest.mark.parametrize(
+    ("dtype", "origin"), [("i8", 2**63 - 10**4), ("i8", -(2**63)), ("u8", 2**64 - 10**4)]
+)
 def test_64_bit_integers_keep_every_digit(rng, m, dtype, origin):
     x = np.array([origin + i for i in range(m)], dtype)
     y = 2.0 * np.arange(m) + rng.standard_normal(m)
@@ -86,7 +94,9 @@ def test_microsecond_ticks(unit):
         fit.predict([datetime.datetime(2024, 5, 6, tzinfo=datetime.UTC)])
 
 
-@pytest.mark.parametrize("dtype", ["M8[Y]", "M8[M]", "M8[W]", "M8[D]", "M8[5m]", "m8[h]", ">m8[ms]"])
+@pytest.mark.parametrize(
+    "dtype", ["M8[Y]", "M8[M]", "M8[W]", "M8[D]", "M8[5m]", "m8[h]", ">m8[ms]"]
+)
 def test_times_count_in_seconds(dtype):
     x = np.array([0, 1, 3, 7]).astype(dtype)
     seconds = x.astype(f"{x.dtype.kind}8[ms]").astype(float) / 1000
@@ -94,7 +104,9 @@ def test_times_count_in_seconds(dtype):
 
 
 def test_weights_are_inverse_variances():
-    assert_allclose(fastreg.ols([0, 1, 2], [0, 0, 3], weights=[1, 1, 4]).coef[1], 12 / 7, rtol=1e-15)
+    assert_allclose(
+        fastreg.ols([0, 1, 2], [0, 0, 3], weights=[1, 1, 4]).coef[1], 12 / 7, rtol=1e-15
+    )
 
 
 @pytest.mark.parametrize("m", [21, 30_001])
@@ -103,7 +115,10 @@ def test_zero_weight_equals_deletion(rng, m, garbage):
     X, y, keep = rng.standard_normal((m, 3)), rng.standard_normal(m), np.arange(m) % 4 > 0
     weights = rng.random(m) * keep
     X[~keep] = y[~keep] = garbage
-    fit, want = fastreg.ols(X, y, weights=weights), fastreg.ols(X[keep], y[keep], weights=weights[keep])
+    fit, want = (
+        fastreg.ols(X, y, weights=weights),
+        fastreg.ols(X[keep], y[keep], weights=weights[keep]),
+    )
     for name in ("coef", "stderr", "rss", "r2", "n_obs", "n_dropped", "df_resid", "loglik"):
         assert_allclose(getattr(fit, name), getattr(want, name), rtol=1e-11)
 
@@ -113,7 +128,9 @@ def test_dropping_equals_deletion(rng, m):
     data = rng.random((m, 5)) + 1e4
     data[rng.random((m, 5)) < 0.1] = data[-1, 0] = np.nan
     keep = np.isfinite(data).all(axis=1)
-    fit, want = (fastreg.ols(d[:, :3], d[:, 3], weights=d[:, 4], missing="drop") for d in (data, data[keep]))
+    fit, want = (
+        fastreg.ols(d[:, :3], d[:, 3], weights=d[:, 4], missing="drop") for d in (data, data[keep])
+    )
     assert_allclose(fit.coef, want.coef, rtol=1e-11)
     assert (fit.n_obs, fit.n_dropped) == (keep.sum(), m - keep.sum())
 
@@ -144,7 +161,10 @@ def test_the_first_bad_cell_is_named(rng):
 
 
 def test_several_targets_equal_separate_fits(rng):
-    X, Y = rng.standard_normal((900, 4)), rng.standard_normal((900, 7)) * np.geomspace(1e-200, 1e200, 7)
+    X, Y = (
+        rng.standard_normal((900, 4)),
+        rng.standard_normal((900, 7)) * np.geomspace(1e-200, 1e200, 7),
+    )
     fit = fastreg.ols(X, Y)
     for t in range(7):
         one = fastreg.ols(X, Y[:, t])

@@ -42,7 +42,9 @@ def test_orthogonality(rng, points, degree, weighted):
 
 
 @pytest.mark.parametrize("weight", [None, 0.3])
-@pytest.mark.parametrize(("x", "least"), [(OUTLIER, 8), (np.tile([0.1, 0.7, 3], 9), 2), (np.ones(4), 0)])
+@pytest.mark.parametrize(
+    ("x", "least"), [(OUTLIER, 8), (np.tile([0.1, 0.7, 3], 9), 2), (np.ones(4), 0)]
+)
 def test_the_error_names_the_highest_degree_that_works(x, least, weight):
     weights = weight and weight + np.arange(len(x))
     with pytest.raises(ValueError, match="up to degree") as caught:
@@ -71,7 +73,9 @@ def test_degrees_are_nested(rng, kind):
         assert_allclose(lower.coef, fit.coef[: degree + 1], atol=1e-13)
         assert_allclose(lower.rss, fit.rss_by_degree[degree], rtol=1e-12)
     assert_allclose(fit.basis(x) @ fit.coef, fit.predict(x), atol=1e-12)
-    assert_allclose(fit.predict(x), fastreg.polynomial(x, y, 9, weights=weights).predict(x), atol=1e-12)
+    assert_allclose(
+        fit.predict(x), fastreg.polynomial(x, y, 9, weights=weights).predict(x), atol=1e-12
+    )
 
 
 def test_r_poly():

@@ -17,7 +17,10 @@ def hinges(x, knots):
 
 def segment_sizes(x, knots):
     points = np.unique(x)
-    return [((a <= points) & (points <= b)).sum() for a, b in itertools.pairwise([-np.inf, *knots, np.inf])]
+    return [
+        ((a <= points) & (points <= b)).sum()
+        for a, b in itertools.pairwise([-np.inf, *knots, np.inf])
+    ]
 
 
 def brute_force(x, y, weights, n_knots, min_size):
@@ -41,7 +44,9 @@ def brute_force(x, y, weights, n_knots, min_size):
 def test_equals_brute_force(rng, n_knots, n_problems):
     for _ in range(n_problems):
         min_size = rng.choice([2, 2, 3])
-        points = np.cumsum(rng.exponential(size=rng.integers((n_knots + 1) * (min_size - 1) + 1, 14)))
+        points = np.cumsum(
+            rng.exponential(size=rng.integers((n_knots + 1) * (min_size - 1) + 1, 14))
+        )
         x = rng.permutation([*points, *rng.choice(points, 4)])
         y = np.sin(x / 2) + rng.choice([0.01, 0.3, 3]) * rng.standard_normal(len(x))
         weights = rng.lognormal(size=len(x))
@@ -53,7 +58,11 @@ def test_equals_brute_force(rng, n_knots, n_problems):
 @pytest.mark.parametrize("m", [30, 5000])
 @pytest.mark.parametrize("offset", [0, 1.7e9])
 def test_known_knots_against_the_exact_solution(rng, m, offset):
-    x, y, knots = offset + rng.uniform(0, 9, m), rng.standard_normal(m), offset + np.array([6.1, 2.2, 4.3])
+    x, y, knots = (
+        offset + rng.uniform(0, 9, m),
+        rng.standard_normal(m),
+        offset + np.array([6.1, 2.2, 4.3]),
+    )
     fit = fastreg.piecewise(x, y, knots=knots)
     exact = solve(hinges(fractions(x), sorted(fractions(knots))), y)
     assert_array_equal(fit.knots, sorted(knots))
@@ -80,7 +89,10 @@ def test_no_local_minimum(unit, n_knots):
 @pytest.mark.parametrize("m", [200, 5000, 100_000])
 @pytest.mark.parametrize("n_knots", [0, 1, 2, 3, 6])
 def test_noise_free_data_gives_its_knots(rng, m, n_knots):
-    x, knots = rng.uniform(0, 10, m), np.linspace(0, 10, n_knots + 2)[1:-1] + rng.uniform(-0.4, 0.4, n_knots)
+    x, knots = (
+        rng.uniform(0, 10, m),
+        np.linspace(0, 10, n_knots + 2)[1:-1] + rng.uniform(-0.4, 0.4, n_knots),
+    )
     y = 1e3 + hinges(x, knots) @ (rng.uniform(1, 3, n_knots + 1) * rng.choice([-1, 1], n_knots + 1))
     assert_allclose(fastreg.piecewise(x, y, n_knots="auto").knots, knots, rtol=1e-10)
 
@@ -98,14 +110,22 @@ def test_order_units_and_offsets_change_nothing(rng, n_knots):
     y, order = np.sin(x) + rng.standard_normal(1500), rng.permutation(1500)
     knots = fastreg.piecewise(x, y, n_knots=n_knots).knots
     assert_array_equal(fastreg.piecewise(x[order], y[order], n_knots=n_knots).knots, knots)
-    assert_allclose(fastreg.piecewise(x + 1.7e9, y + 1e5, n_knots=n_knots).knots - 1.7e9, knots, atol=1e-6)
-    assert_allclose(fastreg.piecewise(x * 3e-150, y * -7e90, n_knots=n_knots).knots / 3e-150, knots, rtol=1e-9)
+    assert_allclose(
+        fastreg.piecewise(x + 1.7e9, y + 1e5, n_knots=n_knots).knots - 1.7e9, knots, atol=1e-6
+    )
+    assert_allclose(
+        fastreg.piecewise(x * 3e-150, y * -7e90, n_knots=n_knots).knots / 3e-150, knots, rtol=1e-9
+    )
 
 
 def test_rows_that_do_not_count(rng):
     x, y = rng.random((2, 80))
     fit = fastreg.piecewise(
-        [*x, 9, np.nan, -4, 0.5], [*y, 1e200, 1, np.nan, 3], n_knots=3, weights=[*x**0, 0, 1, 1, np.nan], missing="drop"
+        [*x, 9, np.nan, -4, 0.5],
+        [*y, 1e200, 1, np.nan, 3],
+        n_knots=3,
+        weights=[*x**0, 0, 1, 1, np.nan],
+        missing="drop",
     )
     assert_allclose(fit.knots, fastreg.piecewise(x, y, n_knots=3).knots)
     assert fit.n_dropped == 3
@@ -155,7 +175,9 @@ def test_inference_is_that_of_the_linearised_model(rng, cov):
     assert_allclose(fit.cov, linear.cov[:3, :3], rtol=1e-8)
     assert_allclose(fit.knots_stderr, linear.stderr[3] / fit.coef[2], rtol=1e-8)
     assert_allclose(fit.interval(x), linear.interval(design), rtol=1e-8)
-    assert_allclose(fit.influence(x, y, weights).cooks, linear.influence(design, y, weights).cooks, rtol=1e-6)
+    assert_allclose(
+        fit.influence(x, y, weights).cooks, linear.influence(design, y, weights).cooks, rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

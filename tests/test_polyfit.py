@@ -11,13 +11,25 @@ def assert_same(*args, **options):
     got, want = fastreg.polyfit(*args, **options), np.polyfit(*args, **options)
     assert type(got) is type(want)
     for a, b in zip(got, want, strict=True) if type(want) is tuple else [(got, want)]:
-        assert (type(a), np.shape(a), np.result_type(a)) == (type(b), np.shape(b), np.result_type(b))
+        assert (type(a), np.shape(a), np.result_type(a)) == (
+            type(b),
+            np.shape(b),
+            np.result_type(b),
+        )
         assert_allclose(a, b, rtol=1e-7, atol=1e-11)
 
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"full": True}, {"cov": True}, {"cov": "unscaled"}, {"full": True, "cov": True}, {"rcond": 1e-9}, {"rcond": 0.05, "full": True}],
+    [
+        {},
+        {"full": True},
+        {"cov": True},
+        {"cov": "unscaled"},
+        {"full": True, "cov": True},
+        {"rcond": 1e-9},
+        {"rcond": 0.05, "full": True},
+    ],
 )
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("targets", [(), (2,)])
@@ -25,14 +37,18 @@ def assert_same(*args, **options):
 @pytest.mark.parametrize("degree", [0, 3])
 def test_same_as_numpy(rng, options, weighted, targets, dtypes, degree):
     x, y = (
-        (rng.uniform(-3, 9, shape) * (1 + 1j * rng.random(shape) if dtype == "D" else 1)).astype(dtype)
+        (rng.uniform(-3, 9, shape) * (1 + 1j * rng.random(shape) if dtype == "D" else 1)).astype(
+            dtype
+        )
         for shape, dtype in zip([25, (25, *targets)], dtypes, strict=True)
     )
     w = np.append(100 * rng.standard_normal(24), 0) if weighted else None
     assert_same(x, y, degree, w=w, **options)
 
 
-@pytest.mark.parametrize(("x", "y"), [([1, 1, 2, 2, 2], [1, 2, 3, 4, 5]), ([1, 3], [2, 5]), ([2, 2], [1, 3])])
+@pytest.mark.parametrize(
+    ("x", "y"), [([1, 1, 2, 2, 2], [1, 2, 3, 4, 5]), ([1, 3], [2, 5]), ([2, 2], [1, 3])]
+)
 def test_deficient_rank(x, y):
     assert_same(x, y, 3, full=True)
     with pytest.warns(np.exceptions.RankWarning, match="poorly conditioned"):
@@ -41,7 +57,11 @@ def test_deficient_rank(x, y):
 
 @pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
 def test_weights_are_not_squared(unit):
-    assert_allclose(fastreg.polyfit([0, 1, 2], [0, 0, 3], 1, w=np.array([1, 1, 4]) * unit)[0], 16 / 9, rtol=1e-15)
+    assert_allclose(
+        fastreg.polyfit([0, 1, 2], [0, 0, 3], 1, w=np.array([1, 1, 4]) * unit)[0],
+        16 / 9,
+        rtol=1e-15,
+    )
 
 
 def test_timestamps_get_a_pointer_to_polynomial():

@@ -16,7 +16,11 @@ NIST = ["Pontius", "Filip", *(f"Wampler{i}" for i in range(1, 6))]
 def monomials(x, degree):
     columns = fractions(x).reshape(len(x), -1).T
     return np.column_stack(
-        [np.prod(factors, axis=0) for d in range(degree) for factors in combinations_with_replacement(columns, d + 1)]
+        [
+            np.prod(factors, axis=0)
+            for d in range(degree)
+            for factors in combinations_with_replacement(columns, d + 1)
+        ]
     )
 
 
@@ -49,7 +53,9 @@ def test_against_the_exact_solution(rng, n, degree, offset, unit, intercept):
     assert_allclose(fit.predict(x), exact_values(exact, design, intercept), atol=1e-13)
 
 
-@pytest.mark.parametrize(("kind", "degree"), [("uniform", 14), ("normal", 8), ("lognormal", 8), ("lognormal", 16)])
+@pytest.mark.parametrize(
+    ("kind", "degree"), [("uniform", 14), ("normal", 8), ("lognormal", 8), ("lognormal", 16)]
+)
 @pytest.mark.parametrize("intercept", [True, False])
 def test_large_skewed_inputs(rng, kind, degree, intercept):
     x = np.round(getattr(rng, kind)(size=150) * 4096) / 4096
@@ -157,7 +163,12 @@ def test_surface_aliases_inputs_equal_up_to_rounding(rng):
 @pytest.mark.parametrize(("origin", "unit"), [(0, 1), ([350, 2e5, 1e-3], [10, 5e4, 2e-4])])
 @pytest.mark.parametrize(
     ("curvatures", "kind"),
-    [([-1, -2, -3], "maximum"), ([1, 2, 1e-6], "minimum"), ([1, -2, 3], "saddle"), ([1, 2, 0], "ridge")],
+    [
+        ([-1, -2, -3], "maximum"),
+        ([1, 2, 1e-6], "minimum"),
+        ([1, -2, 3], "saddle"),
+        ([1, 2, 0], "ridge"),
+    ],
 )
 def test_stationary_point_in_any_units(rng, origin, unit, curvatures, kind):
     coded, best = rng.uniform(-1, 1, (60, 3)), np.array([0.2, -0.3, 0.5])

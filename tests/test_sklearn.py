@@ -29,9 +29,15 @@ def test_scikit_learns_checks(estimator, check):
 @pytest.mark.parametrize(("m", "n", "rank"), [(50, 4, 4), (50, 6, 4), (8, 20, 8), (12, 700, 12)])
 def test_same_as_scikit_learn(rng, fit_intercept, targets, m, n, rank):
     X = rng.integers(-9, 9, (m, rank)) @ rng.integers(-9, 9, (rank, n)) + 0.0
-    y, weights, new = rng.standard_normal((m, *targets)), rng.uniform(1, 2, m), rng.standard_normal((5, n))
+    y, weights, new = (
+        rng.standard_normal((m, *targets)),
+        rng.uniform(1, 2, m),
+        rng.standard_normal((5, n)),
+    )
     got, want = (
-        module.LinearRegression(fit_intercept=fit_intercept, copy_X=True, n_jobs=2).fit(X, y, weights)
+        module.LinearRegression(fit_intercept=fit_intercept, copy_X=True, n_jobs=2).fit(
+            X, y, weights
+        )
         for module in (ours, linear_model)
     )
     for name in ("coef_", "intercept_", "rank_", "singular_"):
@@ -54,7 +60,9 @@ def test_collinear_float32():
 def test_polynomial_equals_the_pipeline(rng, m):
     X, y, new = rng.random((m, 3)), rng.random(m), rng.random((4, 3))
     got = ours.PolynomialRegression(2).fit(X, y)
-    want = make_pipeline(PolynomialFeatures(2, include_bias=False), linear_model.LinearRegression()).fit(X, y)
+    want = make_pipeline(
+        PolynomialFeatures(2, include_bias=False), linear_model.LinearRegression()
+    ).fit(X, y)
     assert_allclose(got.coef_, want[-1].coef_)
     assert_allclose(got.predict(new), want.predict(new))
 
@@ -68,7 +76,9 @@ def test_coefficients_can_be_set(rng):
 
 def test_grid_search_in_processes(rng):
     X = pd.DataFrame(rng.uniform(-1, 1, (200, 2)), columns=["a", "b"])
-    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), ours.PiecewiseRegression())
+    pipeline = make_pipeline(
+        StandardScaler().set_output(transform="pandas"), ours.PiecewiseRegression()
+    )
     grid = {"piecewiseregression__feature": [0, 1], "piecewiseregression__n_knots": [0, 1]}
     search = GridSearchCV(pipeline, grid, n_jobs=2).fit(X, abs(X.b))
     assert set(search.best_params_.values()) == {1}

@@ -17,7 +17,9 @@ SPLITS = {
     "whole": lambda rng, m: [np.arange(m)],
     "rows": lambda rng, m: np.arange(m)[:, None],
     "thirds": lambda rng, m: np.array_split(np.arange(m), 3),
-    "ragged": lambda rng, m: np.split(rng.permutation(m), np.sort([0, 0, 1, 3, *rng.integers(0, m, 5)])),
+    "ragged": lambda rng, m: np.split(
+        rng.permutation(m), np.sort([0, 0, 1, 3, *rng.integers(0, m, 5)])
+    ),
 }
 
 
@@ -60,7 +62,10 @@ def test_the_promise(rng, split, noise, kind):
         ({}, fastreg.ols),
         ({"intercept": False}, lambda *a, **k: fastreg.ols(*a, intercept=False, **k)),
         ({"degree": 5, "domain": (1990, 2010)}, lambda *a, **k: fastreg.polynomial(*a, 5, **k)),
-        ({"knots": [2000, 2013.5]}, lambda *a, **k: fastreg.piecewise(*a, knots=[2000, 2013.5], **k)),
+        (
+            {"knots": [2000, 2013.5]},
+            lambda *a, **k: fastreg.piecewise(*a, knots=[2000, 2013.5], **k),
+        ),
     ],
 )
 def test_every_basis_equals_the_whole(rng, split, options, whole):
@@ -68,7 +73,10 @@ def test_every_basis_equals_the_whole(rng, split, options, whole):
     weights = rng.random(900) * (np.arange(900) % 7 > 0)
     x[5::50] = np.nan
     chunks = SPLITS[split](rng, 900)
-    halves = [stream(part, x, y, weights, missing="drop", **options) for part in (chunks[::2], chunks[1::2])]
+    halves = [
+        stream(part, x, y, weights, missing="drop", **options)
+        for part in (chunks[::2], chunks[1::2])
+    ]
     fit = sum(pickle.loads(pickle.dumps(half)) for half in halves).fit()
     want = whole(x, y, weights=weights, missing="drop")
     assert type(fit) is type(want)
@@ -88,7 +96,11 @@ def test_extreme_and_changing_scales(rng, split):
 @pytest.mark.parametrize("size", [1, 7, 1000])
 def test_aliases_and_constants_survive_many_merges(rng, size):
     celsius = rng.uniform(10, 30, 20_000).astype(np.float32)
-    X = np.c_[celsius, celsius + np.float32(273.15), np.eye(3, dtype="f4")[np.arange(20_000) // 7000] * 0.7]
+    X = np.c_[
+        celsius,
+        celsius + np.float32(273.15),
+        np.eye(3, dtype="f4")[np.arange(20_000) // 7000] * 0.7,
+    ]
     total = stream(np.split(np.arange(20_000), range(size, 20_000, size)), X, np.full(20_000, 0.1))
     with pytest.warns(fastreg.RankWarning):
         fit = total.fit()
@@ -98,7 +110,9 @@ def test_aliases_and_constants_survive_many_merges(rng, size):
 
 def test_frames_and_datetimes():
     t = pd.date_range("2024-01-01", periods=100, freq="us")
-    frame = pd.DataFrame({"t": t, "a": np.arange(100) % 3, "y": np.arange(100) + np.arange(100) % 3})
+    frame = pd.DataFrame(
+        {"t": t, "a": np.arange(100) % 3, "y": np.arange(100) + np.arange(100) % 3}
+    )
     total = Accumulator().update(frame[["t", "a"]][:40], frame.y[:40])
     total.fit()
     total.update(frame[["y", "a", "t"]][40:], frame.y[40:])
@@ -144,7 +158,13 @@ def test_merging_different_things_is_refused(other):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"degree": 2}, "needs domain"), ({"domain": (0, 1)}, "give degree"), ({"degree": 2, "domain": (1, 0)}, "domain must"), ({"degree": 1, "knots": [1]}, "neither"), ({}, "no rows")],
+    [
+        ({"degree": 2}, "needs domain"),
+        ({"domain": (0, 1)}, "give degree"),
+        ({"degree": 2, "domain": (1, 0)}, "domain must"),
+        ({"degree": 1, "knots": [1]}, "neither"),
+        ({}, "no rows"),
+    ],
 )
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
@@ -164,7 +184,9 @@ def test_concurrent_updates_lose_nothing(rng):
 @pytest.mark.parametrize("intercept", [True, False])
 def test_partial_fit_is_exact(rng, first, intercept):
     X, y, weights = rng.random((900, 3)) + 1e3, rng.random((900, 2)), rng.random(900)
-    model = getattr(LinearRegression(fit_intercept=intercept), first)(X[:300], y[:300], weights[:300])
+    model = getattr(LinearRegression(fit_intercept=intercept), first)(
+        X[:300], y[:300], weights[:300]
+    )
     for rows in (slice(300, 301), slice(301, 900)):
         model = pickle.loads(pickle.dumps(model)).partial_fit(X[rows], y[rows], weights[rows])
     want = LinearRegression(fit_intercept=intercept).fit(X, y, weights)

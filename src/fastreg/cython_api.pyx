@@ -27,10 +27,14 @@ cdef inline Table table_of(
     return Table(panel, 1, n_columns, False) if cells else Table(NULL, 0, 0, False)
 
 
-cdef inline Design blank_design(Py_ssize_t n_rows, Py_ssize_t n_inputs, Py_ssize_t p, Py_ssize_t k, int intercept) noexcept nogil:
+cdef inline Design blank_design(
+    Py_ssize_t n_rows, Py_ssize_t n_inputs, Py_ssize_t p, Py_ssize_t k, int intercept
+) noexcept nogil:
     cdef Design design
     memset(&design, 0, sizeof(Design))
-    design.rows, design.inputs.n_columns, design.targets.n_columns = Span(0, n_rows, 1, NULL), n_inputs, k
+    design.rows, design.inputs.n_columns, design.targets.n_columns = Span(
+        0, n_rows, 1, NULL
+    ), n_inputs, k
     design.intercept, design.p, design.q, design.root_scale = intercept, p, p + k, 1
     return design
 
@@ -61,7 +65,9 @@ cdef int solve(
         return BAD_ARGUMENT
     if n_rows and (not y or n_columns and not x):
         return BAD_ARGUMENT
-    ladder.design, ladder.goal = blank_design(n_rows, n_columns, p, 1, intercept != 0), default_goal()
+    ladder.design, ladder.goal = blank_design(
+        n_rows, n_columns, p, 1, intercept != 0
+    ), default_goal()
     ladder.design.inputs = table_of(&panels[0], x, n_columns, row_stride, column_stride)
     ladder.design.targets = table_of(&panels[1], y, 1, y_stride, 0)
     ladder.design.weights = table_of(&panels[2], weights, 1, weights_stride, 0)
@@ -75,14 +81,18 @@ cdef int solve(
         climb(&ladder)
 
     if ladder.stage == Stage.SOLVED:
-        report_linear(&ladder.estimate, &ladder.design, Report(coef, standard_errors, rss, NULL, 1, 0))
+        report_linear(
+            &ladder.estimate, &ladder.design, Report(coef, standard_errors, rss, NULL, 1, 0)
+        )
         status = OK if ladder.estimate.factor.rank == p else RANK_DEFICIENT
         for j in range(p):
             status = status if isfinite(coef[j]) else NOT_FINITE
     elif ladder.stage == Stage.NO_ROWS:
         status = NO_ROWS
     else:
-        status = NEGATIVE_WEIGHT if ladder.sums.tally.offence == Offence.NEGATIVE_WEIGHT else NOT_FINITE
+        status = (
+            NEGATIVE_WEIGHT if ladder.sums.tally.offence == Offence.NEGATIVE_WEIGHT else NOT_FINITE
+        )
     if rank:
         rank[0] = ladder.estimate.factor.rank if status < NOT_FINITE else 0
     if status >= NOT_FINITE:
@@ -119,8 +129,10 @@ cdef int orthogonal_values(
         return SMALL_WORKSPACE
     for k in range(degree):
         terms[k] = Term(
-            dd(alpha[2 * k], alpha[2 * k + 1]), dd(beta[2 * k - 2], beta[2 * k - 1]) if k else dd_of(0),
-            dd_div(dd_of(1), dd(beta[2 * k], beta[2 * k + 1])), 0, Operation.RECUR, 0, k, max(k - 1, 0),
+            dd(alpha[2 * k], alpha[2 * k + 1]),
+            dd(beta[2 * k - 2], beta[2 * k - 1]) if k else dd_of(0),
+            dd_div(dd_of(1), dd(beta[2 * k], beta[2 * k + 1])), 0, Operation.RECUR, 0, k,
+            max(k - 1, 0),
         )
     design.input_scale, design.input_shift = &scale, &shift
     design.scale = design.shift = workspace  # only targets would use these
@@ -132,7 +144,11 @@ cdef int orthogonal_values(
         for i in range(block.rows.count):
             for j in range(degree + 1):
                 values[(first + i) * (degree + 1) + j] = block.z.hi[j * block.pitch + i]
-            if not (isfinite(x[(first + i) * x_stride]) and isfinite(block.z.hi[degree * block.pitch + i])):
+            if not (
+                isfinite(x[(first + i) * x_stride]) and isfinite(
+                    block.z.hi[degree * block.pitch + i]
+                )
+            ):
                 status = NOT_FINITE
         first += block.rows.count
     return status

@@ -33,7 +33,9 @@ cdef class Basis:
         cdef const Term* table
         cdef Py_ssize_t column, degree = 0
         self.intercept, self.terms, self.delicate = intercept, terms, delicate
-        self.input_scale, self.input_shift, self.plain_powers = input_scale, input_shift, plain_powers
+        self.input_scale = input_scale
+        self.input_shift = input_shift
+        self.plain_powers = plain_powers
         if terms is not None and not delicate:
             table, column = <const Term*>terms.data, terms.shape[0]
             while column:
@@ -48,7 +50,8 @@ cdef class Basis:
         )
         design.terms, design.p = NULL, self.intercept + design.inputs.n_columns
         if self.terms is not None:
-            design.terms, design.p = <const Term*>self.terms.data, self.intercept + self.terms.shape[0]
+            design.terms = <const Term*>self.terms.data
+            design.p = self.intercept + self.terms.shape[0]
             design.input_scale = <const double*>self.input_scale.data
             design.input_shift = <const double*>self.input_shift.data
         elif design.inputs.n_columns > MAX_COLUMNS:
@@ -86,7 +89,9 @@ cdef class Basis:
             if not self.plain_powers or term.operation != Operation.RECUR:
                 row.hi[j] = 1
                 continue
-            parent, grandparent = offset(matrix, term.parent * n), offset(matrix, term.grandparent * n)
+            parent, grandparent = offset(matrix, term.parent * n), offset(
+                matrix, term.grandparent * n
+            )
             centre = dd_add(term.centre, dd_of(shift[term.input]))
             for i in range(term.parent + 1):
                 if parent.hi[i]:
@@ -113,7 +118,9 @@ cdef class Basis:
     ) except -1:
         """Write (p, k) coefficients and standard errors of the user's terms."""
         if self.terms is None:
-            report_linear(estimate, design, Report(coef, stderr, NULL, NULL, design.q - design.p, 1))
+            report_linear(
+                estimate, design, Report(coef, stderr, NULL, NULL, design.q - design.p, 1)
+            )
             return 0
         cdef Py_ssize_t i, j, n = self.terms.shape[0] + 1, first = not self.intercept
         cdef Py_ssize_t k = design.q - design.p
@@ -127,7 +134,9 @@ cdef class Basis:
         for i in range(design.p):
             for j in range(design.p):
                 put(row, j, get(matrix, (j + first) * n + i + first))
-            report_term(estimate, design, i, row, exponents[i + first], coef + i * k, stderr + i * k)
+            report_term(
+                estimate, design, i, row, exponents[i + first], coef + i * k, stderr + i * k
+            )
             if interrupted(&watch, 0, 4.0 * n * n):
                 break
         return propagate(&watch)
@@ -173,9 +182,13 @@ cdef void report_term(
     for t in range(design.q - p):
         value = dd_of(design.shift[p + t] if i == 0 else 0)
         for j in range(i, p):
-            value = dd_add(value, dd_mul(get(row, j), get(estimate.coef.values, t * estimate.coef.pitch + j)))
+            value = dd_add(
+                value, dd_mul(get(row, j), get(estimate.coef.values, t * estimate.coef.pitch + j))
+            )
         power = exponent - ilogb(design.scale[p + t])
-        coef[t] = 0 if fabs(value.hi) <= negligible(estimate, t) * sensitivity else ldexp(value.hi, power)
+        coef[t] = (
+            0 if fabs(value.hi) <= negligible(estimate, t) * sensitivity else ldexp(value.hi, power)
+        )
         stderr[t] = NAN
         if estimate.factor.kept[i]:
             stderr[t] = ldexp(residual_deviation(estimate, t) * sqrt(variance) * largest, power)

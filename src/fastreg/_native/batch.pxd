@@ -25,10 +25,10 @@ cdef struct Desk:
 
 cdef struct Batch:
     Desk* desks
+    int n_desks
     Results results
     Py_ssize_t n_fits
-    bint halted  # by a bad cell: start no more tasks
-    bint interrupted
+    bint halted  # by a bad cell or Ctrl-C: start no more tasks
     const void* context
 
 

@@ -11,7 +11,7 @@ from .doubledouble cimport dd, dd_add, dd_mul, dd_of, two_sum
 from .driver cimport allocate
 from .estimate cimport Report, report_linear, reserve_estimate
 from .ladder cimport Stage, climb, default_goal, reserve_scratch, start
-from .layout cimport Arena, Panel, Span, Table, take
+from .layout cimport Arena, Factor, Panel, Span, Table, take
 from .pool cimport interrupted, propagate, run_tasks, thread_limit
 from .simd cimport v_prefetch
 
@@ -22,7 +22,9 @@ cdef enum:
 
 
 def new_results(Py_ssize_t n_fits, Py_ssize_t p):
-    shapes = {"coef": (n_fits, p), "stderr": (n_fits, p), "rss": n_fits, "r2": n_fits, "rest": n_fits}
+    shapes = {
+        "coef": (n_fits, p), "stderr": (n_fits, p), "rss": n_fits, "r2": n_fits, "rest": n_fits
+    }
     counts = {name: np.empty(n_fits, np.intp) for name in ("n_obs", "rank")}
     return {name: np.empty(shape) for name, shape in shapes.items()} | counts
 
@@ -33,7 +35,8 @@ cdef inline void* data(dict arrays, str name) noexcept:
 
 cdef Results results_in(dict arrays) noexcept:
     return Results(
-        <double*>data(arrays, "coef"), <double*>data(arrays, "stderr"), <double*>data(arrays, "rss"),
+        <double*>data(arrays, "coef"), <double*>data(arrays, "stderr"),
+        <double*>data(arrays, "rss"),
         <double*>data(arrays, "r2"), <double*>data(arrays, "rest"),
         <Py_ssize_t*>data(arrays, "n_obs"), <Py_ssize_t*>data(arrays, "rank"),
     )
@@ -52,9 +55,10 @@ cdef void leave_blank(
 cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept nogil:
     """Store the ladder's targets as fits i, i + 1, …."""
     cdef Py_ssize_t t, j, p = ladder.design.p, k = ladder.design.q - p
+    cdef const Factor* factor = &ladder.estimate.factor
     cdef bint solved = ladder.stage == Stage.SOLVED
     cdef Py_ssize_t n_obs = ladder.estimate.tally.n_obs if solved else 0
-    cdef Py_ssize_t rank = ladder.estimate.factor.rank if solved else 0
+    cdef Py_ssize_t rank = factor.rank if solved else 0
     cdef double explained
     if rank < p:
         for t in range(k):
@@ -66,18 +70,24 @@ cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept 
     for t in range(k):
         explained = 0
         for j in range(ladder.design.intercept, p):
-            explained += ladder.estimate.factor.rows.hi[j * ladder.estimate.factor.pitch + p + t] ** 2
+            explained += factor.rows.hi[j * factor.pitch + p + t] ** 2
         results.r2[i + t] = explained / (explained + ladder.estimate.rss[t])
         results.n_obs[i + t], results.rank[i + t] = n_obs, rank
 
 
 cdef bint carry_on(Batch* batch, int thread, double work) noexcept nogil:
-    if interrupted(&batch.desks[thread].ladder.crew.watch, thread, work):
-        batch.interrupted = True
-    return not batch.interrupted
+    """Look for Ctrl-C, and pass it on to the other threads, whose own fits may be long."""
+    if not interrupted(&batch.desks[thread].ladder.crew.watch, thread, work):
+        return True
+    for thread in range(batch.n_desks):
+        batch.desks[thread].ladder.crew.watch.raised = True
+    batch.halted = True
+    return False
 
 
-cdef void reserve_desks(Batch* batch, Arena* arena, const Design* design, int n_threads, Py_ssize_t n_scratch) noexcept:
+cdef void reserve_desks(
+    Batch* batch, Arena* arena, const Design* design, int n_threads, Py_ssize_t n_scratch
+) noexcept:
     cdef Desk desk
     cdef int thread
     batch.desks = <Desk*>take(arena, n_threads * sizeof(Desk) // sizeof(double))
@@ -102,7 +112,7 @@ cdef object run_batch(
     reserve_desks(batch, &arena, design, n_threads, n_scratch)
     _memory = allocate(&arena)
     reserve_desks(batch, &arena, design, n_threads, n_scratch)
-    batch.halted = batch.interrupted = False
+    batch.halted, batch.n_desks = False, n_threads
     with nogil:
         run_tasks(task, batch, n_tasks, n_threads)
     propagate(&batch.desks[0].ladder.crew.watch)
@@ -110,7 +120,9 @@ cdef object run_batch(
     for thread in range(n_threads):
         desk = &batch.desks[thread]
         if desk.failed >= 0:
-            failures.append((desk.failed, desk.failure.offence, desk.failure.row, desk.failure.column))
+            failures.append(
+                (desk.failed, desk.failure.offence, desk.failure.row, desk.failure.column)
+            )
     return min(failures, default=None)
 
 
@@ -122,7 +134,9 @@ cdef inline bint fit_one(Batch* batch, int thread, Py_ssize_t i) noexcept nogil:
         desk.failed, desk.failure, batch.halted = i, desk.ladder.sums.tally, True
         return False
     record(&batch.results, i, &desk.ladder)
-    return carry_on(batch, thread, (desk.ladder.design.rows.count + 100.0) * desk.ladder.design.q**2)
+    return carry_on(
+        batch, thread, (desk.ladder.design.rows.count + 100.0) * desk.ladder.design.q**2
+    )
 
 
 cdef struct Stack:
@@ -157,13 +171,22 @@ cdef void fit_stack(void* job, Py_ssize_t task, int thread) noexcept nogil:
     cdef Design* design = &batch.desks[thread].ladder.design
     cdef Panel[3] panels
     cdef Py_ssize_t i, j, k = design.q - design.p
-    if batch.halted or batch.interrupted:
+    if batch.halted:
         return
     for j in range(task * stack.per_task, min((task + 1) * stack.per_task, batch.n_fits // k)):
         i = j * k
-        move(&design.inputs, &stack.first.inputs, &panels[0], i * stack.strides[0], i * stack.mask_strides[0])
-        move(&design.targets, &stack.first.targets, &panels[1], i * stack.strides[1], i * stack.mask_strides[1])
-        move(&design.weights, &stack.first.weights, &panels[2], i * stack.strides[2], i * stack.mask_strides[2])
+        move(
+            &design.inputs, &stack.first.inputs, &panels[0], i * stack.strides[0],
+            i * stack.mask_strides[0]
+        )
+        move(
+            &design.targets, &stack.first.targets, &panels[1], i * stack.strides[1],
+            i * stack.mask_strides[1]
+        )
+        move(
+            &design.weights, &stack.first.weights, &panels[2], i * stack.strides[2],
+            i * stack.mask_strides[2]
+        )
         if i + k < batch.n_fits:
             fetch(design.inputs.panels, stack.strides[0])
             fetch(design.targets.panels, stack.strides[1])
@@ -186,7 +209,9 @@ def solve_stack(Rows first not None, bint intercept, strides, mask_strides, dict
     stack.per_task = TASK_CELLS // ((design.rows.count + 32) * design.q) + 1
     batch.results, batch.n_fits, batch.context = results_in(results), len(results["rss"]), &stack
     cdef Py_ssize_t n_solves = batch.n_fits // (design.q - design.p)
-    return run_batch(&batch, &design, fit_stack, (n_solves + stack.per_task - 1) // stack.per_task, 0)
+    return run_batch(
+        &batch, &design, fit_stack, (n_solves + stack.per_task - 1) // stack.per_task, 0
+    )
 
 
 cdef struct Groups:
@@ -203,12 +228,14 @@ cdef void fit_groups(void* job, Py_ssize_t task, int thread) noexcept nogil:
         batch.desks[thread].ladder.design.rows = Span(
             groups.starts[i], groups.starts[i + 1] - groups.starts[i], 1, groups.order
         )
-        if batch.halted or batch.interrupted or not fit_one(batch, thread, i):
+        if batch.halted or not fit_one(batch, thread, i):
             return
 
 
-def solve_groups(Rows rows not None, bint intercept, cnp.ndarray codes not None, cnp.ndarray counts not None):
-    """Fit the rows of each code that occurs, in the order of the codes. `counts` is their bincount."""
+def solve_groups(
+    Rows rows not None, bint intercept, cnp.ndarray codes not None, cnp.ndarray counts not None
+):
+    """Fit the rows of each code that occurs, in rising order. `counts` is their bincount."""
     cdef Design design
     cdef Batch batch
     rows.describe(&design)
@@ -218,7 +245,7 @@ def solve_groups(Rows rows not None, bint intercept, cnp.ndarray codes not None,
     cdef Py_ssize_t* cursor
     cdef Py_ssize_t i
     with nogil:
-        for i in range(design.rows.count):  # a counting sort, which keeps each group's rows in order
+        for i in range(design.rows.count):  # a counting sort, which is stable
             cursor = <Py_ssize_t*>cursors.data + (<Py_ssize_t*>codes.data)[i]
             (<Py_ssize_t*>order.data)[cursor[0]] = i
             cursor[0] += 1
@@ -250,7 +277,9 @@ def predict_fits(
                 i = fits[a, b]
                 total = dd(coef[i, 0] if first else 0, rest[i])
                 for j in range(x.shape[1]):
-                    total = dd_add(total, product_of(coef[i, first + j], two_sum(origin[j], x[rows[a, b], j])))
+                    total = dd_add(
+                        total, product_of(coef[i, first + j], two_sum(origin[j], x[rows[a, b], j]))
+                    )
                 out[a, b] = total.hi
     return values
 

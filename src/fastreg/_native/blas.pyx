@@ -55,7 +55,9 @@ cdef void add_gram(
     PyThread_acquire_lock(lock, WAIT_LOCK)
     dsyrk("L", "T", &n, &m, &ONE, terms, &ldz, &ONE, gram, &ldg)
     if k:
-        dgemm("T", "N", &k, &n, &m, &ONE, terms + p * pitch, &ldz, terms, &ldz, &ONE, gram + p, &ldg)
+        dgemm(
+            "T", "N", &k, &n, &m, &ONE, terms + p * pitch, &ldz, terms, &ldz, &ONE, gram + p, &ldg
+        )
     PyThread_release_lock(lock)
 
 
@@ -100,7 +102,9 @@ cdef int svd_solve(
     cdef double[2] n_work
     cdef double n_real = 0
     cdef blas_int n_int, rank
-    gelsd(a, b, n_rows, n_columns, n_targets, is_complex, rcond, values, n_work, -1, &n_real, &n_int)
+    gelsd(
+        a, b, n_rows, n_columns, n_targets, is_complex, rcond, values, n_work, -1, &n_real, &n_int
+    )
     cdef size n_first = <size>n_work[0] * (2 if is_complex else 1), n_second = <size>n_real
     cdef double* work = <double*>malloc((n_first + n_second + n_int) * sizeof(double))
     if not work:

@@ -44,7 +44,8 @@ cdef bint absorb(Panel* panel, const Panel* column, Py_ssize_t size) noexcept:
     """Rejoin the columns of a frame that wraps a row-major matrix, so that rows are read whole."""
     if not (
         panel.plain and column.plain and column.n_columns == 1 and panel.cell == column.cell
-        and panel.row_stride == column.row_stride and column.data == panel.data + panel.n_columns * size
+        and panel.row_stride == column.row_stride
+        and column.data == panel.data + panel.n_columns * size
         and (panel.n_columns == 1 or panel.column_stride == size)
     ):
         return False
@@ -87,7 +88,9 @@ cdef class Columns:
         panel.n_columns = cells.shape[1] if cells.ndim == 2 else 1
         panel.column_stride = cells.strides[1] if cells.ndim == 2 else 0
         panel.cell, panel.swapped = cell_of(cells), cnp.PyArray_ISBYTESWAPPED(cells)
-        panel.plain = panel.cell <= Cell.FLOAT32 and cnp.PyArray_ISBEHAVED_RO(cells) and gaps is None
+        panel.plain = (
+            panel.cell <= Cell.FLOAT32 and cnp.PyArray_ISBEHAVED_RO(cells) and gaps is None
+        )
         if panel.cell == Cell.TIME:
             unit, count = np.datetime_data(cells.dtype)
             seconds, parts = TICKS[unit]
@@ -144,7 +147,9 @@ cdef class Rows:
                     f"{other.n_rows}; they need one row for each observation"
                 )
         if inputs.index is not None or weights is not None and weights.index is not None:
-            check_aligned(*[(c.label, c.index) for c in (inputs, targets, weights) if c is not None])
+            check_aligned(
+                *[(c.label, c.index) for c in (inputs, targets, weights) if c is not None]
+            )
         if targets is not None and not targets.table.n_columns:
             raise ValueError(f"{targets.label} has no columns; a fit needs a target")
         if weights is not None and (weights.table.n_columns != 1 or weights.clocks):
@@ -188,7 +193,9 @@ cdef class Rows:
                 column -= columns.n_columns
         where = columns.name(column)
         if offence == Offence.INFINITE:
-            raise ValueError(f"{where} is infinite at row {row}; remove that row or replace the value")
+            raise ValueError(
+                f"{where} is infinite at row {row}; remove that row or replace the value"
+            )
         if offence == Offence.NEGATIVE_WEIGHT:
             raise ValueError(f"{where} is negative at row {row}; weights must be zero or more")
         if offence == Offence.UNEVEN_GAPS:

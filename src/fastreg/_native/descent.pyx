@@ -21,7 +21,9 @@ cdef struct Frame:
     const double* origin  # q; zero without an intercept
 
 
-cdef inline void to_z(Frame frame, const double* x, Py_ssize_t p, double offset, double* u) noexcept nogil:
+cdef inline void to_z(
+    Frame frame, const double* x, Py_ssize_t p, double offset, double* u
+) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(1, p):
         u[j] = frame.unit[j] * x[j]
@@ -110,7 +112,9 @@ cdef class Descent:
         cdef const double* gradient
         cdef Walker* walker
         for t in range(k):
-            to_z(self.frame, <double*>self.x.data + t * p, p, self.frame.origin[p + t], u + t * pitch)
+            to_z(
+                self.frame, <double*>self.x.data + t * p, p, self.frame.origin[p + t], u + t * pitch
+            )
         self.gradient = self.objective.evaluate(1)
         self.converged = self.tolerance > 0
         for t in range(k):
@@ -132,7 +136,9 @@ cdef class Descent:
                     self.diverged = True  # a stable rate lowers the loss at every step
                 elif walker.momentum_steps <= 1:
                     self.rate /= 2
-            walker.least_root_loss = root_loss if self.accelerated else min(walker.least_root_loss, root_loss)
+            walker.least_root_loss = (
+                root_loss if self.accelerated else min(walker.least_root_loss, root_loss)
+            )
 
     cdef void step(self) noexcept nogil:
         cdef Py_ssize_t t, j, p = self.objective.design.p
@@ -161,7 +167,9 @@ cdef class Descent:
         cdef Py_ssize_t t, n = 0, p = self.objective.design.p, k = self.objective.coef.n_outputs
         cdef cnp.ndarray history = np.empty((most, k))
         cdef double* rss = cells(history)
-        cdef double work = k * p * (2.0 * p if self.objective.precomputed else 4.0 * self.objective.design.rows.count)
+        cdef double work = k * p * (
+            2.0 * p if self.objective.precomputed else 4.0 * self.objective.design.rows.count
+        )
         with nogil:
             while n < most and not (self.converged or self.diverged):
                 self.step()

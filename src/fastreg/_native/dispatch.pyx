@@ -2,13 +2,17 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
 from .simd cimport cpu_level
 
-available = ("baseline", "avx2", "avx512")[:cpu_level() + 1]
-variant = os.environ.get("FASTREG_KERNELS") or available[cpu_level()]
+available = tuple(
+    name for name in ("baseline", "avx2", "avx512")[:cpu_level() + 1]
+    if find_spec(f"fastreg._native.kernels_{name}")  # a universal macOS build has only the first
+)
+variant = os.environ.get("FASTREG_KERNELS") or available[len(available) - 1]
 if variant not in available:
     raise ValueError(f"FASTREG_KERNELS is {variant!r}, but this CPU runs only {available}")
 

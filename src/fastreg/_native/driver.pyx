@@ -195,7 +195,9 @@ cdef void run(Crew* crew, const Pass* scan, Sums* total) noexcept nogil:
 
     clear(scan, total.values, &total.tally)
     if scan.kind != PEAKS and scan.size:
-        memset(total.carry if scan.kind == EXTENDED else total.values.lo, 0, scan.size * sizeof(double))
+        memset(
+            total.carry if scan.kind == EXTENDED else total.values.lo, 0, scan.size * sizeof(double)
+        )
     wave.crew, wave.scan, wave.first_chunk = crew, scan, 0
     wave.slot_size = TALLY_CELLS + padded(scan.size) * (2 if scan.kind == EXTENDED else 1)
     n_chunks = (m - 1) // wave.chunk_rows + 1

@@ -34,7 +34,7 @@ cdef cnp.ndarray vector(cnp.npy_intp n):
     return cnp.PyArray_EMPTY(1, &n, cnp.NPY_DOUBLE, 0)
 
 
-cdef cnp.ndarray spectrum(cnp.ndarray scratch):
+cpdef cnp.ndarray spectrum(cnp.ndarray scratch):
     """The singular values of a C-ordered float64 matrix, which is destroyed."""
     cdef Py_ssize_t m = scratch.shape[0], n = scratch.shape[1]
     cdef cnp.ndarray values = vector(min(m, n))
@@ -94,12 +94,11 @@ cdef bint small_spectrum(Solution solution, double* values) noexcept:
 
 
 cdef cnp.ndarray unscaled_factor(Solution solution):
-    cdef Py_ssize_t i, j, p = solution.design.p, pitch = solution.estimate.factor.pitch
-    cdef cnp.ndarray factor = solution.matrix(solution.estimate.factor.rows.hi, p, pitch)
-    cdef double* cells = <double*>factor.data
+    cdef cnp.ndarray factor = solution.triangle(0)
+    cdef Py_ssize_t i, j, p = solution.design.p
     for i in range(p):
-        for j in range(p):
-            cells[i * p + j] = cells[i * p + j] / solution.design.scale[j] if j >= i else 0
+        for j in range(i, p):
+            (<double*>factor.data)[i * p + j] /= solution.design.scale[j]
     return factor
 
 
@@ -163,7 +162,9 @@ def solve_by_svd(cnp.ndarray a not None, cnp.ndarray b not None, double rcond):
     with nogil:
         for t in range(shape[1]):
             memcpy(cells + t * shape[0] * width, b.data + t * m * width * 8, m * width * 8)
-        rank = svd_solve(<double*>a.data, cells, m, n, shape[1], is_complex, rcond, <double*>values.data)
+        rank = svd_solve(
+            <double*>a.data, cells, m, n, shape[1], is_complex, rcond, <double*>values.data
+        )
         for t in range(shape[1]):
             total = 0
             for i in range((t * shape[0] + n) * width, (t * shape[0] + m) * width):

@@ -26,7 +26,9 @@ cdef struct Report:
 
 cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noexcept nogil
 cdef double epsilon_of(Cell cell) noexcept nogil
-cdef void measure_columns(Estimate* estimate, const Design* design, const double* gram) noexcept nogil
+cdef void measure_columns(
+    Estimate* estimate, const Design* design, const double* gram
+) noexcept nogil
 cdef bint factorise(
     Estimate* estimate, const Design* design, Planes gram, bint extended, Watch* watch
 ) noexcept nogil

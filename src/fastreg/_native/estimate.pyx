@@ -47,7 +47,9 @@ cdef double epsilon_of(Cell cell) noexcept nogil:
     return DBL_EPSILON**2 if cell == Cell.TIME else 0
 
 
-cdef void measure_columns(Estimate* estimate, const Design* design, const double* gram) noexcept nogil:
+cdef void measure_columns(
+    Estimate* estimate, const Design* design, const double* gram
+) noexcept nogil:
     """Set each column's norm, its norm before the shift, and its noise."""
     cdef Py_ssize_t index, j, p = design.p, q = design.q
     cdef double* noise = estimate.factor.noise
@@ -155,7 +157,7 @@ cdef inline double in_units(double value, double column_scale, double target_sca
 
 
 cdef double negligible(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
-    """In a perfect fit, a term smaller than this is the arithmetic's own noise, and stands for 0."""
+    """In a perfect fit, a term smaller than this is the arithmetic's noise, and stands for 0."""
     return 0 if estimate.rss[t] else 1e-27 * estimate.sizes[estimate.factor.p + t]
 
 

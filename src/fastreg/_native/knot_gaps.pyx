@@ -36,7 +36,9 @@ cdef inline Cuts allowed(const Gap* gap) noexcept nogil:
     return Cuts(next_cut(gap.points, gap.before), gap.after.cut - gap.points.min_size + 2)
 
 
-cdef inline bint try_cut(Gap* gap, Line left, Py_ssize_t cut, Line right, Py_ssize_t limit) noexcept nogil:
+cdef inline bint try_cut(
+    Gap* gap, Line left, Py_ssize_t cut, Line right, Py_ssize_t limit
+) noexcept nogil:
     """Record the best knot at this cut if it is the best so far. The next knot's cut is `limit`."""
     cdef Knot knot = Knot(cut, crossing(left, right))
     cdef double rss = left.rss + right.rss
@@ -54,7 +56,9 @@ cdef void search_one(Gap* gap, Cuts cuts, Line left, Line right, Py_ssize_t stri
     if not left.rss + right.rss < gap.rss:
         return
     if width(cuts) <= stride:
-        try_cut(gap, left, cuts.start, merged(span(points, cuts.start, cuts.stop), right), gap.after.cut)
+        try_cut(
+            gap, left, cuts.start, merged(span(points, cuts.start, cuts.stop), right), gap.after.cut
+        )
         return
     if width(cuts) > 4096 and interrupted(&gap.points.watch, 0, 1e6):
         return
@@ -88,7 +92,8 @@ cdef void place_one(Gap* gap, Py_ssize_t resolution) noexcept nogil:
         if not gap.best[0].cut:
             return
         cuts = Cuts(
-            max(cuts.start, gap.best[0].cut - 2 * stride), min(cuts.stop, gap.best[0].cut + 2 * stride)
+            max(cuts.start, gap.best[0].cut - 2 * stride),
+            min(cuts.stop, gap.best[0].cut + 2 * stride)
         )
 
 
@@ -137,7 +142,8 @@ cdef void search_two(Gap* gap, const Box* box, Py_ssize_t stride, Py_ssize_t rea
     if max(width(first), width(second)) <= stride:
         if first.start < second.start:
             try_cuts(
-                gap, box.left, first.start, merged(span(points, first.start, first.stop), box.between),
+                gap, box.left, first.start,
+                merged(span(points, first.start, first.stop), box.between),
                 second.start, merged(span(points, second.start, second.stop), box.right),
             )
         return

@@ -39,7 +39,9 @@ cdef Py_ssize_t tidy_cuts(const Points* points, Py_ssize_t* cuts, Py_ssize_t n) 
     cdef Py_ssize_t i, n_kept = 0
     qsort(cuts, n, sizeof(Py_ssize_t), ascending)
     for i in range(n):
-        if (cuts[n_kept - 1] + 1 if n_kept else points.min_size) <= cuts[i] <= points.n + 1 - points.min_size:
+        if (
+            cuts[n_kept - 1] + 1 if n_kept else points.min_size
+        ) <= cuts[i] <= points.n + 1 - points.min_size:
             cuts[n_kept] = cuts[i]
             n_kept += 1
     cuts[n_kept] = points.n
@@ -117,7 +119,8 @@ cdef int best_on_grid(
                     for i in range(1, depth):
                         extend(
                             points, beams + g * depth + i - 1, cuts[g], segment,
-                            cuts[h] - cuts[g] < points.min_size, target + i, ceiling - target[i].future,
+                            cuts[h] - cuts[g] < points.min_size, target + i,
+                            ceiling - target[i].future,
                         )
                 segment = merged(pieces[g], segment)
             target.states[0].line, target.count = segment, 1
@@ -127,7 +130,9 @@ cdef int best_on_grid(
         n_found = min(target.count, most)
         for j in range(n_found):
             state, found[j] = &target.states[j], no_knots(points)
-            found[j].count, found[j].rss, found[j].at[depth] = n_knots, state.line.rss, found[j].at[1]
+            found[j].count = n_knots
+            found[j].rss = state.line.rss
+            found[j].at[depth] = found[j].at[1]
             for i in range(n_knots, 0, -1):
                 found[j].at[i], state = state.knot, state.previous
     free(beams)

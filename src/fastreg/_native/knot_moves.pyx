@@ -33,7 +33,9 @@ cdef void appraise(const Points* points, Knots* knots) noexcept nogil:
     for i in range(knots.count + 1):
         if next_cut(points, knots.at[i]) > knots.at[i + 1].cut:
             return
-        line = joined(line, knots.at[i].t, segment(points, knots, i)) if i else segment(points, knots, 0)
+        line = joined(
+            line, knots.at[i].t, segment(points, knots, i)
+        ) if i else segment(points, knots, 0)
     knots.rss = line.rss
 
 
@@ -54,7 +56,9 @@ cdef Gap gap_at(Points* points, const Knots* knots, int before, int after) noexc
 cdef void splice(Knots* knots, int before, int after, const Gap* gap, int n_new) noexcept nogil:
     """Replace the knots between these two by the gap's best. The RSS is then out of date."""
     cdef int i
-    memmove(&knots.at[before + 1 + n_new], &knots.at[after], (knots.count + 2 - after) * sizeof(Knot))
+    memmove(
+        &knots.at[before + 1 + n_new], &knots.at[after], (knots.count + 2 - after) * sizeof(Knot)
+    )
     for i in range(n_new):
         knots.at[before + 1 + i] = gap.best[i]
     knots.count += n_new - (after - before - 1)
@@ -92,7 +96,9 @@ cdef bint newton_step(const Points* points, Knots* knots, bint hold) noexcept no
     while step > 0.1:
         for i in range(1, knots.count + 1):
             if not (held[i] or isnan(targets[i])):
-                trial.at[i] = knot_at(points, targets[i] + (1 - step) * (knots.at[i].t - targets[i]))
+                trial.at[i] = knot_at(
+                    points, targets[i] + (1 - step) * (knots.at[i].t - targets[i])
+                )
         appraise(points, &trial)
         if trial.rss < to_beat(points, knots.rss):
             knots[0] = trial

@@ -38,7 +38,9 @@ cdef struct Search:
     bint out_of_memory
 
 
-cdef inline void add_cuts(Search* search, Py_ssize_t cut, Py_ssize_t stride, int each_side) noexcept nogil:
+cdef inline void add_cuts(
+    Search* search, Py_ssize_t cut, Py_ssize_t stride, int each_side
+) noexcept nogil:
     cdef int i
     for i in range(-each_side, each_side + 1):
         search.cuts[search.n_cuts] = cut + i * stride
@@ -84,7 +86,9 @@ cdef bint improve_on_grid(Search* search, Knots* knots) noexcept nogil:
     cdef Knots[N_STARTS] found
     cdef int i
     cdef bint improved = False
-    for i in range(solve_grid(search, knots.rss * (1 + 1.0 / search.points.n), found, search.n_starts)):
+    for i in range(
+        solve_grid(search, knots.rss * (1 + 1.0 / search.points.n), found, search.n_starts)
+    ):
         polish(search.points, &found[i])
         if found[i].rss < to_beat(search.points, knots.rss):
             knots[0], improved = found[i], True
@@ -197,7 +201,10 @@ cdef bint recombine(Search* search, double phase) noexcept nogil:
     cdef int i, n_new
     for i in range(search.n_knots + 1):
         add_cuts(search, search.best.at[i].cut, 1, 1)
-        add_cuts(search, outlier(search.points, search.best.at[i].cut, search.best.at[i + 1].cut) + 1, 1, 2)
+        add_cuts(
+            search, outlier(search.points, search.best.at[i].cut, search.best.at[i + 1].cut) + 1, 1,
+            2
+        )
         for n_new in range(1, 3):
             gap = insertion(search, &search.best, i, n_new)
             if gap.best[0].cut:
@@ -227,7 +234,11 @@ cdef void search_many(Search* search) noexcept nogil:
         zoom(search, &search.best)
         if points.watch.raised or search.best.rss <= points.noise:
             return
-        if not (nudge(search) | reinsert(search) or move_pairs(search) or recombine(search, turn * 0.618034 % 1)):
+        if not (
+            nudge(search) | reinsert(search) or move_pairs(search) or recombine(
+                search, turn * 0.618034 % 1
+            )
+        ):
             return
 
 

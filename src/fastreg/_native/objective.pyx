@@ -30,7 +30,9 @@ cdef void fold_gradient(const Pass* scan, Block* block, Planes sums, Tally* tall
 
 
 cdef void fold_in_place(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
-    kernels.fused_gradient(scan.design, block, (<const Combination*>scan.context).values.hi, sums.hi, tally)
+    kernels.fused_gradient(
+        scan.design, block, (<const Combination*>scan.context).values.hi, sums.hi, tally
+    )
 
 
 cdef void fold_weight(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
@@ -92,13 +94,17 @@ cdef class Objective:
         if not self.precomputed:
             for t in range(k):
                 self.coef.values.hi[t * self.pitch + p + t] = -target_weight
-            scan = Pass(&self.design, fold_gradient, &self.coef, Kind.PLAIN, k * self.pitch, 2.0 * k * (p + k))
+            scan = Pass(
+                &self.design, fold_gradient, &self.coef, Kind.PLAIN, k * self.pitch,
+                2.0 * k * (p + k)
+            )
             if self.design.in_place:
                 scan.fold = fold_in_place
             run(&self.crew, &scan, &self.sums)
             return self.sums.values.hi
         for t in range(k):
-            out, rss = self.sums.values.hi + t * self.pitch, target_weight * self.solution.estimate.rss[t]
+            out = self.sums.values.hi + t * self.pitch
+            rss = target_weight * self.solution.estimate.rss[t]
             u = self.coef.values.hi + t * self.pitch
             for i in range(p):
                 row = factor.rows.hi + i * factor.pitch

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 
 from .basis cimport Basis
 from .columns cimport Columns, Rows
@@ -95,7 +95,7 @@ cdef inline double legendre_beta(Py_ssize_t k) noexcept:
     return k / sqrt(4.0 * k * k - 1) if k else 0
 
 
-def legendre(Domain domain not None, Py_ssize_t degree, bint intercept):
+def legendre(Domain domain not None, Py_ssize_t degree, bint intercept, bint plain_powers=True):
     """Products of Legendre polynomials of unit mean square, in the order of the monomials that
     they add. Without an intercept each is a multiple of its first input, and so 0 at the origin."""
     cdef Py_ssize_t level, parent, v, k, ancestor, n = domain.scale.shape[0], first = 0, stop = 1
@@ -106,7 +106,7 @@ def legendre(Domain domain not None, Py_ssize_t degree, bint intercept):
     cdef cnp.ndarray terms = empty_terms(n_terms)
     cdef Term* table = <Term*>terms.data
     cdef double centre, radius, gain
-    for level in range(degree):
+    for _ in range(degree):
         for parent in range(first, stop):
             for v in range(table[parent - 1].input if parent else 0, n):
                 centre, radius = cells(domain.centre)[v], cells(domain.radius)[v]
@@ -125,7 +125,7 @@ def legendre(Domain domain not None, Py_ssize_t degree, bint intercept):
                 )
                 j += 1
         first, stop = stop, j + 1
-    return Basis.__new__(Basis, intercept, terms, domain.scale, domain.shift)
+    return Basis.__new__(Basis, intercept, terms, domain.scale, domain.shift, False, plain_powers)
 
 
 cdef cnp.ndarray empty_terms(cnp.npy_intp n):
@@ -175,3 +175,69 @@ def powers_lose_fit(Solution solution not None, Domain domain not None, cnp.ndar
         if not 1e-16 * size * solution.design.scale[p + t] * solution.estimate.norms[0] <= spread:
             return True
     return False
+
+
+def condition_bound(Solution solution not None):
+    """Within √p of κ, for the columns of Z scaled to unit length; infinite if any is aliased."""
+    cdef Py_ssize_t j
+    cdef double largest = 0
+    for j in range(solution.design.p):
+        if not solution.estimate.factor.kept[j]:
+            return INFINITY
+        largest = max(largest, sqrt(solution.estimate.variances[j]) * solution.estimate.norms[j])
+    return largest
+
+
+def orthogonal_degree(Solution solution not None, double tolerance):
+    """The highest degree up to which ZᵀZ / ΣW is within the tolerance of I, and how near it is."""
+    cdef const Factor* factor = &solution.estimate.factor
+    cdef const double* rows = factor.rows.hi
+    cdef Py_ssize_t i, j, k
+    cdef double product, worst, defect = 0
+    for j in range(factor.p):
+        worst = defect
+        for i in range(j + 1):
+            product = 0
+            for k in range(i + 1):
+                product += rows[k * factor.pitch + i] * rows[k * factor.pitch + j]
+            worst = max(worst, fabs(product / (rows[0] * rows[0]) - (i == j)))
+        if not worst <= tolerance:
+            return j - 1, defect
+        defect = worst
+    return factor.p - 1, defect
+
+
+def vandermonde_factor(Basis basis not None, Solution solution not None):
+    """The R of the Vandermonde matrix with unit columns, and the lengths that they had."""
+    cdef const Term* table = <const Term*>basis.terms.data
+    cdef const Factor* factor = &solution.estimate.factor
+    cdef cnp.npy_intp i, j, k, p = factor.p
+    cdef cnp.npy_intp[2] shape = [p, p]
+    cdef cnp.ndarray triangle = cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray lengths = cnp.PyArray_ZEROS(1, &p, cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray series = cnp.PyArray_ZEROS(1, &p, cnp.NPY_DOUBLE, 0)
+    cdef double* power = cells(series)  # xʲ = size · Σ power[k] · Qₖ
+    cdef double below, above, length, size = 1
+    power[0] = 1
+    for j in range(p):
+        below = 0
+        for k in range(j):  # x · scale · Qₖ = Qₖ₊₁ / gain + (centre + shift) · Qₖ + drag · Qₖ₋₁
+            above = table[k + 1].drag.hi * power[k + 1] if k + 1 < j else 0
+            power[k], below = (
+                below + (table[k].centre.hi + cells(basis.input_shift)[0]) * power[k] + above,
+                power[k] / table[k].gain.hi,
+            )
+        if j:
+            power[j], size = below, size / cells(basis.input_scale)[0]
+        length = 0
+        for i in range(j + 1):
+            for k in range(i, j + 1):
+                cells(triangle)[i * p + j] += factor.rows.hi[i * factor.pitch + k] * power[k]
+            length += cells(triangle)[i * p + j] ** 2
+        length = sqrt(length) or 1
+        size *= length
+        cells(lengths)[j] = size
+        for i in range(j + 1):
+            cells(triangle)[i * p + j] /= length
+            power[i] /= length
+    return triangle, lengths

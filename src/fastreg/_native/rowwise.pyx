@@ -178,7 +178,9 @@ cdef class Evaluator:
         cdef cnp.npy_intp[2] shape = [design.rows.count, job.n_outputs]
         cdef cnp.ndarray out = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
         job.out = cells(out)
-        design.in_place = scan.fold == fold_values and job.n_outputs == 1 and reads_in_place(&design)
+        design.in_place = (
+            scan.fold == fold_values and job.n_outputs == 1 and reads_in_place(&design)
+        )
         scan.design, scan.context, scan.size = &design, &job, MAX_LANES
         scan.cost = design.q * (n_spare + (20.0 if scan.kind == Kind.EXTENDED else 4.0))
         total.values, total.carry = Planes(&probe[0][0], &probe[1][0]), &probe[2][0]
@@ -200,7 +202,9 @@ cdef class Evaluator:
         job.coef, job.offsets, job.gains = combination(coef, False), cells(offsets), cells(gains)
         return self.tabulate(rows, new_pass(fold_values, Kind.PLAIN), job, job.n_outputs)
 
-    def residuals(self, Rows rows not None, cnp.ndarray coef, cnp.ndarray offsets, cnp.ndarray gains):
+    def residuals(
+        self, Rows rows not None, cnp.ndarray coef, cnp.ndarray offsets, cnp.ndarray gains
+    ):
         """(y − Z · coefᵀ + offsets) · gains in double-double. Without targets, y is 0."""
         cdef Job job = new_job(coef.shape[1])
         job.coef, job.offsets, job.gains = combination(coef, False), cells(offsets), cells(gains)
@@ -224,7 +228,9 @@ cdef class Evaluator:
         job.coef, job.factor, job.power = combination(coef, False), combination(values, True), power
         cdef Py_ssize_t p = design.p, k = job.n_outputs, size = gram_size(p, p)
         cdef cnp.ndarray sums = np.empty((2, k, size))
-        cdef Pass scan = Pass(&design, fold_meat, &job, Kind.PLAIN, k * size, (k + 1.0) * p * (p + 20))
+        cdef Pass scan = Pass(
+            &design, fold_meat, &job, Kind.PLAIN, k * size, (k + 1.0) * p * (p + 20)
+        )
         total.values = Planes(cells(sums), cells(sums) + k * size)
         run_once(&scan, &total, 2 * p + 1)
         upper = np.triu(sums[0, :, :p * p].reshape(k, p, p))

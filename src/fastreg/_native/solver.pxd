@@ -11,7 +11,6 @@ cdef class Solution:
     cdef object memory
     cdef Estimate estimate
     cdef Design design  # only its sizes, shift and scale outlive the solve
-    cdef readonly int n_refined
     cdef readonly bint representable  # the reported coefficients are finite
 
     cdef cnp.ndarray copy(self, const double* values, Py_ssize_t n)
@@ -19,7 +18,7 @@ cdef class Solution:
     cdef object prepare(self, Ladder* ladder, int n_threads)
     cdef object run(self, Ladder* ladder, Rows rows, Basis basis)
     cdef void adopt(self, const Ladder* ladder) noexcept
-    cdef tuple reported(self, Basis basis, bint flat)
+    cdef cnp.ndarray triangle(self, Py_ssize_t column)
 
 
 cdef int check_outcome(const Ladder* ladder) except -1

@@ -53,7 +53,7 @@ cdef class Solution:
         return scratch
 
     cdef void adopt(self, const Ladder* ladder) noexcept:
-        self.estimate, self.design, self.n_refined = ladder.estimate, ladder.design, ladder.n_refined
+        self.estimate, self.design = ladder.estimate, ladder.design
 
     cdef cnp.ndarray copy(self, const double* values, Py_ssize_t n):
         cdef cnp.npy_intp size = n
@@ -67,10 +67,24 @@ cdef class Solution:
         cdef cnp.ndarray array = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
         cdef Py_ssize_t i
         for i in range(n_rows):
-            memcpy(<double*>array.data + i * shape[1], values + i * pitch, shape[1] * sizeof(double))
+            memcpy(
+                <double*>array.data + i * shape[1], values + i * pitch, shape[1] * sizeof(double)
+            )
         return array
 
-    cdef tuple reported(self, Basis basis, bint flat):
+    cdef cnp.ndarray triangle(self, Py_ssize_t column):
+        """The factor's upper triangle at column 0, or its lower one further right."""
+        cdef Py_ssize_t i, j, p = self.design.p
+        cdef cnp.ndarray array = self.matrix(
+            self.estimate.factor.rows.hi + column, p, self.estimate.factor.pitch
+        )
+        for i in range(p):
+            for j in range(i + 1 if column else 0, p if column else i):
+                (<double*>array.data)[i * p + j] = 0
+        return array
+
+    def report(self, Basis basis not None, bint flat):
+        """Read-only coefficients and classical standard errors of the user's terms."""
         cdef cnp.npy_intp[2] shape = [self.design.p, self.design.q - self.design.p]
         cdef cnp.ndarray coef = cnp.PyArray_EMPTY(1 if flat else 2, shape, cnp.NPY_DOUBLE, 0)
         cdef cnp.ndarray stderr = cnp.PyArray_EMPTY(1 if flat else 2, shape, cnp.NPY_DOUBLE, 0)
@@ -84,10 +98,6 @@ cdef class Solution:
         cnp.PyArray_CLEARFLAGS(coef, cnp.NPY_ARRAY_WRITEABLE)
         cnp.PyArray_CLEARFLAGS(stderr, cnp.NPY_ARRAY_WRITEABLE)
         return coef, stderr
-
-    def report(self, Basis basis not None, bint flat):
-        """Read-only coefficients and classical standard errors of the user's terms."""
-        return self.reported(basis, flat)
 
     @property
     def rank(self):
@@ -157,19 +167,20 @@ cdef class Solution:
     @property
     def factor(self):
         """R, with zero rows for aliased columns."""
-        return np.triu(self.matrix(self.estimate.factor.rows.hi, self.design.p, self.estimate.factor.pitch))
+        return self.triangle(0)
 
     @property
     def inverse(self):
         """R⁻ᵀ. The row of an aliased column holds the combination of columns that vanishes."""
-        cdef const double* start = self.estimate.factor.rows.hi + self.estimate.factor.inverse
-        return np.tril(self.matrix(start, self.design.p, self.estimate.factor.pitch))
+        return self.triangle(self.estimate.factor.inverse)
 
     @property
     def effects(self):
         """Qᵀy, (p, k)."""
         cdef Py_ssize_t p = self.design.p, pitch = self.estimate.factor.pitch
-        return self.copy(self.estimate.factor.rows.hi, p * pitch).reshape(p, pitch)[:, p:self.design.q].copy()
+        return self.copy(
+            self.estimate.factor.rows.hi, p * pitch
+        ).reshape(p, pitch)[:, p:self.design.q].copy()
 
 
 cdef int check_outcome(const Ladder* ladder) except -1:

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from .basis cimport Basis
 from .columns cimport Columns, Rows
 from .dispatch cimport kernels
-from .doubledouble cimport Planes, dd, dd_add, dd_mul, dd_of, get, put, two_sum
+from .doubledouble cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
 from .estimate cimport epsilon_of
 from .ladder cimport Ladder, Method, Stage, default_goal, finish_from_sums
 from .layout cimport Cell, Design, Panel, Span, Table, Tally, diagonal, gram_size
@@ -79,7 +79,9 @@ cdef class Summary:
         return summary
 
     cdef inline double size(self, Py_ssize_t j) noexcept:
-        return cells(self.gram)[diagonal(self.design.p, self.design.q, j)] + fabs(cells(self.shift)[j])
+        return cells(self.gram)[diagonal(self.design.p, self.design.q, j)] + fabs(
+            cells(self.shift)[j]
+        )
 
     cdef Summary rescaled(self, Summary like):
         cdef Summary out = self.blank()
@@ -110,12 +112,15 @@ cdef class Summary:
                 at = i * q + j if i < p else diagonal(p, q, i)
                 if steps[i].hi or steps[j].hi:
                     put(gram, at, dd_add(
-                        get(gram, at), dd_add(dd_mul(steps[i], get(gram, j)), dd_mul(steps[j], moved_sum))
+                        get(gram, at),
+                        dd_add(dd_mul(steps[i], get(gram, j)), dd_mul(steps[j], moved_sum))
                     ))
 
     def __add__(self, Summary other not None):
         if other.n_targets != self.n_targets:
-            raise ValueError(f"y has {other.n_targets} columns but earlier rows had {self.n_targets}")
+            raise ValueError(
+                f"y has {other.n_targets} columns but earlier rows had {self.n_targets}"
+            )
         cdef Summary total = self.blank(), mine, theirs
         cdef Py_ssize_t j, size = self.gram.shape[1]
         # Of two scales, the one for the larger values cannot overflow.
@@ -203,7 +208,9 @@ def summarise(Rows rows not None, Basis basis not None, bint extended=False):
     memcpy(summary.planes().hi, ladder.sums.values.hi, size)
     if ladder.demoted or ladder.goal.method == Method.QR:
         memcpy(summary.planes().lo, ladder.sums.values.lo, size)
-    summary.scale, summary.shift, summary.root_scale = solution.scale, solution.shift, solution.root_scale
+    summary.scale = solution.scale
+    summary.shift = solution.shift
+    summary.root_scale = solution.root_scale
     summary.n_obs, summary.log_weights = solution.n_obs, solution.log_weights
     note_epsilons(&rows.inputs.table, cells(summary.epsilons))
     return summary
@@ -232,7 +239,7 @@ cdef class Pending:
 
     def hold(self, Rows rows not None):
         """Keep all these rows and return True, or none: if there is no room or anything unusual."""
-        cdef Py_ssize_t i, j, m = rows.inputs.n_rows, n = self.n_inputs, width = self.values.shape[1]
+        cdef Py_ssize_t j, m = rows.inputs.n_rows, n = self.n_inputs, width = self.values.shape[1]
         cdef double* out = cells(self.values) + self.count * width
         if m > min(32, PENDING_ROWS - self.count) or rows.inputs.table.n_columns != n:
             return False
@@ -242,7 +249,7 @@ cdef class Pending:
             return False
         if rows.weights is not None and not copy_rows(rows.weights, out + width - 1, width):
             return False
-        for i in range(m):
+        for _ in range(m):
             if rows.weights is None:
                 out[width - 1] = 1
             for j in range(n):
@@ -284,7 +291,9 @@ cdef bint copy_rows(Columns columns, double* out, Py_ssize_t pitch) noexcept:
                     memcpy(&whole, cell, sizeof(whole))
                     value = whole if fabs(<double>whole) < 2.0**53 else INFINITY
                 else:
-                    value = (<const double*>cell)[0] if panel.cell == Cell.FLOAT64 else (<const float*>cell)[0]
+                    value = (
+                        <const double*>cell
+                    )[0] if panel.cell == Cell.FLOAT64 else (<const float*>cell)[0]
                 if not isfinite(value):
                     return False
                 out[i * pitch + j] = value

@@ -1,9 +1,9 @@
 """Rolling fits that never subtract a row.
 
 Cut the rows into segments one window long. A window is then a tail of one segment and a head of
-the next, and both are running sums: the two stacks of a queue. All the windows that end in a segment
-hold its first row, so that row is their common shift. The sums are in double-double, and a window
-goes back to its rows only if the ladder's estimate asks for it.
+the next, and both are running sums: the two stacks of a queue. All the windows that end in a
+segment hold its first row, so that row is their common shift. The sums are in double-double, and a
+window goes back to its rows only if the ladder's estimate asks for it.
 """
 
 from libc.math cimport fabs
@@ -54,13 +54,17 @@ cdef struct Stacks:
     double* carry
 
 
-cdef void reserve(Stacks* stacks, Arena* arena, const Design* design, Py_ssize_t n_chunks) noexcept nogil:
+cdef void reserve(
+    Stacks* stacks, Arena* arena, const Design* design, Py_ssize_t n_chunks
+) noexcept nogil:
     cdef Py_ssize_t size = gram_size(design.p, design.q)
     stacks.design, stacks.size = design[0], size
     stacks.design.scale, stacks.design.shift = take(arena, design.q), take(arena, design.q)
     stacks.tails = take_planes(arena, (n_chunks + 1) * size)
     stacks.tail_counts = <Py_ssize_t*>take(arena, n_chunks + 1)
-    stacks.head, stacks.head_carry, stacks.part = take_planes(arena, size), take(arena, size), take_planes(arena, size)
+    stacks.head = take_planes(arena, size)
+    stacks.head_carry = take(arena, size)
+    stacks.part = take_planes(arena, size)
     stacks.old, stacks.new = take_planes(arena, CHUNK * size), take_planes(arena, CHUNK * size)
     stacks.carry = take(arena, CHUNK * size)
 
@@ -136,7 +140,9 @@ cdef bint solved_from_sums(Ladder* ladder) noexcept nogil:
     return True
 
 
-cdef void fit_window(Batch* batch, Desk* desk, Stacks* stacks, Planes sums, Py_ssize_t n_obs, Py_ssize_t end) noexcept nogil:
+cdef void fit_window(
+    Batch* batch, Desk* desk, Stacks* stacks, Planes sums, Py_ssize_t n_obs, Py_ssize_t end
+) noexcept nogil:
     cdef const Windows* windows = <const Windows*>batch.context
     cdef Ladder* ladder = &desk.ladder
     cdef Planes own = ladder.sums.values
@@ -145,8 +151,11 @@ cdef void fit_window(Batch* batch, Desk* desk, Stacks* stacks, Planes sums, Py_s
         leave_blank(&batch.results, end, ladder.design.p, n_obs, 0)
         return
     for j in range(ladder.design.q):
-        ladder.design.scale[j], ladder.design.shift[j] = stacks.design.scale[j], stacks.design.shift[j]
-    ladder.design.root_scale, ladder.design.rows = windows.root_scale, Span(first, end + 1 - first, 1, NULL)
+        ladder.design.scale[j] = stacks.design.scale[j]
+        ladder.design.shift[j] = stacks.design.shift[j]
+    ladder.design.root_scale, ladder.design.rows = windows.root_scale, Span(
+        first, end + 1 - first, 1, NULL
+    )
     memset(&ladder.sums.tally, 0, sizeof(Tally))
     ladder.sums.values, ladder.sums.tally.n_obs = sums, n_obs
     cdef bint solved = solved_from_sums(ladder)
@@ -159,7 +168,9 @@ cdef void fit_window(Batch* batch, Desk* desk, Stacks* stacks, Planes sums, Py_s
     record(&batch.results, end, ladder)
 
 
-cdef void fit_part(Batch* batch, int thread, Py_ssize_t first, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+cdef void fit_part(
+    Batch* batch, int thread, Py_ssize_t first, Py_ssize_t begin, Py_ssize_t end
+) noexcept nogil:
     """The windows that end at rows begin … end − 1 of the segment that starts at `first`."""
     cdef const Windows* windows = <const Windows*>batch.context
     cdef Desk* desk = &batch.desks[thread]
@@ -180,7 +191,9 @@ cdef void fit_part(Batch* batch, int thread, Py_ssize_t first, Py_ssize_t begin,
     stacks.tail_counts[windows.n_chunks] = 0
     memset(stacks.carry, 0, size * sizeof(double))
     for c in range(windows.n_chunks - 1 if first else 0, (begin - first) // CHUNK, -1):
-        stacks.tail_counts[c] = stacks.tail_counts[c + 1] + load(&stacks, old_first + c * CHUNK, first)
+        stacks.tail_counts[c] = stacks.tail_counts[c + 1] + load(
+            &stacks, old_first + c * CHUNK, first
+        )
         copy(offset(stacks.tails, c * size), offset(stacks.tails, (c + 1) * size), size)
         add_block(&stacks, offset(stacks.tails, c * size), stacks.carry)
 
@@ -195,7 +208,9 @@ cdef void fit_part(Batch* batch, int thread, Py_ssize_t first, Py_ssize_t begin,
             memset(stacks.carry, 0, CHUNK * size * sizeof(double))
             count = stacks.head_count
             if first:
-                kernels.accumulate(stacks.part, stacks.carry, offset(stacks.tails, (c + 1) * size), size)
+                kernels.accumulate(
+                    stacks.part, stacks.carry, offset(stacks.tails, (c + 1) * size), size
+                )
                 memset(stacks.carry, 0, size * sizeof(double))
                 count += stacks.tail_counts[c + 1] + load(&stacks, old_first + c * CHUNK, first)
                 kernels.running_gram(&stacks.design, &stacks.block, stacks.part, stacks.old, True)
@@ -228,11 +243,13 @@ cdef void fit_segments(void* job, Py_ssize_t task, int thread) noexcept nogil:
         first = index // windows.n_parts * windows.window
         begin = first + index % windows.n_parts * windows.part_rows
         end = min(begin + windows.part_rows, first + windows.window, batch.n_fits)
-        if begin < end and not batch.interrupted:
+        if begin < end and not batch.halted:
             fit_part(batch, thread, first, begin, end)
 
 
-def solve_windows(Rows rows not None, bint intercept, Py_ssize_t window, Py_ssize_t min_obs, double largest_root):
+def solve_windows(
+    Rows rows not None, bint intercept, Py_ssize_t window, Py_ssize_t min_obs, double largest_root
+):
     """One fit ending at each row. The rows must hold no offence, and be at least a window."""
     cdef Design design
     cdef Batch batch
@@ -245,8 +262,10 @@ def solve_windows(Rows rows not None, bint intercept, Py_ssize_t window, Py_ssiz
     batch.results, batch.n_fits, batch.context = results_in(results), design.rows.count, &windows
     windows.window, windows.min_obs, windows.root_scale = window, min_obs, unit_scale(largest_root)
     windows.n_chunks = (window - 1) // CHUNK + 1 if window < batch.n_fits else 0
-    windows.part_rows = round_up(max(TASK_ROWS, window // 8), CHUNK)  # each part sums its segment again
-    windows.n_parts, windows.per_task = (window - 1) // windows.part_rows + 1, TASK_ROWS // window + 1
+    # Each part sums its segment again, so a segment has at most eight.
+    windows.part_rows = round_up(max(TASK_ROWS, window // 8), CHUNK)
+    windows.n_parts = (window - 1) // windows.part_rows + 1
+    windows.per_task = TASK_ROWS // window + 1
     design.rows.count = max(window, CHUNK)
     reserve(&stacks, &arena, &design, windows.n_chunks)
     cdef Py_ssize_t n_parts = ((batch.n_fits - 1) // window + 1) * windows.n_parts

@@ -55,7 +55,9 @@ cdef void subtract(Block* block, const Combination* by, Planes out) noexcept nog
             for j in range(by.n_terms):
                 factor = minus(get(by.values, t * by.pitch + j))
                 for s in range(STRIP):
-                    sums[s] = pair_add(sums[s], pair_mul(factor, pair_load(block.z, j * pitch + i + s * LANES)))
+                    sums[s] = pair_add(
+                        sums[s], pair_mul(factor, pair_load(block.z, j * pitch + i + s * LANES))
+                    )
             for s in range(STRIP):
                 pair_store(out, i + s * LANES, tidy(sums[s]))
         out = offset(out, pitch)
@@ -82,5 +84,6 @@ cdef void scale_rows(
     cdef Py_ssize_t j
     for j in range(n):
         read_down(
-            columns + j * block.pitch, block.n_rows, Affine(NULL, NULL, factors), out + j * block.pitch, 0
+            columns + j * block.pitch, block.n_rows, Affine(NULL, NULL, factors),
+            out + j * block.pitch, 0
         )

@@ -20,7 +20,9 @@ cdef inline void reduce_strip(
     cdef pair weight
     cdef Py_ssize_t i, s, pitch = factor.pitch
     for s in range(n_vectors):
-        sums[s] = pair_load(out, s * LANES) if extended else pair(v_load(out.hi + s * LANES), v_zero())
+        sums[s] = (
+            pair_load(out, s * LANES) if extended else pair(v_load(out.hi + s * LANES), v_zero())
+        )
     for i in range(first, stop):
         if not extended:
             weight.hi = v_splat(-weights.hi[i * stride])
@@ -29,7 +31,9 @@ cdef inline void reduce_strip(
         elif factor.kept[i]:
             weight = minus(get(weights, i * stride))
             for s in range(n_vectors):
-                sums[s] = tidy(pair_add(sums[s], pair_mul(weight, pair_load(rows, i * pitch + s * LANES))))
+                sums[s] = tidy(
+                    pair_add(sums[s], pair_mul(weight, pair_load(rows, i * pitch + s * LANES)))
+                )
     for s in range(n_vectors):
         store_row(out, s * LANES, sums[s], extended)
 
@@ -69,7 +73,9 @@ cdef inline bint eliminate_in(
         distance = v_sub(lane_numbers(), v_splat(j - c))
         value.hi = v_if_less(v_mul(distance, distance), v_splat(1), v_splat(1), v_zero())
         store_row(right, c, pair(value.hi, v_zero()), extended)
-    reduce_rows(factor, offset(row, start), start, factor.q - start, above, factor.pitch, j, extended)
+    reduce_rows(
+        factor, offset(row, start), start, factor.q - start, above, factor.pitch, j, extended
+    )
     reduce_rows(factor, right, factor.inverse, j, above, factor.pitch, j, extended)
     for c from 0 <= c < j + 1 by LANES:
         distance = v_mul(v_load(right.hi + c), v_load(factor.noise + c))
@@ -107,7 +113,9 @@ cdef void apply_inverse(const Factor* factor, Planes h, Planes out) noexcept nog
         pair_store(out, c, pair(v_zero(), v_zero()))
     reduce_rows(factor, out, factor.inverse, factor.p, h, 1, factor.p, factor.extended)
     for c from 0 <= c < factor.p by LANES:
-        pair_store(out, c, pair(v_sub(v_zero(), v_load(out.hi + c)), v_sub(v_zero(), v_load(out.lo + c))))
+        pair_store(
+            out, c, pair(v_sub(v_zero(), v_load(out.hi + c)), v_sub(v_zero(), v_load(out.lo + c)))
+        )
 
 
 cdef void apply_transpose(const Factor* factor, Planes g, Planes out) noexcept nogil:

@@ -30,7 +30,8 @@ cdef inline void anchored_dots(
     const Block* block, Py_ssize_t a, Py_ssize_t first, int width, Planes out
 ) noexcept nogil:
     """out[b] += Z[:, a] · Z[:, first + b] for b < width."""
-    cdef Planes left = offset(block.z, a * block.pitch), right = offset(block.z, first * block.pitch)
+    cdef Planes left = offset(block.z, a * block.pitch)
+    cdef Planes right = offset(block.z, first * block.pitch)
     cdef const double* left_norm = block.norms + a * NORM_PITCH
     cdef const double* right_norms = block.norms + first * NORM_PITCH
     cdef vec[4] anchors, sums, rests
@@ -126,7 +127,9 @@ cdef void running_gram(
         for step from 0 <= step < block.n_rows by LANES:
             i = block.n_rows - LANES - step if backward else step
             for c in range(LANES):
-                product = pair_mul(pair_load(block.z, lefts[c] + i), pair_load(block.z, rights[c] + i))
+                product = pair_mul(
+                    pair_load(block.z, lefts[c] + i), pair_load(block.z, rights[c] + i)
+                )
                 highs[c], lows[c] = product.hi, product.lo
             v_transpose(highs)
             v_transpose(lows)

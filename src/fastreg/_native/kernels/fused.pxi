@@ -1,6 +1,6 @@
-# Values and gradients for one target straight from a float array, with no packing. A step does so little
-# arithmetic that it waits on memory, so rows are prefetched in both of its halves. Columns are long
-# runs, on which the hardware's own prefetching is faster.
+# Values and gradients for one target, straight from a float array with no packing. This is so
+# little arithmetic that it waits on memory, so rows are prefetched in both halves of a step.
+# Columns are long runs, on which the hardware's own prefetching is faster.
 
 from libc.string cimport memcpy, memset
 
@@ -140,7 +140,9 @@ cdef void fused_gradient(
             v_mul(v_splat(u[p]), v_load(target + i)) if design.q > p else v_zero(),
         ))
     if panel.cell == Cell.FLOAT64:
-        gradient_of(<const double*>panel.data, panel, block, design.shift + first, u + first, slopes)
+        gradient_of(
+            <const double*>panel.data, panel, block, design.shift + first, u + first, slopes
+        )
     else:
         gradient_of(<const float*>panel.data, panel, block, design.shift + first, u + first, slopes)
     if out:

@@ -62,7 +62,10 @@ cdef void gram(const Design* design, Block* block, double* out) noexcept nogil:
         band(block, i, TILE, q, out, &ahead)
         i += TILE
     for j in range(i, q):
-        dots(block, block.z.hi + j * block.pitch, block.z.hi + j * block.pitch, 1, out + diagonal(p, q, j))
+        dots(
+            block, block.z.hi + j * block.pitch, block.z.hi + j * block.pitch, 1,
+            out + diagonal(p, q, j)
+        )
 
 
 cdef void dots(

@@ -20,7 +20,7 @@ cdef inline Prefetcher prefetcher(
     const Design* design, const Block* block, Py_ssize_t n_steps
 ) noexcept nogil:
     cdef Prefetcher ahead
-    cdef Py_ssize_t n = design.inputs.n_columns + design.targets.n_columns + design.weights.n_columns
+    cdef Py_ssize_t n = design.inputs.n_columns + design.targets.n_columns + 1
     ahead.tables[0] = &design.inputs
     ahead.tables[1] = &design.targets
     ahead.tables[2] = &design.weights

@@ -47,7 +47,9 @@ cdef inline vec load_cells(const real* cells, Py_ssize_t n) noexcept nogil:
         return v_load(cells) if n == LANES else v_load_first(cells, n)
 
 
-cdef inline vec mapped(vec x, vec scale, vec shift, const double* root, Py_ssize_t i) noexcept nogil:
+cdef inline vec mapped(
+    vec x, vec scale, vec shift, const double* root, Py_ssize_t i
+) noexcept nogil:
     x = v_fma(x, scale, shift)
     return v_mul(x, v_load(root + i)) if root else x
 
@@ -96,13 +98,17 @@ cdef inline void read_strip(
         else:  # the last row stands in for the padding, where the root is zero
             for c in range(LANES):
                 square[c] = load_cells(
-                    <const real*>(<const char*>cells + row_at(&rows, min(i + c, rows.count - 1)) * stride),
+                    <const real*>(
+                        <const char*>cells + row_at(&rows, min(i + c, rows.count - 1)) * stride
+                    ),
                     width,
                 )
         v_transpose(square)
         for c in range(min(widest, LANES)):
             if c < width:
-                v_store(out + c * pitch + i, mapped(square[c], scales[c], shifts[c], affine.root, i))
+                v_store(
+                    out + c * pitch + i, mapped(square[c], scales[c], shifts[c], affine.root, i)
+                )
 
 
 cdef void read_across(
@@ -121,7 +127,9 @@ cdef void read_across(
         read_strip(cells, stride, rest, 2, block, affine, out)
 
 
-cdef inline void cast_cell(const number* cell, bint swapped, Planes out, Py_ssize_t i) noexcept nogil:
+cdef inline void cast_cell(
+    const number* cell, bint swapped, Planes out, Py_ssize_t i
+) noexcept nogil:
     cdef number value, low
     cdef size_t byte
     if swapped:
@@ -164,7 +172,9 @@ cdef inline double half_value(int bits) noexcept nogil:
     return -size if bits >> 15 else size
 
 
-cdef void cast_column(const Panel* panel, Py_ssize_t j, const Block* block, Planes out) noexcept nogil:
+cdef void cast_column(
+    const Panel* panel, Py_ssize_t j, const Block* block, Planes out
+) noexcept nogil:
     """One column of any type and stride, unchanged in value. Missing cells become NaN."""
     cdef const char* cells = panel.data + j * panel.column_stride
     cdef Span rows = block.rows

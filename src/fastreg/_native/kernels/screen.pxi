@@ -15,7 +15,9 @@ cdef inline Planes raw_inputs(const Design* design, const Block* block) noexcept
     return offset(block.z, (design.q if design.terms else design.intercept) * block.pitch)
 
 
-cdef inline Planes raw_column(const Design* design, const Block* block, Py_ssize_t j) noexcept nogil:
+cdef inline Planes raw_column(
+    const Design* design, const Block* block, Py_ssize_t j
+) noexcept nogil:
     """Column j of [inputs, targets, weights]."""
     if j < design.inputs.n_columns:
         return offset(raw_inputs(design, block), j * block.pitch)
@@ -98,7 +100,9 @@ cdef Py_ssize_t screen(const Design* design, Block* block, Tally* tally) noexcep
     return n_left
 
 
-cdef Py_ssize_t take_roots(const Design* design, Block* block, bint precise, Tally* tally) noexcept nogil:
+cdef Py_ssize_t take_roots(
+    const Design* design, Block* block, bint precise, Tally* tally
+) noexcept nogil:
     """Replace the weights by their scaled square roots, and return how many are positive.
     Σ log weight comes from one product of mantissas and one sum of exponents."""
     cdef vec one = v_splat(1), scale = v_splat(design.root_scale), weight, root, rest

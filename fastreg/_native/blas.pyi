@@ -1,0 +1,3 @@
+from contextlib import AbstractContextManager
+
+exclusive: AbstractContextManager[None, None]

@@ -1,0 +1,32 @@
+from typing import Any, NoReturn
+
+from numpy.typing import NDArray
+
+class Columns:
+    arrays: tuple[NDArray[Any], ...]
+    label: str
+    n_rows: int
+    n_columns: int
+    epsilon: float
+    flat: bool
+    names: tuple[str, ...] | None
+    clocks: tuple[str | None, ...] | None
+    index: Any
+    def __init__(
+        self, label: str, arrays: tuple[Any, ...], masks: tuple[Any, ...] = ...
+    ) -> None: ...
+    def name(self, column: int) -> str: ...
+
+class Rows:
+    inputs: Columns
+    targets: Columns
+    weights: Columns | None
+    epsilon: float
+    def __init__(
+        self, inputs: Columns, targets: Columns | None, weights: Columns | None, drop: bool
+    ) -> None: ...
+    def schema(self) -> tuple[Any, ...]: ...
+    def refuse(self, offence: int, row: int, column: int) -> NoReturn: ...
+
+def view(values: object, label: str) -> Columns | None: ...
+def check_aligned(*labelled: tuple[str, Any]) -> None: ...

@@ -1,0 +1,30 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arrays import Array
+from .basis import Basis
+from .columns import Rows
+
+class Solution:
+    rank: int
+    n_obs: int
+    n_dropped: int
+    deficient: bool
+    extended: bool
+    representable: bool
+    log_weights: float
+    root_scale: float
+    kept: NDArray[np.bool_]
+    scale: Array
+    shift: Array
+    norms: Array
+    sizes: Array
+    noise: Array
+    rss: Array
+    coef: Array
+    factor: Array
+    inverse: Array
+    effects: Array
+    def report(self, basis: Basis, flat: bool) -> tuple[Array, Array]: ...
+
+def solve(rows: Rows, basis: Basis, method: str = ..., factor_only: bool = ...) -> Solution: ...

@@ -1,0 +1,46 @@
+"""Scripts that need a process of their own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+LONG_CALLS = [
+    "ols(endless, endless)",
+    "ols(np.broadcast_to(x[:3000, None], (3000, 3000)), x[:3000], method='qr')",
+    "polynomial(x, y, 1500)",
+    "orthogonal(x, y, 900)",
+    "piecewise(x, y, n_knots='auto', max_knots=64)",
+    "gradient_descent(x[:9], y[:9], max_iter=10**12, tol=0)",
+    "gradient_descent(x, y, max_iter=10**9, tol=0, precompute=False)",
+    "stacked(np.broadcast_to(x[:, None], (10**5, len(x), 1)), np.broadcast_to(y, (10**5, len(x))))",
+    "rolling(rng.random((50_000, 150)), y[:50_000], 400)",
+    "Accumulator().update(endless, endless)",
+]
+
+
+def run(script, **environment):
+    prelude = "import os, signal, time, numpy as np, fastreg\nrng = np.random.default_rng(0)\n"
+    command = [sys.executable, "-c", prelude + textwrap.dedent(script)]
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=200, env=os.environ | environment
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def interrupt(call):
+    """Send Ctrl-C into a call. Return the slope of a later fit, 2, and the seconds to stop."""
+    output = run(f"""
+        x, y = rng.random((2, 300_000))
+        endless, start = np.broadcast_to(1.0, 10**13), time.time()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.4)
+        try:
+            while True:
+                fastreg.{call}
+        except KeyboardInterrupt:
+            print(time.time() - start - 0.4, fastreg.ols(x, 2 * x).coef[1])
+    """)
+    delay, slope = map(float, output.split())
+    return slope, delay

@@ -1,0 +1,58 @@
+"""Pickles are plain, and those of every format keep opening."""
+
+import io
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pickled import DAYS, FOLDER, X, examples
+
+import fastreg
+
+
+class PublicOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert module == "fastreg"
+        assert name in fastreg.__all__
+        return super().find_class(module, name)
+
+
+def behaviour(thing):
+    """Every public attribute, and what the methods give."""
+    if isinstance(thing, fastreg.OrthogonalBasis):
+        return {"values": thing(X), "alpha": thing.alpha}
+    if isinstance(thing, fastreg.Accumulator):
+        return behaviour(thing.update([4, 7], [5, 6]).fit())
+    x = DAYS if getattr(thing, "knots", X).dtype.kind == "M" else X
+    seen = {name: getattr(thing, name, None) for name in dir(thing) if not name.startswith("_")}
+    seen = {name: value for name, value in seen.items() if not callable(value)}
+    if hasattr(thing, "interval"):
+        seen |= {"interval": thing.interval(x, "prediction"), "anova": thing.anova().ss}
+    if hasattr(thing, "to_numpy"):
+        seen["series"] = thing.to_numpy().coef
+    return seen | {"predict": thing.predict(x)}
+
+
+@pytest.mark.parametrize("source", ["now", *sorted(path.name for path in FOLDER.iterdir())])
+@pytest.mark.parametrize("name", examples())
+def test_pickles_open_whole(source, name):
+    stored = pickle.dumps(examples()) if source == "now" else (FOLDER / source).read_bytes()
+    got, want = behaviour(PublicOnly(io.BytesIO(stored)).load()[name]), behaviour(examples()[name])
+    assert got.keys() == want.keys()
+    for key, value in want.items():
+        if np.asarray(value).dtype.kind == "f":
+            assert_allclose(got[key], value, rtol=1e-9, atol=1e-13, err_msg=key)
+        else:
+            assert np.array_equal(got[key], value), key
+
+
+def test_a_fit_holds_no_data(rng):
+    sizes = [len(pickle.dumps(fastreg.ols(*rng.random((2, m))))) for m in (100, 100_000)]
+    assert sizes[1] < sizes[0] + 10
+
+
+def test_a_later_format_is_refused():
+    state = examples()["ols"].__getstate__() | {"format": 999}
+    with pytest.raises(ValueError, match="upgrade fastreg"):
+        fastreg.Fit.__new__(fastreg.Fit).__setstate__(state)
