@@ -125,6 +125,8 @@ def test_repeated_fits_leak_nothing(rng, call, repeats):
             with contextlib.suppress(ValueError):
                 call(x, bad)
         gc.collect()
+        # The interpreter's attribute cache holds on to a bounded number of strings.
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         return tracemalloc.get_traced_memory()[0], sys.getrefcount(x), sys.getrefcount(bad)
 
     tracemalloc.start()
