@@ -124,8 +124,8 @@ def test_functions(race, rng, m, name):
     ids=["ols", "polynomial", "rolling"],
 )
 def test_ten_times_the_rows(report, rng, fit):
-    X, y = linear(rng, 30_000_000, 5)
-    ratio = best_time(lambda: fit(X, y)) / best_time(lambda: fit(X[:3_000_000], y[:3_000_000]))
+    X, y = linear(rng, 50_000_000, 5)
+    ratio = best_time(lambda: fit(X, y)) / best_time(lambda: fit(X[:5_000_000], y[:5_000_000]))
     report(f"{ratio:10.1f} times the time (limit 11)")
     assert ratio <= 11
 

@@ -15,7 +15,9 @@ import fastreg
 
 HERE = Path(__file__).parent
 sys.path.append(str(HERE.parent / "tests"))
-plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fastreg", "figure.figsize": (5.5, 3.4)})
+plt.rcParams.update(
+    {"svg.fonttype": "none", "svg.hashsalt": "fastreg", "figure.figsize": (5.5, 3.4)}
+)
 rng = np.random.default_rng(0)
 
 SOLVERS = {
@@ -44,9 +46,13 @@ def speed_and_digits():
         for name, solver in SOLVERS.items():
             time.sleep(0.2)
             seconds = min(timeit.repeat(lambda f=solver, a=data: f(*a), number=1, repeat=5))
-            points[name].append((1e3 * seconds, np.clip(-np.log10(exact.error(solver(*data))), 0, 16)))
+            points[name].append(
+                (1e3 * seconds, np.clip(-np.log10(exact.error(solver(*data))), 0, 16))
+            )
     _, ax = plt.subplots(figsize=(8, 3.8), layout="constrained")
-    for (name, path), color in zip(points.items(), ["C3", "C1", "C0", "C2", "C4", "C7"], strict=True):
+    for (name, path), color in zip(
+        points.items(), ["C3", "C1", "C0", "C2", "C4", "C7"], strict=True
+    ):
         ax.plot(*np.transpose(path), color=color, label=name)
         for point, marker in zip(path, "os^", strict=True):
             ax.plot(*point, marker, color=color)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 
 def _needs_a_factor(fit: object) -> NoReturn:
+    """Not available from gradient descent."""
     raise AttributeError("a DescentFit has estimates and predictions only; use ols for inference")
 
 
@@ -221,10 +222,11 @@ def gradient_descent(
 
     means, deviations = objective.columns_summary()
     sizes = solution.sizes / weight**0.5
-    varies = deviations[:p] > 3 * rows.inputs.epsilon * sizes[:p] * (not rows.inputs.clocks)
-    standard = varies / np.where(varies, deviations[:p], 1), means
-    if automatic:  # a constant column keeps its starting coefficient
-        frame, sizes = (np.where(varies, standard[0], 1e-100), means), solution.norms / weight**0.5
+    varies = deviations[:p] > 3 * np.append([0] * intercept, rows.inputs.epsilons) * sizes[:p]
+    # A column that varies only by rounding is not stretched, and so barely takes part.
+    standard = 1 / np.where(varies, deviations[:p], np.where(sizes[:p] > 0, sizes[:p], 1)), means
+    if automatic:
+        frame, sizes = standard, solution.norms / weight**0.5
         x = units.to_z(start)
         x[:, 0] += x @ means[:p] - means[p:]
         x /= frame[0]

@@ -27,7 +27,8 @@ class Fits:
     coef, stderr : ndarray
         Shape (n, p), with any intercept first.
     rss, r2, n_obs, rank : ndarray
-        Shape (n,). The rank is 0 where there were too few rows to try.
+        Shape (n,). The rank is 0 where there were too few rows to try, or where a coefficient
+        is beyond float64's range.
     keys : ndarray or None
         The sorted keys of `grouped`.
     """

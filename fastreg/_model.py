@@ -159,8 +159,11 @@ class Model:
         A relation holds to its noise over the fitted rows, and so to noise · √leverage at any.
         """
         relations = self.solution.inverse[~self.kept]
-        floats = any(array.dtype.kind == "f" for array in inputs.arrays)
-        rounding = floats * inputs.epsilon * self.solution.sizes[: self.p]
+        if self.basis.terms is None:  # the new rows may be coarser than the fitted ones
+            rounding = np.append([0] * self.basis.intercept, inputs.epsilons)
+        else:
+            rounding = inputs.epsilons.max(keepdims=True)
+        rounding = rounding * self.solution.sizes[: self.p]
         noise = np.linalg.norm(relations * np.maximum(self.solution.noise, rounding), axis=1)
         zeros = np.zeros(len(relations))
         rows = Rows(inputs, None, None, True)

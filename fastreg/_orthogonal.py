@@ -202,7 +202,7 @@ def orthogonal(
     highest = check_degree(max_degree, "max_degree") if automatic else check_degree(degree)
     domain, (basis, solution, supported, _) = _build(rows, highest, strict=not automatic)
     if automatic:
-        n_terms = best_prefix(solution, supported + 1, rows.targets.epsilon)
+        n_terms = best_prefix(solution, supported + 1, rows.targets.epsilons)
         basis = with_terms(basis, basis.terms[: n_terms - 1], basis.delicate)
         solution = solve(rows, basis)
     fit = OrthogonalFit._of(

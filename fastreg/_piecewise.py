@@ -19,7 +19,7 @@ from ._native.points import MAX_SEARCHED_KNOTS, SortedPoints
 from ._native.recurrence import domain_of
 from ._native.rowwise import survey
 from ._native.solver import solve
-from ._selection import ROUNDINGS, lowest_bic
+from ._selection import lowest_bic, relative_noise
 from ._state import read_only
 from ._tables import Table
 
@@ -109,7 +109,7 @@ def _search(rows: Rows, counts: range, min_size: int) -> Knots:
             f"{(counts[0] + 1) * (min_size - 1) + 1} distinct x values, and there are {len(points)}"
         )
     total_weight = n_obs if weights is None else np.nansum(weights)
-    floor = 100 * points.noise + total_weight * (ROUNDINGS * rows.targets.epsilon) ** 2
+    floor = 100 * points.noise + total_weight * relative_noise(rows.targets.epsilons)[0] ** 2
     found = []
     for count in counts[: room + 1 - counts[0]]:
         found.append(best_knots(points, count))

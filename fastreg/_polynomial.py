@@ -37,8 +37,8 @@ class PolynomialFit(Fit):
     degree: int
     _low: Array
     _high: Array
-    _epsilon: float
-    _stored = (*Fit._stored, "degree", "_low", "_high", "_epsilon")
+    _epsilons: Array
+    _stored = (*Fit._stored, "degree", "_low", "_high", "_epsilons")
 
     def _term_names(self) -> tuple[str, ...]:
         return tuple(
@@ -76,7 +76,7 @@ class PolynomialFit(Fit):
                 "add points at more levels"
             )
         domain = np.array([self._low, self._high])
-        return stationary_point(self._model, domain, self._target(target), self._epsilon)
+        return stationary_point(self._model, domain, self._target(target), self._epsilons)
 
 
 def polynomial_basis(domain: Domain, degree: int, intercept: bool) -> Basis:
@@ -113,10 +113,16 @@ def polynomial_fit(
     solution: Solution,
     domain: Domain,
     degree: int,
-    epsilon: float,
+    epsilons: Array,
 ) -> PolynomialFit:
     fit = PolynomialFit._of(
-        schema, basis, solution, degree=degree, _low=domain.low, _high=domain.high, _epsilon=epsilon
+        schema,
+        basis,
+        solution,
+        degree=degree,
+        _low=domain.low,
+        _high=domain.high,
+        _epsilons=epsilons,
     )
     if not solution.representable:
         warn("some plain-power coefficients are beyond float64's range; predict is not affected")
@@ -186,7 +192,7 @@ def polynomial(
     basis, solution = solve_polynomial(rows, domain, chosen, intercept)
     if automatic:
         n_kept = int(np.cumprod(solution.kept).sum())
-        chosen = best_prefix(solution, max(n_kept, 1), rows.targets.epsilon) - intercept
+        chosen = best_prefix(solution, max(n_kept, 1), rows.targets.epsilons) - intercept
         basis, solution = solve_polynomial(rows, domain, chosen, intercept)
-    fit = polynomial_fit(rows.schema(), basis, solution, domain, chosen, rows.epsilon)
+    fit = polynomial_fit(rows.schema(), basis, solution, domain, chosen, rows.epsilons)
     return fit if cov == "classical" else fit._with_cov(rows, cov)

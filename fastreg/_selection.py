@@ -9,9 +9,13 @@ from ._native.solver import Solution
 ROUNDINGS = 4  # the noise that computing y leaves in it, in epsilons
 
 
-def rounding_level(solution: Solution, epsilon: float) -> Array:
+def relative_noise(epsilons: Array) -> Array:
+    return ROUNDINGS * np.maximum(epsilons, np.finfo(float).eps)
+
+
+def rounding_level(solution: Solution, epsilons: Array) -> Array:
     """The RSS that rounding alone leaves in each target, in the solver's units."""
-    return (ROUNDINGS * epsilon * solution.sizes[len(solution.kept) :]) ** 2
+    return (relative_noise(epsilons) * solution.sizes[len(solution.kept) :]) ** 2
 
 
 def lowest_bic(rss: Array, floor: Array | float, n_parameters: ArrayLike, n_obs: int) -> int:
@@ -29,7 +33,7 @@ def nested_rss(solution: Solution) -> Array:
     return np.cumsum(later[::-1], axis=0)[::-1]
 
 
-def best_prefix(solution: Solution, n_terms: int, epsilon: float) -> int:
+def best_prefix(solution: Solution, n_terms: int, epsilons: Array) -> int:
     """How many of the first n_terms terms to keep."""
-    rss, floor = nested_rss(solution)[:n_terms], rounding_level(solution, epsilon)
+    rss, floor = nested_rss(solution)[:n_terms], rounding_level(solution, epsilons)
     return 1 + lowest_bic(rss, floor, np.arange(1, n_terms + 1), solution.n_obs)

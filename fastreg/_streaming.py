@@ -27,7 +27,6 @@ class _Seen(NamedTuple):
     schema: Schema
     summary: Summary
     pending: Pending
-    epsilon: float
 
     def total(self) -> Summary:
         return self.pending.added_to(self.summary)
@@ -129,14 +128,13 @@ class Accumulator:
         reach = np.inf if self._basis.terms is None else 1e30 / self._basis.input_scale[0]
         return -reach, reach
 
-    def _absorb(self, schema: Schema, summary: Summary, epsilon: float) -> None:
+    def _absorb(self, schema: Schema, summary: Summary) -> None:
         with self._lock:
             if seen := self._seen:
                 _check_same_columns(seen.schema, schema)
                 schema, summary = seen.schema, seen.total() + summary
-                epsilon = max(epsilon, seen.epsilon)
             pending = Pending(schema.n_inputs, summary.n_targets, *self._safe_range())
-            self._seen = _Seen(schema, summary, pending, epsilon)
+            self._seen = _Seen(schema, summary, pending)
 
     def update(self, X: Data, y: Data, weights: Data = None, *, missing: str | None = None) -> Self:
         """Add a chunk of rows, and return this accumulator. If it fails, nothing is added.
@@ -172,9 +170,7 @@ class Accumulator:
             if rows.inputs.flat and seen:  # a lone series is not matched by name
                 schema = schema._replace(names=None)
             self._absorb(
-                schema._replace(targets=None) if seen else schema,
-                summarise(rows, self._basis),
-                rows.epsilon,
+                schema._replace(targets=None) if seen else schema, summarise(rows, self._basis)
             )
         return self
 
@@ -193,7 +189,7 @@ class Accumulator:
         total = Accumulator.__new__(Accumulator)
         total._start(self._basis, self._model, self._missing)
         for seen in filter(None, (self._snapshot(), other._snapshot())):
-            total._absorb(seen.schema, seen.summary, seen.epsilon)
+            total._absorb(seen.schema, seen.summary)
         return total
 
     def __radd__(self, other: int) -> "Accumulator":
@@ -217,7 +213,12 @@ class Accumulator:
         if "degree" in self._model:
             domain = interval(*self._model["ends"])
             return polynomial_fit(
-                seen.schema, self._basis, solution, domain, self._model["degree"], seen.epsilon
+                seen.schema,
+                self._basis,
+                solution,
+                domain,
+                self._model["degree"],
+                seen.summary.epsilons,
             )
         if "knots" in self._model:
             return PiecewiseFit._of(
@@ -236,11 +237,7 @@ class Accumulator:
             "missing": self._missing,
         }
         if seen := self._snapshot():
-            fields |= {
-                "schema": seen.schema._asdict(),
-                "summary": seen.summary.state(),
-                "epsilon": seen.epsilon,
-            }
+            fields |= {"schema": seen.schema._asdict(), "summary": seen.summary.state()}
         return pack(fields)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -248,7 +245,7 @@ class Accumulator:
         self._start(basis_from(fields["basis"]), fields["model"], fields["missing"])
         if "summary" in fields:
             summary = Summary.from_state(self._basis, fields["summary"])
-            self._absorb(Schema(**fields["schema"]), summary, fields["epsilon"])
+            self._absorb(Schema(**fields["schema"]), summary)
 
 
 def _check_same_columns(ours: Schema, theirs: Schema) -> None:
@@ -281,8 +278,8 @@ def resume(fit: Fit) -> Accumulator:
     state |= {
         "shift": solution.shift * state["scale"],
         "scale": solution.scale * state["scale"],
-        "epsilons": epsilons,
+        "epsilons": np.append(epsilons, np.zeros(k)),
     }
     accumulator = Accumulator(model.basis.intercept)
-    accumulator._absorb(fit._schema, Summary.from_state(model.basis, state), 0)
+    accumulator._absorb(fit._schema, Summary.from_state(model.basis, state))
     return accumulator

@@ -31,7 +31,7 @@ class StationaryPoint:
     kind: str
 
 
-def stationary_point(model: Model, domain: Array, target: int, epsilon: float) -> StationaryPoint:
+def stationary_point(model: Model, domain: Array, target: int, epsilons: Array) -> StationaryPoint:
     """Solve Hu = −g in coded units u, where the data spans −1 to 1 whatever the user's units."""
     basis, n = model.basis, domain.shape[1]
     expansion, _ = Basis(basis.intercept, basis.terms, np.ones(n), np.zeros(n)).expansion(True)
@@ -44,11 +44,11 @@ def stationary_point(model: Model, domain: Array, target: int, epsilon: float) -
     slopes = axes.T @ (powers[1 : n + 1] * radius)
 
     # What rounding y, or x, can do to a coefficient.
-    offset = (abs(basis.input_shift) / radius).max()
-    size = model.solution.sizes[model.p + target] + offset * np.linalg.norm(
-        model.solution.effects[1:, target]
+    x_rounding = (epsilons[:n] * (1 + abs(basis.input_shift) / radius)).max()
+    noise = np.linalg.norm(model.inverse) * (
+        max(4 * epsilons[n + target], 1e-15) * model.solution.sizes[model.p + target]
+        + max(4 * x_rounding, 1e-13) * np.linalg.norm(model.solution.effects[:, target])
     )
-    noise = max(4 * epsilon, 1e-13) * size * np.linalg.norm(model.inverse)
     flat = abs(curvatures) <= noise
     steps = np.divide(
         -slopes, curvatures, out=np.where(abs(slopes) > noise, np.nan, 0), where=~flat

@@ -131,6 +131,17 @@ def test_millions_of_rows(rng, cond):
         assert_allclose(fit.rss, 30_000 * exact.rss, rtol=1e-8)
 
 
+@pytest.mark.parametrize("m", [20, 3000])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("cond", [1e6, 1e8, 1e10])
+def test_a_huge_residual_that_is_exactly_orthogonal(rng, m, weighted, cond):
+    X, order = np.tile(conditioned(rng, m, 4, cond), (2, 1)), rng.permutation(2 * m)
+    residual, weights = rng.integers(0, 10**6, m), np.tile(rng.random(m), 2)
+    y = np.round(X @ [1, 2, 3, 4] * 2**32) / 2**32 + np.append(residual, -residual)
+    X, y, weights = X[order], y[order], weights[order] if weighted else None
+    assert_promise(fastreg.ols(X, y, weights=weights), X, y, False, weights=weights)
+
+
 def test_small_fits_get_every_coefficient(rng):
     X = conditioned(rng, 400, 5, 1e4)
     y = X @ [1, 1e-4, 1e-8, 1e-12, 1]

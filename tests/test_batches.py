@@ -72,6 +72,12 @@ def test_shared_inputs(rng, n, gap, shape):
         assert_fresh(fits, i, X, y[i], weights=weights[i] if len(shape) == 2 else weights)
 
 
+def test_an_overflowing_fit_is_not_ok():
+    assert_array_equal(
+        fastreg.stacked([0, 1e-300, 3e-300], [[0, 1, 3], [0, 1e300, 3e300]]).ok, [True, False]
+    )
+
+
 def test_one_bad_group():
     fits = fastreg.grouped([0, 1, 1, 1, 2, 1], [1, 4, 3, 5, 5, 6], list("ABABAB"))
     assert_array_equal(fits.keys, ["A", "B"])

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import conditioned
@@ -107,6 +108,13 @@ def test_degenerate_data(rng, precompute):
         [0.3, 0],
         atol=1e-14,
     )
+
+
+def test_each_column_has_its_own_rounding(rng, precompute):
+    k = np.arange(50)
+    X = pd.DataFrame({"single": rng.random(50, "f4"), "seconds": 1.7e9 + k**2, "whole": 2**60 + k})
+    fit = fastreg.gradient_descent(X, X.single.astype(float) + k**2 + k, precompute=precompute)
+    assert_allclose(fit.coef[1:], 1, rtol=1e-6)
 
 
 def test_gaps(precompute):

@@ -16,7 +16,10 @@ import fastreg.sklearn
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PUBLIC = [
-    getattr(module, name) for module in (fastreg, fastreg.sklearn) for name in module.__all__ if name != "__version__"
+    getattr(module, name)
+    for module in (fastreg, fastreg.sklearn)
+    for name in module.__all__
+    if name != "__version__"
 ]
 
 
@@ -24,7 +27,9 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page, "python")], ids=lambda page: page.name
+)
 def test_python_examples(page):
     plt.switch_backend("agg")
     exec("\n".join(examples(page, "python")), {})
@@ -53,6 +58,8 @@ def test_links(page):
 def test_docstrings(thing):
     assert thing.__doc__
     for name, member in inspect.getmembers(thing) if inspect.isclass(thing) else ():
-        assert name.startswith("_") or inspect.getdoc(member), name
-    example = doctest.DocTestParser().get_doctest(thing.__doc__, dict(vars(fastreg)), thing.__name__, None, 0)
+        assert name.startswith("_") or hasattr(Warning, name) or inspect.getdoc(member), name
+    example = doctest.DocTestParser().get_doctest(
+        thing.__doc__, dict(vars(fastreg)), thing.__name__, None, 0
+    )
     assert not doctest.DocTestRunner().run(example).failed

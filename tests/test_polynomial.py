@@ -180,6 +180,12 @@ def test_stationary_point_in_any_units(rng, origin, unit, curvatures, kind):
         assert_allclose((point.location - origin) / unit, best, atol=1e-7)
 
 
+def test_a_coarse_y_does_not_blur_a_precise_x():
+    k = np.arange(100)
+    point = fastreg.polynomial(1.7e9 + k, np.float32((k - 40) ** 2), 2).stationary_point()
+    assert (point.kind, point.location[0]) == ("minimum", 1.7e9 + 40)
+
+
 def test_a_rising_ridge_has_no_stationary_point(rng):
     x = rng.random((30, 2))
     point = fastreg.polynomial(x, x[:, 0] ** 2 + x[:, 1], 2).stationary_point()

@@ -1,6 +1,7 @@
 """Which columns are aliased, and what follows from it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import solve
@@ -88,6 +89,14 @@ def test_rows_that_break_the_relation_have_no_prediction(rng, dtype):
     assert np.isfinite(fit.predict(X.astype(np.float32))).all()
     with pytest.warns(fastreg.RankWarning, match="first row 1"):
         assert_allclose(fit.predict([[3000, 5, 1005], [3, 5, 7]]), [3001, np.nan], rtol=1e-5)
+
+
+def test_a_coarse_column_does_not_excuse_a_precise_one(rng):
+    t = 1.7e9 + np.arange(50)
+    X = pd.DataFrame({"single": rng.random(50, "f4"), "start": t, "end": t + 60})
+    fit = aliased_fit(X, rng.random(50), ("end",))
+    with pytest.warns(fastreg.RankWarning, match="50 rows"):
+        fit.predict(X.assign(end=t + 61))
 
 
 def test_cholesky_refuses_what_it_cannot_do(rng):

@@ -7,7 +7,7 @@ class Columns:
     label: str
     n_rows: int
     n_columns: int
-    epsilon: float
+    epsilons: NDArray[Any]
     flat: bool
     names: tuple[str, ...] | None
     clocks: tuple[str | None, ...] | None
@@ -21,7 +21,7 @@ class Rows:
     inputs: Columns
     targets: Columns
     weights: Columns | None
-    epsilon: float
+    epsilons: NDArray[Any]
     def __init__(
         self, inputs: Columns, targets: Columns | None, weights: Columns | None, drop: bool
     ) -> None: ...

@@ -7,6 +7,7 @@ from .solver import Solution
 class Summary:
     n_obs: int
     n_targets: int
+    epsilons: Any
     def state(self) -> dict[str, Any]: ...
     @staticmethod
     def from_state(basis: Basis, state: dict[str, Any]) -> Summary: ...

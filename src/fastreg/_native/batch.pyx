@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport NAN
+from libc.math cimport NAN, isinf
 
 from .basis cimport Basis
 from .columns cimport Rows
@@ -73,6 +73,9 @@ cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept 
             explained += factor.rows.hi[j * factor.pitch + p + t] ** 2
         results.r2[i + t] = explained / (explained + ladder.estimate.rss[t])
         results.n_obs[i + t], results.rank[i + t] = n_obs, rank
+        for j in range(p):
+            if isinf(results.coef[(i + t) * p + j]):
+                leave_blank(results, i + t, p, n_obs, 0)
 
 
 cdef bint carry_on(Batch* batch, int thread, double work) noexcept nogil:

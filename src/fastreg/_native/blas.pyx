@@ -93,6 +93,11 @@ cdef inline blas_int gelsd(
     return UNCONVERGED if info else rank
 
 
+cdef inline bint lock_for(size n_cells) noexcept nogil:
+    """Take the lock, unless the matrices are too small for OpenBLAS to use threads."""
+    return n_cells > 1024 and PyThread_acquire_lock(lock, WAIT_LOCK) != 0
+
+
 cdef int svd_solve(
     double* a, double* b, size n_rows, size n_columns, size n_targets, bint is_complex,
     double rcond, double* values,
@@ -109,12 +114,13 @@ cdef int svd_solve(
     cdef double* work = <double*>malloc((n_first + n_second + n_int) * sizeof(double))
     if not work:
         return OUT_OF_MEMORY
-    PyThread_acquire_lock(lock, WAIT_LOCK)
+    cdef bint locked = lock_for(max(n_rows, n_columns) * (min(n_rows, n_columns) + n_targets))
     rank = gelsd(
         a, b, n_rows, n_columns, n_targets, is_complex, rcond, values, work, <blas_int>n_work[0],
         work + n_first, <blas_int*>(work + n_first + n_second),
     )
-    PyThread_release_lock(lock)
+    if locked:
+        PyThread_release_lock(lock)
     free(work)
     return rank
 
@@ -132,8 +138,9 @@ cdef int singular_values(double* a, size n_rows, size n_columns, double* values)
     cdef double* work = <double*>malloc(n_work * sizeof(double))
     if not work:
         return OUT_OF_MEMORY
-    PyThread_acquire_lock(lock, WAIT_LOCK)
+    cdef bint locked = lock_for(n_rows * n_columns)
     dgesvd("N", "N", &m, &n, a, &m, values, NULL, &one, NULL, &one, work, &n_work, &info)
-    PyThread_release_lock(lock)
+    if locked:
+        PyThread_release_lock(lock)
     free(work)
     return UNCONVERGED if info else 0

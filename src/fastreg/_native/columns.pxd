@@ -14,6 +14,7 @@ cdef class Columns:
     cdef public tuple clocks
     cdef public object index
 
+    cdef void raise_epsilons(self, double* epsilons) noexcept
     cdef int append(self, cnp.ndarray cells, cnp.ndarray gaps) except -1
 
 

@@ -4,7 +4,6 @@ import numpy as np
 
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.float cimport DBL_EPSILON
 
 from .doubledouble cimport dd_div, dd_mul, dd_of
 from .estimate cimport epsilon_of
@@ -109,13 +108,19 @@ cdef class Columns:
         return self.table.n_columns
 
     @property
-    def epsilon(self):
-        """The relative spacing of the coarsest floating-point column, or of float64."""
+    def epsilons(self):
+        """The relative rounding of each column's dtype: 0 for integers."""
+        cdef cnp.npy_intp n = self.table.n_columns
+        cdef cnp.ndarray values = cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0)
+        self.raise_epsilons(<double*>values.data)
+        return values
+
+    cdef void raise_epsilons(self, double* epsilons) noexcept:
         cdef Py_ssize_t index
-        cdef double epsilon = DBL_EPSILON
         for index in range(self.table.n_panels):
-            epsilon = max(epsilon, epsilon_of(self.table.panels[index].cell))
-        return epsilon
+            for _ in range(self.table.panels[index].n_columns):
+                epsilons[0] = max(epsilons[0], epsilon_of(self.table.panels[index].cell))
+                epsilons += 1
 
     def name(self, Py_ssize_t column):
         """How a message refers to one column."""
@@ -156,8 +161,13 @@ cdef class Rows:
             raise ValueError(f"{weights.label} must hold one number for each row")
 
     @property
-    def epsilon(self):
-        return max(self.inputs.epsilon, self.targets.epsilon)
+    def epsilons(self):
+        """Those of the inputs, then of the targets."""
+        cdef cnp.npy_intp n = self.inputs.table.n_columns + self.targets.table.n_columns
+        cdef cnp.ndarray values = cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0)
+        self.inputs.raise_epsilons(<double*>values.data)
+        self.targets.raise_epsilons(<double*>values.data + self.inputs.table.n_columns)
+        return values
 
     def schema(self):
         """What a fit remembers of its data: the fields of fastreg._model.Schema."""
@@ -172,7 +182,8 @@ cdef class Rows:
         design.weights = Table(NULL, 0, 0, False) if self.weights is None else self.weights.table
         design.rows = Span(0, self.inputs.n_rows, 1, NULL)
         design.drop = design.screen = self.drop
-        design.root_scale, design.in_place, design.epsilons = 1, False, NULL
+        design.root_scale, design.epsilons = 1, NULL
+        design.in_place = design.weights_apart = False
 
     cdef int complain(self, const Tally* tally) except -1:
         """Raise for an offence, or for having no rows to fit."""

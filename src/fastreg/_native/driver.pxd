@@ -7,6 +7,7 @@ cdef enum Kind:
     PLAIN  # float64 blocks and sums
     EXTENDED  # double-double blocks and sums
     WIDE  # as PLAIN, in the tall blocks that BLAS wants, on BLAS's threads
+    SERIAL  # double-double blocks in order on one thread, for a pass that keeps its own sums
     PEAKS  # merged by maximum
 
 

@@ -51,7 +51,7 @@ cdef Py_ssize_t block_rows(const Design* design, Kind kind) noexcept nogil:
         rows = IN_PLACE_ROWS
     elif kind == WIDE:
         rows = WIDE_ROWS
-    elif kind == EXTENDED:
+    elif kind == EXTENDED or kind == SERIAL:
         rows = 16 * kernels.lanes  # the rounding error grows with the terms in a lane
     elif n <= 32:
         rows = min(L1_CELLS // n, 64 * kernels.lanes)
@@ -189,7 +189,7 @@ cdef void run(Crew* crew, const Pass* scan, Sums* total) noexcept nogil:
     cdef int n_threads = 1 if scan.kind == WIDE else crew.n_threads
     cdef Wave wave
     wave.chunk_rows = chunk_blocks(scan.design) * (block.pitch - MAX_LANES)
-    if m <= wave.chunk_rows:
+    if m <= wave.chunk_rows or scan.kind == SERIAL:
         fold_rows(crew, scan, &block, 0, m, total.values, &total.tally, 0)
         return
 

@@ -6,7 +6,7 @@ from .layout cimport Arena, Design
 
 cdef enum Stage:
     # The pass that the ladder needs next …
-    GRAM, EXTENDED_GRAM, GRADIENT, SURVEY
+    GRAM, EXTENDED_GRAM, GRADIENT, TRIPLE_GRADIENT, SURVEY
     # … or how it ended.
     SOLVED, OFFENDED, NO_ROWS, OVERFLOWED, NEEDS_QR, INTERRUPTED
 

@@ -4,7 +4,7 @@
 2. Otherwise refine: w += (RᵀR)⁻¹ Zᵀ(y − Zw), with the gradient and w in double-double
    (Björck, "Iterative refinement of linear least squares solutions", 1967).
 3. If κ is too large for that factor, take R from a double-double Gram matrix, settle the rank
-   on it, and refine as before.
+   on it, and refine as before; with a third word in the gradient, if two are not enough.
 """
 
 from libc.math cimport INFINITY, isfinite, sqrt
@@ -16,6 +16,7 @@ from .estimate cimport factorise, measure_columns, solve_factored
 from .layout cimport TILE, Factor, diagonal, gram_size, padded, take, take_planes
 from .passes cimport (
     first_shifted, gradient_pass, gram_error, gram_pass, pilot, rescale, survey_pass,
+    triple_gradient,
 )
 
 cdef double TOLERANCE = 1e-13  # of the coefficients
@@ -78,13 +79,16 @@ cdef Stage climb(Ladder* ladder) noexcept nogil:
     """Run the passes that the ladder asks for, until it ends."""
     cdef Pass scan
     while ladder.stage < SOLVED:
-        if ladder.stage == SURVEY:
-            scan = survey_pass(&ladder.design, NULL)
-        elif ladder.stage == GRADIENT:
-            scan = gradient_pass(&ladder.design, &ladder.estimate.coef)
+        if ladder.stage == TRIPLE_GRADIENT:
+            triple_gradient(&ladder.crew, &ladder.design, &ladder.estimate.coef, &ladder.sums)
         else:
-            scan = gram_pass(&ladder.design, ladder.stage == EXTENDED_GRAM)
-        run(&ladder.crew, &scan, &ladder.sums)
+            if ladder.stage == SURVEY:
+                scan = survey_pass(&ladder.design, NULL)
+            elif ladder.stage == GRADIENT:
+                scan = gradient_pass(&ladder.design, &ladder.estimate.coef)
+            else:
+                scan = gram_pass(&ladder.design, ladder.stage == EXTENDED_GRAM)
+            run(&ladder.crew, &scan, &ladder.sums)
         advance(ladder)
     return ladder.stage
 
@@ -97,7 +101,7 @@ cdef Stage advance(Ladder* ladder) noexcept nogil:
         ladder.stage = OFFENDED
     elif ladder.stage == SURVEY:
         ladder.stage = after_survey(ladder)
-    elif ladder.stage == GRADIENT:
+    elif ladder.stage == GRADIENT or ladder.stage == TRIPLE_GRADIENT:
         ladder.stage = after_gradient(ladder)
     else:
         ladder.stage = after_gram(ladder)
@@ -281,6 +285,18 @@ cdef bint refine(Ladder* ladder, Py_ssize_t t) noexcept nogil:
     return meets_goal(ladder, t, size) or stalled
 
 
+cdef bint gradient_is_too_coarse(const Ladder* ladder) noexcept nogil:
+    """Refinement stops at an error of about 2⁻¹⁰⁶κ²‖r‖. Random residuals make w far larger than
+    that; only those that are orthogonal to the columns by construction do not."""
+    cdef Py_ssize_t t, p = ladder.design.p
+    cdef double floor, tolerance = 1e-20 if ladder.goal.thorough else TOLERANCE
+    for t in range(ladder.design.q - p):
+        floor = EXTENDED_ERROR / 4 * sqrt(ladder.estimate.rss[t]) * ladder.amplification
+        if floor > tolerance * (reported_norm(ladder, t) + 1e-15 * ladder.estimate.norms[p + t]):
+            return True
+    return False
+
+
 cdef Stage after_gradient(Ladder* ladder) noexcept nogil:
     cdef const Factor* factor = &ladder.estimate.factor
     cdef Py_ssize_t t, i, j
@@ -291,7 +307,11 @@ cdef Stage after_gradient(Ladder* ladder) noexcept nogil:
     for t in range(factor.q - factor.p):
         finished &= refine(ladder, t)
     if not finished and ladder.n_refined < MAX_REFINEMENTS:
-        return GRADIENT
+        return ladder.stage
+    if ladder.stage == GRADIENT and gradient_is_too_coarse(ladder):
+        for t in range(factor.q - factor.p):
+            ladder.last_step[t] = INFINITY
+        return TRIPLE_GRADIENT
     if not factor.extended:  # Qᵀy = Rw inherits the refinement
         for t in range(factor.q - factor.p):
             w = ladder.estimate.coef.values.hi + t * ladder.estimate.coef.pitch

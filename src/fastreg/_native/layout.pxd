@@ -66,6 +66,7 @@ cdef struct Design:
     Span rows
     bint drop  # leave out rows with missing cells
     bint screen  # inspect every cell; without it, a bad one only spoils the sums
+    bint weights_apart  # leave the rows unweighted, and put the scaled weights in the spare column
     bint in_place  # the fused kernel reads the inputs, and blocks have no room for them
     int intercept  # 1 if the first term is the constant, else 0
     Py_ssize_t p

@@ -1,8 +1,11 @@
-from .driver cimport Crew, Pass
+from .driver cimport Crew, Pass, Sums
 from .layout cimport Combination, Design
 
 cdef Pass gram_pass(const Design* design, bint extended) noexcept nogil
 cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept nogil
+cdef void triple_gradient(
+    Crew* crew, const Design* design, const Combination* coef, Sums* sums
+) noexcept nogil
 cdef Pass survey_pass(const Design* design, const double* origin) noexcept nogil
 cdef bint reads_in_place(const Design* design) noexcept nogil
 cdef double gram_error(const Design* design) noexcept nogil

@@ -5,8 +5,8 @@ from libc.string cimport memset
 
 from .blas cimport add_gram
 from .dispatch cimport kernels
-from .doubledouble cimport Planes, offset
-from .driver cimport Kind, block_for, block_rows, is_wide
+from .doubledouble cimport Planes, dd, dd_mul, dd_of, get, offset, put, two_product, two_sum
+from .driver cimport Kind, block_for, block_rows, is_wide, run
 from .layout cimport MAX_LANES, TILE, Block, Cell, Panel, Tally, diagonal, gram_size, padded
 
 
@@ -53,6 +53,64 @@ cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept 
     """For each target, a padded row [Zᵀr, rᵀr] with r = y − Z·coef, in double-double."""
     cdef Py_ssize_t size = (design.q - design.p) * padded(design.p + 1)
     return Pass(design, fold_gradient, coef, Kind.EXTENDED, size, 20.0 * size)
+
+
+cdef struct Triple:
+    const Combination* coef
+    double* third  # the sums' last word
+
+
+cdef inline void add_product(double* words, double a, double b) noexcept nogil:
+    cdef dd product = two_product(a, b), first, second
+    cdef int i
+    for i in range(2):
+        first = two_sum(words[0], product.lo if i else product.hi)
+        second = two_sum(words[1], first.lo)
+        words[0], words[1], words[2] = first.hi, second.hi, words[2] + second.lo
+
+
+cdef void fold_triple(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
+    cdef const Triple* triple = <const Triple*>scan.context
+    cdef Py_ssize_t t, i, j, at, p = scan.design.p
+    cdef Planes residuals = offset(block.z, p * block.pitch)
+    cdef double[3] words
+    cdef dd z, r
+    kernels.fill(scan.design, block, True, tally)
+    kernels.subtract(block, triple.coef, residuals)
+    for t in range(scan.design.q - p):
+        for j in range(p + 1):
+            at = t * padded(p + 1) + j
+            words[0], words[1], words[2] = sums.hi[at], sums.lo[at], triple.third[at]
+            for i in range(block.rows.count):
+                r = get(residuals, t * block.pitch + i)
+                z = get(block.z, j * block.pitch + i) if j < p else r
+                if scan.design.weights.n_columns:
+                    r = dd_mul(r, dd_of(block.spare.hi[i]))
+                add_product(words, z.hi, r.hi)
+                add_product(words, z.hi, r.lo)
+                add_product(words, z.lo, r.hi)
+                words[2] += z.lo * r.lo
+            sums.hi[at], sums.lo[at], triple.third[at] = words[0], words[1], words[2]
+
+
+cdef void triple_gradient(
+    Crew* crew, const Design* design, const Combination* coef, Sums* sums
+) noexcept nogil:
+    """The gradient pass with sums of three words. Rounding Z would cost κ² and rounding r costs
+    only κ, so here the weights multiply r."""
+    cdef Design unweighted = design[0]
+    cdef Triple triple = Triple(coef, sums.carry)
+    cdef Pass scan = gradient_pass(&unweighted, coef)
+    cdef Py_ssize_t i
+    cdef dd total
+    unweighted.weights_apart = True
+    scan.fold, scan.context, scan.kind, scan.cost = fold_triple, &triple, Kind.SERIAL, 5 * scan.cost
+    memset(sums.values.lo, 0, scan.size * sizeof(double))
+    memset(sums.carry, 0, scan.size * sizeof(double))
+    run(crew, &scan, sums)
+    for i in range(scan.size):
+        total = two_sum(sums.values.hi[i], sums.values.lo[i])
+        put(sums.values, i, two_sum(total.hi, total.lo + sums.carry[i]))
 
 
 cdef bint reads_in_place(const Design* design) noexcept nogil:

@@ -11,9 +11,8 @@ from .basis cimport Basis
 from .columns cimport Columns, Rows
 from .dispatch cimport kernels
 from .doubledouble cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
-from .estimate cimport epsilon_of
 from .ladder cimport Ladder, Method, Stage, default_goal, finish_from_sums
-from .layout cimport Cell, Design, Panel, Span, Table, Tally, diagonal, gram_size
+from .layout cimport Cell, Design, Panel, Span, Tally, diagonal, gram_size
 from .passes cimport first_shifted
 from .solver cimport Solution, check_outcome, method_named
 
@@ -43,7 +42,7 @@ cdef class Summary:
         basis.describe(&self.design)
         self.gram = np.zeros((3, gram_size(self.design.p, self.design.q)))
         self.scale, self.shift = np.ones(self.design.q), np.zeros(self.design.q)
-        self.epsilons = np.zeros(n_inputs)
+        self.epsilons = np.zeros(n_inputs + n_targets)
 
     @property
     def n_targets(self):
@@ -68,7 +67,8 @@ cdef class Summary:
 
     @staticmethod
     def from_state(Basis basis, state):
-        cdef Summary summary = Summary(basis, len(state["epsilons"]), state["squares"].shape[1])
+        k = state["squares"].shape[1]
+        cdef Summary summary = Summary(basis, len(state["epsilons"]) - k, k)
         cdef Py_ssize_t p = summary.design.p, q = summary.design.q
         summary.gram[:, :p * q] = state["products"].reshape(3, p * q)
         summary.gram[:, [diagonal(p, q, j) for j in range(p, q)]] = state["squares"]
@@ -212,16 +212,8 @@ def summarise(Rows rows not None, Basis basis not None, bint extended=False):
     summary.shift = solution.shift
     summary.root_scale = solution.root_scale
     summary.n_obs, summary.log_weights = solution.n_obs, solution.log_weights
-    note_epsilons(&rows.inputs.table, cells(summary.epsilons))
+    summary.epsilons = rows.epsilons
     return summary
-
-
-cdef void note_epsilons(const Table* table, double* epsilons) noexcept:
-    cdef Py_ssize_t index
-    for index in range(table.n_panels):
-        for _ in range(table.panels[index].n_columns):
-            epsilons[0] = max(epsilons[0], epsilon_of(table.panels[index].cell))
-            epsilons += 1
 
 
 cdef class Pending:
@@ -234,7 +226,7 @@ cdef class Pending:
     def __cinit__(self, Py_ssize_t n_inputs, Py_ssize_t n_targets, double low, double high):
         """Inputs outside low … high are not held, as their terms might overflow later."""
         self.values = np.empty((PENDING_ROWS, n_inputs + n_targets + 1))
-        self.epsilons = np.zeros(n_inputs)
+        self.epsilons = np.zeros(n_inputs + n_targets)
         self.n_inputs, self.n_targets, self.low, self.high = n_inputs, n_targets, low, high
 
     def hold(self, Rows rows not None):
@@ -258,7 +250,8 @@ cdef class Pending:
             if out[width - 1] < 0:
                 return False
             out += width
-        note_epsilons(&rows.inputs.table, cells(self.epsilons))
+        rows.inputs.raise_epsilons(cells(self.epsilons))
+        rows.targets.raise_epsilons(cells(self.epsilons) + n)
         self.count += m
         return True
 

@@ -112,6 +112,9 @@ cdef Py_ssize_t take_roots(
     cdef Py_ssize_t i
     for i from 0 <= i < block.n_rows by LANES:
         weight = v_mul(v_mul(v_load(block.root.hi + i), scale), scale)
+        if design.weights_apart:
+            v_store(block.spare.hi + i, weight)
+            weight = v_if_less(v_zero(), weight, one, v_zero())
         root = v_sqrt(weight)
         v_store(block.root.hi + i, root)
         count = v_add(count, v_if_less(v_zero(), root, one, v_zero()))
