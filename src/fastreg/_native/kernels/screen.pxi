@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, isinf, isnan, log
 
 from .doubledouble cimport Planes, offset
-from .layout cimport Block, Design, Offence, Tally, row_at
+from .layout cimport Block, Design, Offence, Table, Tally, row_at
 
 
 cdef inline Planes raw_targets(const Design* design, const Block* block) noexcept nogil:
@@ -100,6 +100,12 @@ cdef Py_ssize_t screen(const Design* design, Block* block, Tally* tally) noexcep
     return n_left
 
 
+cdef inline const char* upcoming_cells(const Table* table, const Block* block) noexcept nogil:
+    if not (block.lead and table.n_panels):
+        return <const char*>block.root.hi
+    return table.panels.data + (block.rows.first + block.lead) * table.panels.row_stride
+
+
 cdef Py_ssize_t take_roots(
     const Design* design, Block* block, bint precise, Tally* tally
 ) noexcept nogil:
@@ -110,7 +116,12 @@ cdef Py_ssize_t take_roots(
     cdef double[8] lanes
     cdef double product = 1
     cdef Py_ssize_t i
+    # On a narrow design the roots take as long as the reads, which must not wait for them.
+    cdef const char* inputs = upcoming_cells(&design.inputs, block)
+    cdef const char* targets = upcoming_cells(&design.targets, block)
     for i from 0 <= i < block.n_rows by LANES:
+        v_prefetch(inputs + 8 * i)
+        v_prefetch(targets + 8 * i)
         weight = v_mul(v_mul(v_load(block.root.hi + i), scale), scale)
         if design.weights_apart:
             v_store(block.spare.hi + i, weight)
