@@ -15,7 +15,7 @@ from ._estimates import PerTarget
 from ._fit import Fit
 from ._inference import ratio
 from ._inputs import observe, whole_number
-from ._model import Model
+from ._model import Model, Schema
 from ._native.basis import LINEAR
 from ._native.blas import exclusive
 from ._native.columns import Rows
@@ -93,22 +93,94 @@ class DescentFit(Fit):
         return plot_loss(self.loss_history, ax)
 
 
-class _Units:
-    """Converts between the user's coefficients, shape (k, p), and those of Z."""
+class _Run:
+    """A descent, and the conversions between the user's units and those of Z."""
 
-    def __init__(self, solution: Solution, p: int) -> None:
-        self.scale, self.target_scale = np.split(solution.scale, [p])
-        self.shift, self.target_shift = np.split(solution.shift, [p])
+    def __init__(
+        self, rows: Rows, objective: Objective, start: Array, rate: float, tol: float
+    ) -> None:
+        """`start` has shape (k, p). A rate of 0 means automatic."""
+        self.rows, self.solution, self.weight = rows, objective.solution, objective.total_weight
+        self.automatic, p = not rate, start.shape[1]
+        self.scale, self.target_scale = np.split(self.solution.scale, [p])
+        self.shift, self.target_shift = np.split(self.solution.shift, [p])
+        means, deviations = objective.columns_summary()
+        self.total = deviations[p:] ** 2 * self.weight
 
-    def to_z(self, coef: Array) -> Array:
-        u = coef / self.scale * self.target_scale[:, None]
-        u[:, 0] += u @ self.shift - self.target_shift
-        return u
+        sizes = self.solution.sizes / self.weight**0.5
+        epsilons = np.append([0] * (p - rows.inputs.n_columns), rows.inputs.epsilons)
+        # A column that varies only by rounding is not stretched, and so barely takes part.
+        spreads = np.where(deviations[:p] > 3 * epsilons * sizes[:p], deviations[:p], sizes[:p])
+        standard = 1 / np.where(spreads > 0, spreads, 1), means
+        if self.automatic:
+            frame, sizes = standard, self.solution.norms / self.weight**0.5
+            x = start / self.scale * self.target_scale[:, None]
+            x[:, 0] += (x @ self.shift - self.target_shift) + (x @ means[:p] - means[p:])
+            x /= frame[0]
+        else:
+            frame, x = (1 / self.scale, -self.solution.shift), start * self.target_scale[:, None]
+        self.descent = Descent(
+            objective, frame, standard, np.append(sizes, deviations[p:]), x, rate, tol
+        )
+        self.history, self.n_iter = [self.descent.position()[1][None]], 0
 
-    def to_user(self, u: Array) -> Array:
-        coef = u.copy()
-        coef[:, 0] += self.target_shift - u @ self.shift
-        return coef * self.scale / self.target_scale[:, None]
+    def _shaped(self, values: Array) -> Any:
+        return read_only(values[..., 0][()] if self.rows.targets.flat else values)
+
+    def coef(self) -> Array:
+        scaled = self.descent.x
+        if self.automatic:
+            scaled = self.descent.position()[0]
+            scaled[:, 0] += self.target_shift - scaled @ self.shift
+            scaled *= self.scale
+        return self._shaped(scaled.T / self.target_scale)
+
+    def losses(self, rss: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self._shaped(rss / (2 * self.weight) / self.target_scale / self.target_scale)
+
+    def go(self, max_iter: int, callback: Callable[..., object] | None, bar: Any) -> bool:
+        """Step until something ends the run. Return whether that was the callback."""
+        descent, stride = self.descent, 10**5
+        if callback:
+            stride = 1
+        elif bar is not None:  # a few hundred updates, and several a second
+            stride = max(
+                1, min(max_iter // 200, 10**8 // self.rows.inputs.n_rows // len(self.scale))
+            )
+        while self.n_iter < max_iter and not (descent.converged or descent.diverged):
+            rss = descent.advance(min(stride, max_iter - self.n_iter))
+            self.history.append(rss)
+            self.n_iter += len(rss)
+            if bar is not None:
+                bar.update(len(rss))
+            if (
+                callback
+                and not descent.diverged
+                and callback(self.n_iter, self.coef(), self.losses(rss[0]))
+            ):
+                return True
+        return False
+
+    def result(self, intercept: bool) -> DescentFit:
+        u, rss = self.descent.position()
+        reached = SimpleNamespace(
+            coef=np.array([u, 0 * u]), rss=rss, rank=u.shape[1], kept=np.ones(u.shape[1], bool)
+        )
+        for name in ("n_obs", "n_dropped", "norms", "root_scale", "scale", "shift"):
+            setattr(reached, name, getattr(self.solution, name))
+        fit = DescentFit.__new__(DescentFit)
+        fit.__dict__.update(
+            _schema=Schema(*self.rows.schema()),
+            _model=Model(LINEAR[intercept], cast(Solution, reached)),
+            _total=self.total,
+            coef=self.coef(),
+            loss_history=self.losses(np.concatenate(self.history)),
+            n_iter=self.n_iter,
+            converged=self.descent.converged,
+            learning_rate=self.descent.rate,
+        )
+        return fit
 
 
 def _positive(value: Any, name: str, or_zero: bool = False) -> float:
@@ -217,84 +289,18 @@ def gradient_descent(
     objective = Objective(
         rows, intercept, _precomputes(precompute, rows.inputs.n_rows, p, max_iter)
     )
-    solution, weight = objective.solution, objective.total_weight
-    units = _Units(solution, p)
-
-    means, deviations = objective.columns_summary()
-    sizes = solution.sizes / weight**0.5
-    varies = deviations[:p] > 3 * np.append([0] * intercept, rows.inputs.epsilons) * sizes[:p]
-    # A column that varies only by rounding is not stretched, and so barely takes part.
-    standard = 1 / np.where(varies, deviations[:p], np.where(sizes[:p] > 0, sizes[:p], 1)), means
-    if automatic:
-        frame, sizes = standard, solution.norms / weight**0.5
-        x = units.to_z(start)
-        x[:, 0] += x @ means[:p] - means[p:]
-        x /= frame[0]
-    else:
-        frame, x = (1 / units.scale, -solution.shift), start * units.target_scale[:, None]
-    descent = Descent(objective, frame, standard, np.append(sizes, deviations[p:]), x, rate, tol)
-
-    def shaped(values: Array) -> Any:
-        return read_only(values[..., 0][()] if flat else values)
-
-    def coef() -> Array:
-        return shaped(
-            (
-                units.to_user(descent.position()[0])
-                if automatic
-                else descent.x / units.target_scale[:, None]
-            ).T
-        )
-
-    def losses(rss: Array) -> Array:
-        with np.errstate(over="ignore"):
-            return shaped(rss / (2 * weight) / units.target_scale / units.target_scale)
-
-    history, n_iter, stopped = [descent.position()[1][None]], 0, False
-    stride = (
-        1
-        if callback
-        else max(1, min(max_iter // 200, 10**8 // rows.inputs.n_rows // p))
-        if progress
-        else 10**5
-    )
+    run = _Run(rows, objective, start, rate, tol)
     with _progress_bar(max_iter) if progress else nullcontext() as bar:
-        while n_iter < max_iter and not (descent.converged or descent.diverged or stopped):
-            history.append(descent.advance(min(stride, max_iter - n_iter)))
-            n_iter += len(history[-1])
-            if bar is not None:
-                bar.update(len(history[-1]))
-            if callback and not descent.diverged:
-                stopped = bool(callback(n_iter, coef(), losses(history[-1][0])))
-    if descent.diverged:
-        _refuse_rate(rows, intercept, descent.rate, weight, solution.root_scale)
-    if tol and not (descent.converged or stopped):
+        stopped = run.go(max_iter, callback, bar)
+    if run.descent.diverged:
+        _refuse_rate(rows, intercept, run.descent.rate, run.weight, run.solution.root_scale)
+    if tol and not (run.descent.converged or stopped):
         warn(
             f"gradient descent did not converge in max_iter={max_iter} steps; allow more, "
             + ("or use ols" if automatic else "or use learning_rate='auto'"),
             ConvergenceWarning,
         )
-
-    u, rss = descent.position()
-    fields = {
-        name: getattr(solution, name)
-        for name in ("n_obs", "n_dropped", "norms", "root_scale", "scale", "shift")
-    }
-    reached = SimpleNamespace(
-        **fields, coef=np.array([u, 0 * u]), rss=rss, rank=p, kept=np.ones(p, bool)
-    )
-    fit = DescentFit.__new__(DescentFit)
-    fit.__dict__.update(
-        _parts=(None, None, rows.schema()),
-        _model=Model(LINEAR[intercept], cast(Solution, reached)),
-        _total=deviations[p:] ** 2 * weight,
-        coef=coef(),
-        loss_history=losses(np.concatenate(history)),
-        n_iter=n_iter,
-        converged=descent.converged,
-        learning_rate=descent.rate,
-    )
-    return fit
+    return run.result(intercept)
 
 
 def _progress_bar(total: int) -> Any:

@@ -27,6 +27,8 @@ def is_frame(values: Data) -> bool:
 
 
 def _convert(values: Data, label: str, names: tuple[str, ...] | None = None) -> Columns:
+    if isinstance(values, Columns):
+        return values
     if is_frame(values):
         from ._frames import from_frame
 

@@ -9,10 +9,11 @@ import numpy as np
 from ._arrays import Array, Data
 from ._fit import Fit
 from ._hinges import Knots, check_clock, given_knots, hinge_basis
+from ._inference import ratio
 from ._inputs import as_columns, as_floats, drops, observe
 from ._model import Model, Schema, basis_from, basis_state
 from ._native.basis import LINEAR, Basis
-from ._native.columns import Columns, Rows
+from ._native.columns import Columns
 from ._native.recurrence import interval
 from ._native.summary import Pending, Summary, summarise
 from ._piecewise import PiecewiseFit
@@ -108,7 +109,7 @@ class Accumulator:
     def _start(self, basis: Basis, model: dict[str, Any], missing: str) -> None:
         self._basis, self._model, self._missing = basis, model, missing
         self._seen: _Seen | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal handler may checkpoint in mid-update
 
     def _check_inputs(self, inputs: Columns) -> None:
         if self._basis.terms is not None and inputs.n_columns != len(self._basis.input_scale):
@@ -147,19 +148,9 @@ class Accumulator:
             Overrides the accumulator's choice for this chunk.
         """
         missing, seen = missing or self._missing, self._seen
-        if seen and (seen.schema.names or seen.schema.targets):
-            inputs, targets = (
-                as_columns(X, "X", seen.schema.names),
-                as_columns(y, "y", seen.schema.targets),
-            )
-            rows = Rows(
-                inputs,
-                targets,
-                None if weights is None else as_columns(weights, "weights"),
-                drops(missing),
-            )
-        else:
-            rows = observe(X, y, weights, missing)
+        if seen:
+            X, y = as_columns(X, "X", seen.schema.names), as_columns(y, "y", seen.schema.targets)
+        rows = observe(X, y, weights, missing)
         if seen and not seen.schema.clocks:
             with self._lock:
                 if self._seen and self._seen.pending.hold(rows):
@@ -167,11 +158,9 @@ class Accumulator:
         if rows.inputs.n_rows:
             self._check_inputs(rows.inputs)
             schema = Schema(*rows.schema())
-            if rows.inputs.flat and seen:  # a lone series is not matched by name
-                schema = schema._replace(names=None)
-            self._absorb(
-                schema._replace(targets=None) if seen else schema, summarise(rows, self._basis)
-            )
+            if seen:  # frames were matched above, and a series may have any name
+                schema = schema._replace(names=None, targets=None)
+            self._absorb(schema, summarise(rows, self._basis))
         return self
 
     def _snapshot(self) -> _Seen | None:
@@ -267,19 +256,14 @@ def resume(fit: Fit) -> Accumulator:
     terms = np.vstack([solution.factor, np.zeros((1, model.p))])
     targets = np.vstack([solution.effects, np.sqrt(solution.rss)])
     state = summarise(observe(terms, targets, None, "raise"), LINEAR[0], extended=True).state()
-    state |= {
-        name: getattr(solution, name)
-        for name in ("root_scale", "log_weights", "n_obs", "n_dropped")
-    }
-    with np.errstate(invalid="ignore"):
-        epsilons = np.nan_to_num(solution.noise / (3 * solution.sizes[:-k]))[
-            model.basis.intercept :
-        ]
-    state |= {
-        "shift": solution.shift * state["scale"],
-        "scale": solution.scale * state["scale"],
-        "epsilons": np.append(epsilons, np.zeros(k)),
-    }
+    # The factor is already in the fit's scale, so undo any that summarising it has added.
+    extra = state["scale"]
+    state["products"] /= np.outer(extra[:-k], extra)
+    state["squares"] /= extra[-k:] ** 2
+    for name in ("scale", "shift", "root_scale", "log_weights", "n_obs", "n_dropped"):
+        state[name] = getattr(solution, name)
+    rounding = np.nan_to_num(ratio(solution.noise, 3 * solution.sizes[:-k]))  # as the fit judged it
+    state["epsilons"] = np.append(rounding[model.basis.intercept :], np.zeros(k))
     accumulator = Accumulator(model.basis.intercept)
     accumulator._absorb(fit._schema, Summary.from_state(model.basis, state))
     return accumulator
