@@ -85,7 +85,7 @@ def keys_of(values: Data) -> tuple[NDArray[Any], NDArray[Any] | None]:
     if series.null_count():
         return np.ma.masked_array(np.zeros(len(series)), series.is_null().to_numpy()), None
     if series.dtype in (nw.String, nw.Categorical, nw.Enum) and len(series):
-        labels = series.unique().to_list()
+        series, labels = series.alias("by"), series.unique().to_list()  # replacing needs a name
         codes = series.replace_strict(labels, range(len(labels)), return_dtype=nw.Int64)
         return codes.to_numpy(), np.array(labels, object)
     return _cells(series, "by")[0] if series.dtype.is_temporal() else series.to_numpy(), None
