@@ -85,6 +85,22 @@ def test_ctrl_c(call):
     assert interrupt(call)[0] == 2
 
 
+@posix
+def test_an_interrupted_update_changes_nothing():
+    output = run("""
+        import pickle
+        total = fastreg.Accumulator().update([0, 1], [1, 3]).update([2], [5])
+        before, endless = pickle.dumps(total), np.broadcast_to(1.0, 10**13)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        try:
+            total.update(endless, endless)
+        except KeyboardInterrupt:
+            print(pickle.dumps(total) == before)
+    """)
+    assert output.split() == ["True"]
+
+
 @pytest.mark.skipif(sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="needs RLIMIT_AS")
 def test_a_failed_allocation_is_a_memory_error():
     output = run("""

@@ -193,3 +193,12 @@ def test_partial_fit_is_exact(rng, first, intercept):
     assert_allclose(model.coef_, want.coef_, rtol=1e-9)
     assert_allclose(model.fit_.stderr, want.fit_.stderr)
     assert_allclose(model.fit_.loglik, want.fit_.loglik)
+
+
+def test_partial_fit_after_a_fit_with_a_constant_column(rng):
+    X, y = rng.random((200, 2)) + 50, rng.random(200)
+    X[:100, 0] = 3
+    with pytest.warns(fastreg.RankWarning):
+        model = LinearRegression().fit(X[:100], y[:100])
+    model.partial_fit(X[100:], y[100:])
+    assert_allclose([model.intercept_, *model.coef_], fastreg.ols(X, y).coef, rtol=1e-11)
