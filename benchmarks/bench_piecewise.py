@@ -49,7 +49,7 @@ def test_memory(added_memory):
 def test_quality(report):
     """pwlf never finds a lower RSS, where its knots leave two points in each segment."""
     compared = lower = 0
-    for seed in range(288):
+    for seed in range(411):
         x, y, n_knots = broken_line(seed)
         peer = pwlf.PiecewiseLinFit(x, y, seed=seed)
         breaks = peer.fit(n_knots + 1)
