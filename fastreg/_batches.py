@@ -6,7 +6,7 @@ import numpy as np
 
 from ._arrays import Data, as_array, index_of
 from ._fits import Fits
-from ._inputs import as_columns, drops, is_frame, observe, whole_number
+from ._inputs import as_columns, count_terms, drops, is_frame, observe, whole_number
 from ._keys import encode
 from ._model import Schema
 from ._native.batch import new_results, solve_groups, solve_stack
@@ -20,9 +20,7 @@ SHARED_TARGETS = 256  # fits that share one factorisation; more would overflow t
 def _n_terms(rows: Rows, intercept: bool) -> int:
     if not rows.inputs.n_rows:
         raise ValueError("X has no rows; a fit needs at least one")
-    if not (rows.inputs.n_columns or intercept):
-        raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
-    return rows.inputs.n_columns + bool(intercept)
+    return count_terms(rows, intercept)
 
 
 def _one_target(X: Data, y: Data, weights: Data, missing: str) -> Rows:

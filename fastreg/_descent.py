@@ -14,7 +14,7 @@ from ._arrays import Array, Data
 from ._estimates import PerTarget
 from ._fit import Fit
 from ._inference import ratio
-from ._inputs import observe, whole_number
+from ._inputs import count_terms, observe, whole_number
 from ._model import Model, Schema
 from ._native.basis import LINEAR
 from ._native.blas import exclusive
@@ -282,9 +282,7 @@ def gradient_descent(
     rate = 0.0 if automatic else _positive(learning_rate, "learning_rate")
     max_iter, tol = whole_number(max_iter, "max_iter", 0), _positive(tol, "tol", or_zero=True)
     rows, intercept = observe(X, y, weights, missing), bool(intercept)
-    p, k, flat = intercept + rows.inputs.n_columns, rows.targets.n_columns, rows.targets.flat
-    if not p:
-        raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
+    p, k, flat = count_terms(rows, intercept), rows.targets.n_columns, rows.targets.flat
     start = _starting_point(initial, p, k, flat)
     objective = Objective(
         rows, intercept, _precomputes(precompute, rows.inputs.n_rows, p, max_iter)

@@ -70,3 +70,15 @@ def observe(X: Data, y: Data, weights: Data, missing: str, label: str = "X") -> 
         None if weights is None else as_columns(weights, "weights"),
         missing != "raise" and drops(missing),
     )
+
+
+def check_one_variable(rows: Rows) -> None:
+    if rows.inputs.n_columns != 1:
+        raise ValueError(f"x must be one variable, but it has {rows.inputs.n_columns} columns")
+
+
+def count_terms(rows: Rows, intercept: bool) -> int:
+    """The size of a linear model, which must not be empty."""
+    if not (rows.inputs.n_columns or intercept):
+        raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
+    return rows.inputs.n_columns + bool(intercept)

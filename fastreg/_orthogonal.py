@@ -7,21 +7,27 @@ import numpy as np
 
 from ._arrays import Array, Data
 from ._fit import Fit
-from ._inputs import as_columns, observe
+from ._inputs import as_columns, check_one_variable, observe
 from ._model import Schema, basis_from, basis_state
 from ._native.basis import Basis
 from ._native.columns import Rows
 from ._native.recurrence import Domain, domain_of, legendre
 from ._native.rowwise import Evaluator
 from ._native.solver import solve
-from ._recurrence import Orthogonalised, as_chebyshev, check_degree, orthogonalise, with_terms
+from ._recurrence import (
+    Orthogonalised,
+    as_chebyshev,
+    check_degree,
+    orthogonalise,
+    requested_degree,
+    with_terms,
+)
 from ._selection import best_prefix, nested_rss
 from ._state import pack, read_only, unpack
 
 
 def _build(rows: Rows, degree: int, strict: bool) -> tuple[Domain, Orthogonalised]:
-    if rows.inputs.n_columns != 1:
-        raise ValueError(f"x must be one variable, but it has {rows.inputs.n_columns} columns")
+    check_one_variable(rows)
     domain = domain_of(rows)
     start = legendre(domain, min(degree, rows.inputs.n_rows - 1), True, False)
     found = orthogonalise(rows, start)
@@ -198,8 +204,7 @@ def orthogonal(
         If the points do not support this degree; see `OrthogonalBasis`.
     """
     rows = observe(x, y, weights, missing, "x")
-    automatic = isinstance(degree, str) and degree == "auto"
-    highest = check_degree(max_degree, "max_degree") if automatic else check_degree(degree)
+    automatic, highest = requested_degree(degree, max_degree)
     domain, (basis, solution, supported, _) = _build(rows, highest, strict=not automatic)
     if automatic:
         n_terms = best_prefix(solution, supported + 1, rows.targets.epsilons)

@@ -11,7 +11,7 @@ from ._arrays import Array, Data, LazyInput
 from ._fit import Fit
 from ._hinges import Knots, check_clock, check_inside, found_knots, given_knots, hinge_basis
 from ._inference import check_cov, ratio, row_norms
-from ._inputs import as_floats, observe, whole_number
+from ._inputs import as_floats, check_one_variable, observe, whole_number
 from ._model import Model
 from ._native.columns import Rows
 from ._native.knot_search import best_knots
@@ -179,8 +179,7 @@ def piecewise(
                 "a knot search (n_knots) is not available for Dask input; give knots"
             ) from None
         return cast(PiecewiseFit, fit_lazily(x, y, weights, missing=missing, cov=cov, knots=knots))
-    if rows.inputs.n_columns != 1:
-        raise ValueError(f"x must be one variable, but it has {rows.inputs.n_columns} columns")
+    check_one_variable(rows)
     domain = domain_of(rows)
     if knots is None:
         automatic = isinstance(n_knots, str) and n_knots == "auto"

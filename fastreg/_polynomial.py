@@ -14,7 +14,7 @@ from ._native.basis import Basis
 from ._native.columns import Rows
 from ._native.recurrence import Domain, condition_bound, domain_of, legendre
 from ._native.solver import Solution, solve
-from ._recurrence import MAX_TERMS, as_chebyshev, check_degree, orthogonalise, with_terms
+from ._recurrence import MAX_TERMS, as_chebyshev, orthogonalise, requested_degree, with_terms
 from ._selection import best_prefix
 from ._surface import StationaryPoint, stationary_point
 from ._warnings import warn
@@ -170,8 +170,7 @@ def polynomial(
     >>> polynomial([0, 1, 2, 3], [1, 2, 5, 10], 2).coef
     array([1., 0., 1.])
     """
-    automatic = isinstance(degree, str) and degree == "auto"
-    chosen = check_degree(max_degree, "max_degree") if automatic else check_degree(degree)
+    automatic, chosen = requested_degree(degree, max_degree)
     try:
         rows = observe(x, y, weights, missing, "x")
     except LazyInput:

@@ -30,6 +30,13 @@ def check_degree(degree: Any, name: str = "degree") -> int:
     return whole_number(degree, name, 0, MAX_TERMS - 1)
 
 
+def requested_degree(degree: Any, max_degree: Any) -> tuple[bool, int]:
+    """Whether the degree is to be chosen, and the highest one to fit."""
+    if isinstance(degree, str) and degree == "auto":
+        return True, check_degree(max_degree, "max_degree")
+    return False, check_degree(degree)
+
+
 def with_terms(basis: Basis, terms: Any, delicate: bool) -> Basis:
     return Basis(
         basis.intercept, terms, basis.input_scale, basis.input_shift, delicate, basis.plain_powers
