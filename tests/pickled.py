@@ -1,15 +1,21 @@
 """One object of each stored type. Run this file to write the fixtures of a new format."""
 
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import fastreg
+from fastreg import sklearn as estimators
 
 X = np.array([0, 1, 2, 3, 5, 8, 9, 11, 12, 14.0])
 Y = np.array([1, 3, 2, 6, 9, 7, 4, 3, 1, 2.0])
 DAYS = X.astype("M8[D]")
+TABLE = np.c_[X, X % 3, X % 4]
+ALIASED = np.c_[X, X % 3, X + 2 * (X % 3) + 5]
+WIDE = (np.arange(10)[:, None] ** 2 * np.arange(501) % 101).astype(float)
 FOLDER = Path(__file__).with_name("pickles")
 
 
@@ -28,7 +34,31 @@ def examples():
     }
 
 
+def fitted_estimators():
+    """Each estimator, with the X that it was fitted to."""
+    linear, frame = estimators.LinearRegression, pd.DataFrame(TABLE, columns=["a", "b", "c"])
+    with warnings.catch_warnings(action="ignore", category=fastreg.RankWarning):
+        return {
+            "linear": (linear().fit(TABLE, np.c_[Y, X * Y], Y), TABLE),
+            "frame": (linear(fit_intercept=False).fit(frame, Y), frame),
+            "partial": (linear().fit(TABLE[:6], Y[:6]).partial_fit(TABLE[6:], Y[6:]), TABLE),
+            "aliased": (linear().fit(ALIASED, Y), ALIASED),
+            "aliased partial": (linear().partial_fit(ALIASED, Y), ALIASED),
+            "wide": (linear().fit(WIDE, Y), WIDE),
+            "polynomial": (estimators.PolynomialRegression().fit(TABLE[:, :2], Y), TABLE[:, :2]),
+            "aliased polynomial": (
+                estimators.PolynomialRegression(3).fit(TABLE[:, 1:2], Y),
+                TABLE[:, 1:2],
+            ),
+            "orthogonal": (estimators.OrthogonalPolynomialRegression(3).fit(TABLE, Y), TABLE),
+            "piecewise": (estimators.PiecewiseRegression().fit(TABLE, Y), TABLE),
+            "descent": (estimators.GradientDescentRegressor().fit(TABLE, Y), TABLE),
+        }
+
+
 if __name__ == "__main__":
-    stored = examples()
-    with (FOLDER / f"format-{stored['ols'].__getstate__()['format']}.pickle").open("xb") as file:
-        pickle.dump(stored, file, protocol=4)
+    version = examples()["ols"].__getstate__()["format"]
+    models = {name: model for name, (model, _) in fitted_estimators().items()}
+    for name, stored in (("format", examples()), ("estimators", models)):
+        if not (path := FOLDER / f"{name}-{version}.pickle").exists():
+            path.write_bytes(pickle.dumps(stored, protocol=4))

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from pickled import DAYS, FOLDER, X, examples
+from pickled import DAYS, FOLDER, X, Y, examples, fitted_estimators
 
 import fastreg
 
@@ -34,17 +34,49 @@ def behaviour(thing):
     return seen | {"predict": thing.predict(x)}
 
 
-@pytest.mark.parametrize("source", ["now", *sorted(path.name for path in FOLDER.iterdir())])
-@pytest.mark.parametrize("name", examples())
-def test_pickles_open_whole(source, name):
-    stored = pickle.dumps(examples()) if source == "now" else (FOLDER / source).read_bytes()
-    got, want = behaviour(PublicOnly(io.BytesIO(stored)).load()[name]), behaviour(examples()[name])
+def assert_alike(got, want):
     assert got.keys() == want.keys()
     for key, value in want.items():
         if np.asarray(value).dtype.kind == "f":
             assert_allclose(got[key], value, rtol=1e-9, atol=1e-13, err_msg=key)
         else:
             assert np.array_equal(got[key], value), key
+
+
+def sources(kind):
+    return ["now", *sorted(path.name for path in FOLDER.glob(f"{kind}-*"))]
+
+
+@pytest.mark.parametrize("source", sources("format"))
+@pytest.mark.parametrize("name", examples())
+def test_pickles_open_whole(source, name):
+    stored = pickle.dumps(examples()) if source == "now" else (FOLDER / source).read_bytes()
+    assert_alike(
+        behaviour(PublicOnly(io.BytesIO(stored)).load()[name]), behaviour(examples()[name])
+    )
+
+
+def estimator_behaviour(model, X):
+    names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
+    seen = {name: getattr(model, name) for name in names if name != "fit_"} | model.get_params()
+    seen["predict"] = model.predict(X)
+    if model.fit_ is not None:
+        seen |= {"fit_.coef": model.fit_.coef, "fit_.rss": model.fit_.rss}
+        if hasattr(model, "partial_fit"):
+            y = np.c_[Y, Y] if model.coef_.ndim == 2 else Y
+            seen["resumed"] = model.partial_fit(X * X, y).coef_
+    return seen
+
+
+@pytest.mark.filterwarnings("ignore::fastreg.RankWarning")
+@pytest.mark.parametrize("source", sources("estimators"))
+@pytest.mark.parametrize("name", fitted_estimators())
+def test_estimators_open_whole(source, name):
+    fresh, inputs = fitted_estimators()[name]
+    stored = pickle.dumps({name: fresh}) if source == "now" else (FOLDER / source).read_bytes()
+    assert_alike(
+        estimator_behaviour(pickle.loads(stored)[name], inputs), estimator_behaviour(fresh, inputs)
+    )
 
 
 def test_a_fit_holds_no_data(rng):
