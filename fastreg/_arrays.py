@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[Any]  # of any dtype, complex included
 Data: TypeAlias = Any  # an array, a list, a frame or a series
 
 # What a time column counts its seconds on. Plain numbers have no clock.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Data, as_array, index_of
-from ._fits import Fits
+from ._fits import ARRAYS, Fits
 from ._inputs import as_columns, count_terms, drops, is_frame, observe, whole_number
 from ._keys import encode
 from ._model import Schema
@@ -13,6 +13,7 @@ from ._native.batch import new_results, solve_groups, solve_stack
 from ._native.columns import Columns, Rows, check_aligned
 from ._native.rowwise import survey
 from ._native.windows import solve_windows
+from ._warnings import warn_of_tiny
 
 SHARED_TARGETS = 256  # fits that share one factorisation; more would overflow the cache
 
@@ -28,6 +29,13 @@ def _one_target(X: Data, y: Data, weights: Data, missing: str) -> Rows:
     if rows.targets.n_columns != 1:
         raise ValueError(f"y must be one target, but it has {rows.targets.n_columns} columns")
     return rows
+
+
+def _finish(kind: str, rows: Rows, results: dict[str, Any], keys: Any = None) -> Fits:
+    fits = Fits(kind, Schema(*rows.schema()), results, keys)
+    if names := [fits.terms[j] for j in results["suspects"].nonzero()[0]]:
+        warn_of_tiny(names, "in some fits y does not plainly depend on it")
+    return fits
 
 
 class _Layers:
@@ -106,7 +114,7 @@ def stacked(
     strides, mask_strides = zip(*(layer.strides() for layer in layers), strict=True)
 
     def solve(start: int, stop: int, width: int) -> Any:
-        part = {name: array[start:stop] for name, array in results.items()}
+        part = results | {name: results[name][start:stop] for name in ARRAYS}
         return start < stop and solve_stack(
             rows_at(start, width), intercept, strides, mask_strides, part
         )
@@ -120,7 +128,7 @@ def stacked(
             rows_at(failure[0]).refuse(*failure[1:])
         except ValueError as error:
             raise ValueError(f"in fit {failure[0]}, {error}") from None
-    return Fits("stacked", Schema(*rows_at(0).schema()), results)
+    return _finish("stacked", rows_at(0), results)
 
 
 def grouped(
@@ -152,7 +160,7 @@ def grouped(
     candidates, codes = encode(by, rows.inputs.n_rows)
     counts = np.bincount(codes, minlength=len(candidates))
     results = solve_groups(rows, intercept, codes, counts)
-    return Fits("grouped", Schema(*rows.schema()), results, candidates[counts > 0])
+    return _finish("grouped", rows, results, candidates[counts > 0])
 
 
 def rolling(
@@ -194,4 +202,4 @@ def rolling(
     results = solve_windows(
         rows, intercept, min(window or m, m), min(least, m + 1), max(largest_weight, 0) ** 0.5
     )
-    return Fits("rolling", Schema(*rows.schema()), results)
+    return _finish("rolling", rows, results)

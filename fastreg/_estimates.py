@@ -160,7 +160,7 @@ class Estimates:
 
     @cached_property
     def aliased(self) -> tuple[str, ...]:
-        """The names of the terms that earlier ones already explain."""
+        """The names of the terms that the others already explain."""
         return tuple(self.terms[j] for j in np.flatnonzero(~self._model.kept))
 
     @cached_property

@@ -1,5 +1,6 @@
 """`Fit`, the result of every model."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -27,7 +28,7 @@ from ._native.rowwise import survey
 from ._native.solver import Solution
 from ._state import read_only
 from ._tables import Summary, Table
-from ._warnings import listing, warn
+from ._warnings import listing, warn, warn_of_tiny, why_aliased
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,14 +61,17 @@ class Fit(Estimates):
         fit = cls.__new__(cls)
         fields["coef"], fields["stderr"] = solution.report(basis, schema[3])
         fields["_parts"] = basis, solution, schema
-        fit.__dict__.update(fields)
+        object.__setattr__(fit, "__dict__", fields)
         if solution.deficient:
-            fit.__dict__["_deficient"] = True
+            fields["_deficient"] = True
             fit._warn_of_aliases()
         return fit
 
+    def _warn_of_suspects(self, suspects: Sequence[int]) -> None:
+        warn_of_tiny([self.terms[j] for j in suspects])
+
     def _warn_of_aliases(self) -> None:
-        cause = "earlier terms already explain them"
+        cause = why_aliased(self._model.solution.root_range, "other terms already explain them")
         if self.n_obs < len(self.terms):
             cause = f"there are more terms ({len(self.terms)}) than rows ({self.n_obs})"
         warn(f"aliased terms get a coefficient of 0, because {cause}: {listing(self.aliased)}")

@@ -1,6 +1,7 @@
 """The input rules, the same for every entry point: anything array-like becomes `Columns`."""
 
 import operator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -54,6 +55,12 @@ def as_floats(columns: Columns, origin: float | Array = 0.0, unit: float = 1.0) 
     n = columns.n_columns
     evaluator = Evaluator(LINEAR[0], np.full(n, 1 / unit), np.full(n, origin / unit))
     return evaluator.terms(Rows(columns, None, None, True), n)
+
+
+def select(columns: Columns, chosen: Iterable[int]) -> Columns:
+    """These of the columns, in place, from inputs that have no gaps."""
+    vectors = [v for array in columns.arrays for v in array.reshape(len(array), -1).T]
+    return Columns(columns.label, tuple(vectors[j] for j in chosen))
 
 
 def drops(missing: str) -> bool:

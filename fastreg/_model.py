@@ -16,17 +16,21 @@ from ._warnings import listing
 
 SOLUTION_FIELDS = (
     "coef",
+    "constant",
     "effects",
     "extended",
     "factor",
     "inverse",
     "kept",
+    "level",
     "log_weights",
     "n_dropped",
     "n_obs",
     "noise",
     "norms",
     "rank",
+    "remainders",
+    "root_range",
     "root_scale",
     "rss",
     "scale",
@@ -157,6 +161,7 @@ class Model:
         """The rows where an aliased column is not the fitted combination of the others.
 
         A relation holds to its noise over the fitted rows, and so to noise · √leverage at any.
+        One fitted row may also hold the whole of its remainder.
         """
         relations = self.solution.inverse[~self.kept]
         if self.basis.terms is None:  # the new rows may be coarser than the fitted ones
@@ -165,12 +170,13 @@ class Model:
             rounding = inputs.epsilons.max(keepdims=True)
         rounding = rounding * self.solution.sizes[: self.p]
         noise = np.linalg.norm(relations * np.maximum(self.solution.noise, rounding), axis=1)
+        remainders = self.solution.remainders[~self.kept]
         zeros = np.zeros(len(relations))
         rows = Rows(inputs, None, None, True)
         gaps = self.evaluator.values(rows, relations[None], zeros, zeros + 1)
-        return np.asarray(
-            (abs(gaps) > 8 * np.sqrt(self.leverage(inputs))[:, None] * noise).any(axis=1)
-        )
+        allowed = 8 * np.sqrt(self.leverage(inputs))[:, None] * np.maximum(noise, remainders)
+        allowed += 2 * remainders / (self.solution.root_range[1] * self.solution.root_scale)
+        return np.asarray((abs(gaps) > allowed).any(axis=1))
 
     def to_user(self, directions: Array) -> Array:
         """Map changes of Z's coefficients, shape (k, p, n), to changes of the user's."""

@@ -45,7 +45,8 @@ def ols(
     Warns
     -----
     RankWarning
-        If earlier columns explain a column. Its coefficient is then 0.
+        If other columns explain a column, whose coefficient is then 0; or if a column is so tiny
+        that it may be rounding noise, and y does not plainly depend on it.
 
     Examples
     --------
@@ -61,5 +62,8 @@ def ols(
             X, y, weights, missing=missing, cov=cov, intercept=intercept, method=method
         )
     basis = LINEAR[1 if intercept else 0]
-    fit = Fit._of(rows.schema(), basis, solve(rows, basis, method))
+    solution = solve(rows, basis, method)
+    fit = Fit._of(rows.schema(), basis, solution)
+    if suspects := solution.suspects:
+        fit._warn_of_suspects(suspects)
     return fit if cov == "classical" else fit._with_cov(rows, cov)

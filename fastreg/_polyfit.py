@@ -1,24 +1,43 @@
 """`polyfit`, a drop-in for NumPy's."""
 
 import math
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ._arrays import Array, Data, index_of, refuse_lazy
+from ._arrays import Array, Data, Matrix, index_of, refuse_lazy
+from ._contract import EPSILON, Answer, Problem, is_preferred
 from ._inputs import as_columns, as_floats, observe
 from ._lstsq import lstsq
-from ._minimum_norm import underdetermined
 from ._native.basis import Basis
-from ._native.columns import Rows, check_aligned
+from ._native.blas import exclusive
+from ._native.columns import Rows
 from ._native.dropin import spectrum
-from ._native.recurrence import domain_of, powers_lose_fit, vandermonde_factor
+from ._native.recurrence import Domain, domain_of, rounding_of_powers, vandermonde_factor
 from ._native.rowwise import survey
 from ._native.solver import Solution
-from ._polynomial import solve_polynomial
+from ._polynomial import HARMLESS_ROUNDING, solve_polynomial
+from ._positional import check_order, split_gaps
+from ._proposal import Proposal
 from ._recurrence import check_degree
-from ._warnings import warn
+from ._warnings import warn, why_aliased
+
+POINTER = "use fastreg.polynomial, whose predict stays accurate"
+_NO_RSS = np.empty(0)
+
+
+@dataclass(slots=True)
+class _Powers:
+    """A fit in plain powers, highest first."""
+
+    coef: Matrix
+    rss: Array  # if `full` or `cov`
+    rank: int
+    singular: Array | None  # of the Vandermonde matrix with unit columns, if `full`
+    root: Matrix | None  # F with FFᵀ the unscaled covariance, if that was asked for and exists
+    trouble: str | None  # to warn of
 
 
 def polyfit(
@@ -37,12 +56,13 @@ def polyfit(
     x : array_like
         Shape (m,).
     y : array_like
-        Shape (m,) or (m, k).
+        Shape (m,) or (m, k). With two dimensions, a NaN makes only that target's results NaN.
     deg : int
         The degree.
     rcond : float, optional
         Drop singular values of the column-scaled Vandermonde matrix below this fraction of the
-        largest, as NumPy does. By default only too few distinct x lower the rank.
+        largest, as NumPy does. By default they are dropped only where plain powers could not
+        otherwise fit as well as NumPy's do.
     full : bool
         Also return the RSS, the rank, those singular values and `rcond`.
     w : array_like, optional
@@ -60,61 +80,60 @@ def polyfit(
         If the rank is deficient, or if plain powers cannot reproduce the fit; unless `full`.
     """
     degree = check_degree(int(deg), "deg")
-    if not (type(x) is type(y) is np.ndarray):
-        for label, values in (("x", x), ("y", y)):
-            refuse_lazy(values, label)
-        x, y = (values if hasattr(values, "shape") else np.asanyarray(values) for values in (x, y))
-    _check_shapes(x.shape, y.shape, None if w is None else np.shape(w))
-    if _kind(x) == "c" or _kind(y) == "c":
-        coef, rss, rank, singular, root = _complex(x, y, degree, rcond, w, cov and not full)
-    else:
-        weights, unit = (None, 1.0) if w is None else _squared(w)
-        if w is not None:
-            check_aligned(("x", index_of(x)), ("y", index_of(y)), ("w", index_of(w)))
-        rows = observe(x, y, weights, "raise", "x")
-        domain = domain_of(rows)
-        basis, solution = solve_polynomial(rows, domain, degree, True)
-        rising, rank = solution.report(basis, len(y.shape) == 1)[0], solution.rank
-        if full or rcond is not None or solution.deficient:
-            rising, rank, singular = _in_powers(basis, solution, rising, rcond)
-        if full or cov:
-            unit /= solution.root_scale
-            rss = solution.rss * (unit / solution.scale[degree + 1 :]) ** 2
-        if cov and not full:
-            expansion, exponents = basis.expansion()
-            root = (
-                np.ldexp(np.einsum("ik,jk", expansion, solution.inverse), exponents[:, None])[::-1]
-                / unit
-            )
-        if not full and rank > degree and powers_lose_fit(solution, domain, rising):
-            warn(
-                "plain powers of this x cannot reproduce the fit once they are rounded; use "
-                "fastreg.polynomial, whose predict stays accurate"
-            )
-        coef = rising[::-1].copy()
+    if not (type(x) is type(y) is np.ndarray and (w is None or type(w) is np.ndarray)):
+        check_order(x=x, y=y, w=w)
+        x, y, w = (_by_position(*pair) for pair in ((x, "x"), (y, "y"), (w, "w")))
+    _check_shapes(x.shape, y.shape, None if w is None else w.shape)
+    fitter = _complex if _kind(x) == "c" or _kind(y) == "c" else _real
+    try:
+        fit = fitter(x, y, w, degree, rcond, full, cov)
+    except ValueError:
+        if np.ma.is_masked(y) or not (split := split_gaps(np.asarray(y))):
+            raise
+        fit = fitter(x, split[0], w, degree, rcond, full, cov)
+        fit = replace(fit, coef=split[1](fit.coef), rss=split[1](fit.rss))
 
     m = x.shape[0]
     if full:
-        epsilon = np.finfo(x.dtype if _kind(x) in ("f", "c") else float).eps
-        rss = rss if degree < rank < m else rss[:0]
-        return coef, rss, np.int32(rank), singular, m * epsilon if rcond is None else rcond
-    if rank <= degree:
-        warn(f"Polyfit may be poorly conditioned: x determines {rank} of {degree + 1} terms")
+        rss = fit.rss if degree < fit.rank < m else fit.rss[:0]
+        return fit.coef, rss, np.intc(fit.rank), fit.singular, _cutoff(x, rcond)
+    if fit.trouble:
+        warn(fit.trouble)
     if not cov:
-        return coef
+        return fit.coef
     if cov != "unscaled" and m <= degree + 1:
         raise ValueError(
             "the number of data points must exceed order to scale the covariance matrix"
         )
-    if rank <= degree:
+    if fit.root is None:
         raise LinAlgError("Singular matrix: a rank-deficient fit has no covariance; lower deg")
-    covariance = np.einsum("ik,jk", root, root)
-    factor = 1.0 if cov == "unscaled" else rss / (m - degree - 1)
-    return coef, (covariance if coef.ndim == 1 else covariance[..., None]) * factor
+    covariance = np.einsum("ik,jk", fit.root, fit.root)
+    factor = 1.0 if cov == "unscaled" else fit.rss / (m - degree - 1)
+    return fit.coef, (covariance if fit.coef.ndim == 1 else covariance[..., None]) * factor
+
+
+def _by_position(values: Data, label: str) -> Data:
+    """An argument that has a shape and no index. Categories stand for their values."""
+    refuse_lazy(values, label)
+    if values is None or (index_of(values) is None and hasattr(values, "shape")):
+        return values
+    if index_of(values) is None or "category" in map(str, np.ravel(values.dtypes)):
+        return np.asanyarray(values)
+    return values.reset_index(drop=True)
+
+
+def _cutoff(x: Data, rcond: float | None) -> Any:
+    """NumPy's."""
+    if rcond is not None:
+        return rcond
+    return x.shape[0] * np.finfo(x.dtype if _kind(x) in ("f", "c") else float).eps
 
 
 def _kind(values: Data) -> str:
-    return getattr(getattr(values, "dtype", None), "kind", "")
+    try:
+        return values.dtype.kind
+    except AttributeError:  # a frame, or a series that is not NumPy's
+        return ""
 
 
 def _check_shapes(x: tuple[int, ...], y: tuple[int, ...], w: tuple[int, ...] | None) -> None:
@@ -135,40 +154,108 @@ def _squared(w: Data) -> tuple[Array, float]:
     return np.square(weights, out=weights), unit
 
 
-def _in_powers(
-    basis: Basis, solution: Solution, rising: Array, rcond: float | None
-) -> tuple[Array, int, Array]:
-    """NumPy's rank, singular values and truncation, from the factor of its scaled Vandermonde."""
-    factor, lengths = vandermonde_factor(basis, solution)
-    p, singular = len(factor), spectrum(factor.copy())[: solution.n_obs]
-    if not solution.deficient and (rcond is None or singular[-1] > rcond * singular[0]):
-        return rising, p, singular
-    kept = solution.kept
-    effects = (
-        solution.effects + np.outer(solution.factor[:, 0], solution.shift[p:])
-    ) / solution.scale[p:]
-    if rcond is None:
-        scaled, rank = underdetermined(factor[kept], effects[kept]), solution.rank
-    else:
-        scaled, _, found, _ = lstsq(factor[kept], effects[kept], rcond)
-        rank = int(found)
-    return (scaled / lengths[:, None]).reshape(rising.shape), rank, singular
+def _real(
+    x: Data, y: Data, w: Data, degree: int, rcond: float | None, full: bool, cov: object
+) -> _Powers:
+    weights, unit = (None, 1.0) if w is None else _squared(w)
+    rows = observe(x, y, weights, "raise", "x")
+    domain = domain_of(rows)
+    basis, solution = solve_polynomial(rows, domain, degree, True)
+    rising = solution.report(basis, len(y.shape) == 1)[0]
+    harm, loss = rounding_of_powers(basis, solution, domain.low, domain.high, rising)
+    unit /= solution.root_scale
+    rss = _NO_RSS
+    if full or cov:
+        with np.errstate(over="ignore"):
+            rss = solution.rss * (unit / solution.scale[degree + 1 :]) ** 2
+    trouble = None
+    if not loss <= 1e-6:
+        trouble = (
+            f"plain powers of this x cannot reproduce the fit once they are rounded; {POINTER}"
+        )
+    root = _root(basis, solution) / unit if cov and not (full or solution.deficient) else None
+    fit = _Powers(rising[::-1].copy(), rss, solution.rank, None, root, trouble)
+
+    if not solution.deficient:
+        is_safe = rcond is None and harm <= HARMLESS_ROUNDING
+        if is_safe and not full:
+            return fit
+        singular = spectrum(vandermonde_factor(basis, solution))
+        if is_safe or singular[-1] > _cutoff(x, rcond) * singular[0]:  # NumPy keeps all too
+            return replace(fit, singular=singular)
+    return _settled(fit, rows, w, domain, solution, _cutoff(x, rcond), rcond is not None)
 
 
-def _complex(x: Data, y: Data, degree: int, rcond: float | None, w: Data, cov: object) -> Any:
-    """Complex x has no real interval to map, so this is the one place with a Vandermonde matrix."""
+def _root(basis: Basis, solution: Solution) -> Array:
+    expansion, exponents = basis.expansion()
+    return np.ldexp(np.einsum("ik,jk", expansion, solution.inverse), exponents[:, None])[::-1]
+
+
+def _settled(
+    fit: _Powers,
+    rows: Rows,
+    w: Data,
+    domain: Domain,
+    solution: Solution,
+    cutoff: float,
+    explicit: bool,
+) -> _Powers:
+    """Choose between the exact fit and NumPy's truncated one, on NumPy's own matrix."""
+    p = len(fit.coef)
+    exponent = math.frexp(max(-domain.low[0], domain.high[0]))[1] - 1  # so that no power overflows
+    roots = np.ones(rows.inputs.n_rows) if w is None else as_floats(as_columns(w, "w"))[:, 0]
+    x, y = as_floats(rows.inputs, 0, 2.0**exponent)[:, 0], as_floats(rows.targets)
+    roots, x, y = roots[roots != 0], x[roots != 0], y[roots != 0]
+    w_exponent = math.frexp(abs(roots).max())[1]
+    problem, lengths = _vandermonde(x / 2, y, np.ldexp(roots, -w_exponent), p)
+    exponents = (exponent + 1) * np.arange(p)[::-1, None]
+    found, _, rank, singular = lstsq(problem.a, problem.b, cutoff)
+    if not explicit:
+        with np.errstate(all="ignore"):
+            scaled = np.ldexp(fit.coef.reshape(p, -1), exponents) * lengths
+        ours = Proposal(scaled, fit.rss, fit.rank, fit.rank == p, solution.doubted)
+        if is_preferred(ours, Answer(found, fit.rss, int(rank), singular), problem, EPSILON):
+            trouble = _too_few(solution, fit.rank, p) or fit.trouble
+            return replace(fit, singular=singular, trouble=trouble)
+    coef = np.ldexp(found / lengths, -exponents).reshape(fit.coef.shape)
+    trouble = _too_few(solution, int(rank), p)
+    if rank < p == fit.rank and not explicit:
+        trouble = (
+            f"Polyfit may be poorly conditioned: plain powers of this x hold only {rank} of {p} "
+            f"terms once they are rounded; {POINTER}"
+        )
+    return _Powers(coef, fit.rss, int(rank), singular, fit.root, trouble)
+
+
+def _too_few(solution: Solution | None, rank: int, p: int) -> str | None:
+    if rank == p:
+        return None
+    cause = why_aliased(solution.root_range if solution else (1, 1), "x determines no more")
+    return f"Polyfit may be poorly conditioned: {rank} of {p} terms are fitted, because {cause}"
+
+
+def _vandermonde(x: Matrix, y: Matrix, roots: Matrix, p: int) -> tuple[Problem, Matrix]:
+    """NumPy's weighted problem with unit columns, and the lengths that they had, as a column."""
+    matrix = np.vander(x, p) * roots[:, None]
+    lengths = np.sqrt((matrix * matrix).sum(axis=0))  # not conjugated, as in NumPy
+    lengths[lengths == 0] = 1
+    matrix /= lengths
+    return Problem(matrix, y * roots[:, None], len(x)), lengths[:, None]
+
+
+def _complex(
+    x: Data, y: Data, w: Data, degree: int, rcond: float | None, full: bool, cov: object
+) -> _Powers:
+    """Complex x has no real interval to map, so `lstsq` solves NumPy's own problem."""
     for label, values in (("x", x), ("y", y), ("w", w)):
         if np.ma.is_masked(values) or (values is not None and not np.isfinite(values).all()):
             raise ValueError(f"{label} has a NaN, infinite or masked cell; drop that row")
-    root_weight = np.ones(len(x)) if w is None else np.asarray(w)
-    matrix = np.vander(np.asarray(x) + 0.0, degree + 1) * root_weight[:, None]
-    norms = np.sqrt((matrix * matrix).sum(axis=0))  # not conjugated, as in NumPy
-    norms[norms == 0] = 1
-    matrix /= norms
-    scaled, rss, rank, singular = lstsq(matrix, (np.asarray(y).T * root_weight).T, rcond)
-    root = (
-        np.linalg.inv(matrix.T @ matrix) @ matrix.T / norms[:, None]
-        if cov and rank > degree
-        else None
-    )
-    return (scaled.T / norms).T, rss, rank, singular, root
+    roots, y, p = np.ones(len(x)) if w is None else np.asarray(w), np.asarray(y), degree + 1
+    problem, lengths = _vandermonde(np.asarray(x) + 0.0, y.reshape(len(y), -1), roots, p)
+    matrix, root = problem.a, None
+    scaled, rss, rank, singular = lstsq(matrix, problem.b, rcond)
+    if cov and not full and rank == p:
+        with exclusive:
+            root = np.linalg.inv(matrix.T @ matrix) @ matrix.T / lengths
+    coef = (scaled / lengths).reshape(p, *y.shape[1:])
+    return _Powers(coef, rss, int(rank), singular, root, _too_few(None, int(rank), p))

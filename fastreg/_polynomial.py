@@ -21,6 +21,8 @@ from ._warnings import warn
 
 # Past this condition number, the Legendre basis gives way to one that is fitted to the data.
 SKEWED = 1e8
+# Plain powers whose rounding is under this share of the residuals fit as the exact ones do.
+HARMLESS_ROUNDING = 0.1
 
 
 class PolynomialFit(Fit):

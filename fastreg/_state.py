@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-FORMAT = 1
+from ._migrations import MIGRATIONS
+
+FORMAT = 2
 
 
 def plain(value: Any) -> Any:
@@ -44,4 +46,7 @@ def unpack(state: dict[str, Any]) -> dict[str, Any]:
             f"this pickle has format {state['format']}, and this release reads up to {FORMAT}; "
             "upgrade fastreg"
         )
-    return {key: restored(item) for key, item in state.items() if key != "format"}
+    fields = {key: restored(item) for key, item in state.items() if key != "format"}
+    for version in range(state["format"], FORMAT):
+        MIGRATIONS[version](fields)
+    return fields

@@ -14,8 +14,9 @@ from ._inputs import as_columns, as_floats, drops, observe
 from ._model import Model, Schema, basis_from, basis_state
 from ._native.basis import LINEAR, Basis
 from ._native.columns import Columns
+from ._native.pending import Pending
 from ._native.recurrence import interval
-from ._native.summary import Pending, Summary, summarise
+from ._native.summary import Summary, summarise
 from ._piecewise import PiecewiseFit
 from ._polynomial import polynomial_basis, polynomial_fit
 from ._recurrence import check_degree
@@ -151,7 +152,7 @@ class Accumulator:
         if seen:
             X, y = as_columns(X, "X", seen.schema.names), as_columns(y, "y", seen.schema.targets)
         rows = observe(X, y, weights, missing)
-        if seen and not seen.schema.clocks:
+        if seen and not (seen.schema.clocks or rows.inputs.clocks):
             with self._lock:
                 if self._seen and self._seen.pending.hold(rows):
                     return self
@@ -191,13 +192,17 @@ class Accumulator:
         seen = self._snapshot()
         return seen.summary.n_obs if seen else 0
 
-    def fit(self, *, method: str = "auto") -> Fit:
-        """Return the fit to all the rows so far. More may follow. `method` is as for `ols`."""
+    def _rows_so_far(self) -> _Seen:
         seen = self._snapshot()
         if not (seen and seen.summary.n_obs):
             raise ValueError(
                 "there are no rows to fit: none was given, or all are missing or have zero weight"
             )
+        return seen
+
+    def fit(self, *, method: str = "auto") -> Fit:
+        """Return the fit to all the rows so far. More may follow. `method` is as for `ols`."""
+        seen = self._rows_so_far()
         solution = seen.summary.solve(method)
         if "degree" in self._model:
             domain = interval(*self._model["ends"])
@@ -213,7 +218,10 @@ class Accumulator:
             return PiecewiseFit._of(
                 seen.schema, self._basis, solution, knots=read_only(self._model["knots"]["values"])
             )
-        return Fit._of(seen.schema, self._basis, solution)
+        fit = Fit._of(seen.schema, self._basis, solution)
+        if suspects := solution.suspects:
+            fit._warn_of_suspects(suspects)
+        return fit
 
     def __repr__(self) -> str:
         kind = "polynomial" if "degree" in self._model else "piecewise" if self._model else "linear"
@@ -262,6 +270,9 @@ def resume(fit: Fit) -> Accumulator:
     state["squares"] /= extra[-k:] ** 2
     for name in ("scale", "shift", "root_scale", "log_weights", "n_obs", "n_dropped"):
         state[name] = getattr(solution, name)
+    state["root_range"], state["levels"] = solution.root_range, np.full(model.p, np.nan)
+    if solution.constant >= model.basis.intercept:
+        state["levels"][solution.constant] = solution.level / solution.scale[solution.constant]
     rounding = np.nan_to_num(ratio(solution.noise, 3 * solution.sizes[:-k]))  # as the fit judged it
     state["epsilons"] = np.append(rounding[model.basis.intercept :], np.zeros(k))
     accumulator = Accumulator(model.basis.intercept)

@@ -4,23 +4,28 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from ._arrays import Array, Data, refuse_lazy
+from ._contract import NO_WORSE, norms
 from ._descent import gradient_descent
 from ._fit import Fit
-from ._inputs import as_columns, as_floats, is_frame, observe, whole_number
+from ._inputs import as_columns, as_floats, is_frame, observe, select, whole_number
 from ._minimum_norm import shortest_model
+from ._native.basis import LINEAR
 from ._native.blas import exclusive
-from ._native.columns import Rows
-from ._native.rowwise import survey
-from ._ols import ols
+from ._native.columns import Columns, Rows
+from ._native.recurrence import rounding_of_powers
+from ._native.rowwise import Evaluator, survey
+from ._native.solver import solve
 from ._orthogonal import orthogonal
 from ._piecewise import piecewise
-from ._polynomial import polynomial
+from ._polynomial import HARMLESS_ROUNDING, polynomial
+from ._positional import check_order
+from ._regression import Regression, from_rows, from_summary, from_wide_rows, regress
 from ._streaming import Accumulator, resume
 from ._warnings import warn
-from ._wide import wide_regression
 
 __all__ = [
     "GradientDescentRegressor",
@@ -31,64 +36,123 @@ __all__ = [
 ]
 
 
+DEFAULT_TOL = 1e-6  # scikit-learn's cutoff for singular values
+WIDE = 500  # columns, past which a fit to fewer rows forms no p × p matrix
+
+
+def _by_position(values: Data, label: str) -> Columns:
+    """Read in place what fastreg can, and let scikit-learn convert what else it takes, such as
+    categories that are numbers."""
+    try:
+        columns = as_columns(values, label)
+    except TypeError as refusal:
+        refuse_lazy(values, label)
+        try:
+            cells = check_array(values, dtype=float, ensure_2d=False, ensure_all_finite=False)
+        except (TypeError, ValueError):
+            raise refusal from None
+        columns = as_columns(cells, label)
+        columns.names = tuple(map(str, getattr(values, "columns", ()))) or None
+    columns.index = None
+    return columns
+
+
+def _is_single(inputs: Columns) -> bool:
+    """Whether scikit-learn would hold these inputs in float32."""
+    types = ""
+    for array in inputs.arrays:
+        types += array.dtype.char
+    return "f" in types and not types.strip("f?bBhHe")
+
+
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     fit_: Any
     fit_intercept = True
+    _single = False
 
-    def _solve(self, X: Data, y: Data, weights: Data) -> Fit:
+    def _solve(self, X: Columns, y: Columns, weights: Columns | None) -> Fit:
         raise NotImplementedError
 
-    def _inputs(self, X: Data, reset: bool) -> Data:
+    def _inputs(self, X: Data, reset: bool) -> Columns:
         """Apply scikit-learn's checks, but leave unconverted whatever fastreg reads in place."""
-        refuse_lazy(X, "X")
         plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+        if not plain:
+            refuse_lazy(X, "X")
         in_place = (plain or is_frame(X)) and len(X.shape) == 2 and all(X.shape)
-        if in_place and plain and reset:  # all that validate_data would do, at a tenth of the cost
+        # For a plain array, this is all that validate_data would do, at a tenth of the cost.
+        if in_place and plain and reset:
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
-            return X
-        return validate_data(self, X, reset=reset, skip_check_array=in_place)
+        elif not (
+            in_place
+            and plain
+            and X.shape[1] == self.n_features_in_
+            and not hasattr(self, "feature_names_in_")
+        ):
+            X = validate_data(self, X, reset=reset, skip_check_array=in_place)
+        inputs = _by_position(X, "X")
+        if reset:
+            self._single = _is_single(inputs)
+        return inputs
 
-    def _data(self, X: Data, y: Data, weights: Data, reset: bool = True) -> tuple[Data, Data, Data]:
+    def _targets(self, y: Data) -> Columns:
+        return _by_position(y, "y")
+
+    def _rows(self, X: Data, y: Data, weights: Data, reset: bool = True) -> Rows:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        X = self._inputs(X, reset)
-        refuse_lazy(y, "y")
-        refuse_lazy(weights, "sample_weight")
-        return X, y, np.full(X.shape[0], weights) if np.isscalar(weights) else weights
+        if not (type(X) is type(y) is np.ndarray):
+            check_order(X=X, y=y, sample_weight=weights)
+        inputs = self._inputs(X, reset)
+        if weights is not None:
+            weights = np.full(inputs.n_rows, weights) if np.isscalar(weights) else weights
+            weights = _by_position(weights, "sample_weight")
+        return Rows(inputs, self._targets(y), weights, False)
 
-    def _adopt(self, fit: Fit) -> Self:
-        coef, first = fit.coef, int(bool(self.fit_intercept))
-        self.fit_ = fit
-        if fit._deficient:
-            coef = shortest_model(fit._model, coef.reshape(len(coef), -1))[0].reshape(coef.shape)
-        self.coef_, self.intercept_ = coef[first:].T.copy(), coef[0].copy() if first else 0.0
+    def _set_coefficients(self, slopes: Array, intercepts: Array, flat: bool) -> Self:
+        """From shapes (n, k) and k."""
+        self.coef_ = slopes[:, 0].copy() if flat else slopes.T.copy()
+        self.intercept_ = (
+            (intercepts[0] if flat else intercepts.copy()) if self.fit_intercept else 0.0
+        )
         return self
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to X, shape (m, n), and y, with optional inverse-variance weights."""
-        return self._adopt(self._solve(*self._data(X, y, sample_weight)))
+        return self._fit(self._rows(X, y, sample_weight))
+
+    def _fit(self, rows: Rows) -> Self:
+        self.fit_ = fit = self._solve(rows.inputs, rows.targets, rows.weights)
+        coef = fit.coef.reshape(len(fit.coef), -1)
+        if fit._deficient:
+            coef = shortest_model(fit._model, coef)[0]
+        return self._set_coefficients(coef[bool(self.fit_intercept) :], coef[0], rows.targets.flat)
 
     def predict(self, X: Data) -> Array:
         """Return the fitted function; where the data did not determine it, that of least norm."""
         check_is_fitted(self)
-        return self._predict(self._inputs(X, reset=False))
-
-    def _predict(self, X: Data) -> Array:
-        fit = self.fit_
-        inputs, model = fit._schema._replace(names=None).match(X), fit._model
-        if fit._deficient and (broken := model.breaks_aliases(inputs)).any():
-            warn(
-                f"{broken.sum()} rows break the relation among the fitted columns; "
-                "they get the minimum-norm value"
-            )
-            model = shortest_model(model, fit.coef.reshape(model.p, -1))[1]
-        values = model.predict(inputs)
+        inputs, fit = self._inputs(X, reset=False), self.fit_
+        if fit is not None:
+            inputs = fit._schema.match(inputs)
+            if fit._deficient and (n_broken := fit._model.breaks_aliases(inputs).sum()):
+                warn(
+                    f"{n_broken} rows break the relation among the fitted columns; "
+                    "they get the minimum-norm value"
+                )
+        values = self._values(inputs)
         if np.isnan(values).any():
             survey(Rows(inputs, None, None, False))
-        return values[:, 0] if fit._schema.flat else values
+        values = values[:, 0] if np.ndim(self.coef_) == 1 else values
+        return values.astype(np.float32) if self._single and _is_single(inputs) else values
+
+    def _values(self, inputs: Columns) -> Array:
+        """Shape (m, k)."""
+        model = self.fit_._model
+        if self.fit_._deficient:
+            model = shortest_model(model, self.fit_.coef.reshape(model.p, -1))[1]
+        return model.predict(inputs)
 
 
 class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
@@ -98,9 +162,10 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     ----------
     fit_intercept : bool
         Whether to fit an intercept.
-    copy_X, tol, n_jobs
-        Accepted and ignored: X is never changed, the rank follows the aliasing rule, and
-        `fastreg.threads` limits the threads.
+    tol : float
+        The cutoff of scikit-learn's answer, which this one never fits materially worse than.
+    copy_X, n_jobs
+        Accepted and ignored: X is never changed, and `fastreg.threads` limits the threads.
     positive : bool
         Must be False.
 
@@ -112,7 +177,7 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     singular_ : ndarray
         The rank and singular values of the centred X.
     fit_ : Fit or None
-        None for inputs of more than 500 columns and fewer rows, which are solved by `lstsq`.
+        None for inputs of more than 500 columns and fewer rows.
     """
 
     def __init__(
@@ -120,7 +185,7 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         *,
         fit_intercept: bool = True,
         copy_X: bool = True,
-        tol: float = 1e-6,
+        tol: float = DEFAULT_TOL,
         n_jobs: int | None = None,
         positive: bool = False,
     ) -> None:
@@ -130,40 +195,42 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.positive = positive
 
-    def _data(self, X: Data, y: Data, weights: Data, reset: bool = True) -> tuple[Data, Data, Data]:
+    def _rows(self, X: Data, y: Data, weights: Data, reset: bool = True) -> Rows:
         if self.positive:
             raise ValueError(
                 "positive=True is not supported; use scipy.optimize.nnls or scikit-learn"
             )
-        return super()._data(X, y, weights, reset)
+        return super()._rows(X, y, weights, reset)
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to X, shape (m, n), and y, shape (m,) or (m, k), with optional weights."""
-        X, y, weights = self._data(X, y, sample_weight)
+    def _fit(self, rows: Rows) -> Self:
+        intercept = bool(self.fit_intercept)
         self._stream: Accumulator | None = None
-        if X.shape[1] <= max(X.shape[0], 500):
-            return self._adopt(ols(X, y, intercept=self.fit_intercept, weights=weights))
-        self.fit_ = None
-        self.coef_, self.intercept_, self.rank_, self._singular = wide_regression(
-            observe(X, y, weights, "raise"), self.fit_intercept
-        )
-        return self
+        if rows.inputs.n_columns > max(rows.inputs.n_rows, WIDE):
+            self.fit_ = None
+            regression, self._singular = from_wide_rows(rows, intercept, self.tol)
+        else:
+            solution = solve(rows, LINEAR[intercept], policy="steadiest")
+            self.fit_ = Fit._of(rows.schema(), LINEAR[intercept], solution)
+            regression = from_rows(rows, solution, self.fit_.coef, intercept, self.tol)
+        return self._adopt(regression, rows.targets.flat)
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Add rows. The result is the fit to all the rows since `fit`, those included."""
-        started = hasattr(self, "fit_")
-        data = self._data(X, y, sample_weight, reset=not started)
+        started, intercept = hasattr(self, "fit_"), bool(self.fit_intercept)
+        rows = self._rows(X, y, sample_weight, reset=not started)
         if started and self.fit_ is None:
             raise ValueError("partial_fit cannot follow a fit with over 500 columns and fewer rows")
-        stream = (self._stream or resume(self.fit_)) if started else Accumulator(self.fit_intercept)
-        self._stream = stream.update(*data)
-        return self._adopt(stream.fit())
+        stream = (self._stream or resume(self.fit_)) if started else Accumulator(intercept)
+        self._stream = stream.update(rows.inputs, rows.targets, rows.weights)
+        schema, summary, _ = stream._rows_so_far()
+        solution = summary.solve(policy="steadiest")
+        self.fit_ = Fit._of(schema, LINEAR[intercept], solution)
+        regression = from_summary(summary, solution, self.fit_.coef, intercept, self.tol)
+        return self._adopt(regression, schema.flat)
 
-    def _adopt(self, fit: Fit) -> Self:
-        super()._adopt(fit)
-        self.rank_ = fit._parts[1].rank - bool(self.fit_intercept)
-        self._fitted = self.coef_.copy(), np.copy(self.intercept_)
-        return self
+    def _adopt(self, regression: Regression, flat: bool) -> Self:
+        self.rank_ = regression.rank
+        return self._set_coefficients(regression.slopes, regression.intercepts, flat)
 
     @property
     def singular_(self) -> Array:
@@ -176,15 +243,22 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         with exclusive:
             return np.linalg.svdvals(factor[first:, first:])[: solution.n_obs]
 
-    def _predict(self, X: Data) -> Array:
-        if self.fit_ is not None and all(
-            map(np.array_equal, self._fitted, (self.coef_, self.intercept_))
-        ):
-            return super()._predict(X)
-        inputs = as_columns(X, "X")  # a wide fit, or coefficients that the user has set
-        survey(Rows(inputs, None, None, False))
-        with exclusive:
-            return as_floats(inputs) @ self.coef_.T + self.intercept_
+    def _values(self, inputs: Columns) -> Array:
+        """X @ coef_ + intercept_, also if the user has set them."""
+        slopes = np.array(self.coef_, float, order="C", ndmin=2)
+        (k, n), first = slopes.shape, bool(self.fit_intercept)
+        intercepts = np.full(k, self.intercept_, float)
+        if n != inputs.n_columns:
+            raise ValueError(f"coef_ has {n} columns but X has {inputs.n_columns}")
+        if self.fit_ is not None:
+            own = self.fit_.coef.reshape(n + first, -1)
+            if np.array_equal(own[first:].T, slopes) and (own[0] * first == intercepts).all():
+                return self.fit_._model.predict(inputs)  # centred, so that offsets cannot cancel
+        evaluator, rows = (
+            Evaluator(LINEAR[0], np.ones(n), np.zeros(n)),
+            Rows(inputs, None, None, True),
+        )
+        return evaluator.values(rows, slopes[None], intercepts, np.ones(k))
 
 
 class PolynomialRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
@@ -204,7 +278,7 @@ class PolynomialRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         self.max_degree = max_degree
         self.fit_intercept = fit_intercept
 
-    def _solve(self, X: Data, y: Data, weights: Data) -> Fit:
+    def _solve(self, X: Columns, y: Columns, weights: Columns | None) -> Fit:
         return polynomial(
             X,
             y,
@@ -214,21 +288,63 @@ class PolynomialRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
             weights=weights,
         )
 
+    def _fit(self, rows: Rows) -> Self:
+        fit = super()._fit(rows).fit_
+        basis, solution, _ = fit._parts
+        harm, _ = rounding_of_powers(basis, solution, fit._low, fit._high, fit.coef)
+        if harm > HARMLESS_ROUNDING and fit.degree:
+            self._try_plain_powers(rows)
+        return self
+
+    def _try_plain_powers(self, rows: Rows) -> None:
+        """For far-off x, the exact coefficients can cancel so badly that a regression on the
+        rounded powers has better ones."""
+        with np.errstate(all="ignore"):
+            expand = PolynomialFeatures(self.fit_.degree, include_bias=False)
+            expand.set_output(transform="default")
+            weights = (
+                np.ones(rows.inputs.n_rows)
+                if rows.weights is None
+                else as_floats(rows.weights)[:, 0]
+            )
+            x, y = as_floats(rows.inputs)[weights > 0], as_floats(rows.targets)[weights > 0]
+            powers, weights = expand.fit_transform(x), weights[weights > 0]
+        if not np.isfinite(powers).all():
+            return
+        plain = regress(observe(powers, y, weights, "raise"), bool(self.fit_intercept), DEFAULT_TOL)
+        with exclusive, np.errstate(all="ignore"):
+            exact, refitted = (
+                norms((powers @ slopes + intercepts - y) * np.sqrt(weights)[:, None])
+                for slopes, intercepts in (
+                    (np.atleast_2d(self.coef_).T, self.intercept_),
+                    plain[:2],
+                )
+            )
+        if not (exact <= NO_WORSE * refitted).all():
+            self._set_coefficients(plain.slopes, plain.intercepts, rows.targets.flat)
+
 
 class _OneFeature(_Regressor):
     feature: int
 
-    def _inputs(self, X: Data, reset: bool) -> Data:
-        X = super()._inputs(X, reset)
-        if reset and X.shape[0] == 1:
-            raise ValueError(f"{type(self).__name__} cannot fit a curve to 1 sample")
-        j = whole_number(self.feature, "feature", 0, X.shape[1] - 1)
-        if not is_frame(X):
-            survey(Rows(as_columns(X, "X"), None, None, False))  # scikit-learn checks every column
-            return X[:, j : j + 1]
-        import narwhals.stable.v2 as nw
+    def _inputs(self, X: Data, reset: bool) -> Columns:
+        if is_frame(X) and len(X.shape) == 2:  # its other columns may hold anything
+            import narwhals.stable.v2 as nw
 
-        return nw.from_native(X, eager_only=True)[:, [j]].to_native()
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            frame = nw.from_native(X, eager_only=True)
+            inputs = _by_position(frame[:, [self._feature()]].to_native(), "X")
+            self._single = _is_single(inputs) if reset else self._single
+        else:
+            inputs = super()._inputs(X, reset)
+            survey(Rows(inputs, None, None, False))  # scikit-learn checks every column
+            inputs = select(inputs, [self._feature()])
+        if reset and inputs.n_rows == 1:
+            raise ValueError(f"{type(self).__name__} cannot fit a curve to 1 sample")
+        return inputs
+
+    def _feature(self) -> int:
+        return whole_number(self.feature, "feature", 0, self.n_features_in_ - 1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -253,7 +369,7 @@ class OrthogonalPolynomialRegression(MultiOutputMixin, _OneFeature):  # type: ig
         self.max_degree = max_degree
         self.feature = feature
 
-    def _solve(self, X: Data, y: Data, weights: Data) -> Fit:
+    def _solve(self, X: Columns, y: Columns, weights: Columns | None) -> Fit:
         return orthogonal(X, y, self.degree, max_degree=self.max_degree, weights=weights)
 
 
@@ -281,10 +397,16 @@ class PiecewiseRegression(_OneFeature):
         self.min_size = min_size
         self.feature = feature
 
-    def _solve(self, X: Data, y: Data, weights: Data) -> Fit:
+    def _targets(self, y: Data) -> Columns:
+        refuse_lazy(y, "y")
+        return super()._targets(
+            y if is_frame(y) and np.ndim(y) == 1 else column_or_1d(y, warn=True)
+        )
+
+    def _solve(self, X: Columns, y: Columns, weights: Columns | None) -> Fit:
         fit = piecewise(
             X,
-            y if is_frame(y) and np.ndim(y) == 1 else column_or_1d(y, warn=True),
+            y,
             knots=self.knots,
             n_knots=1 if self.knots is None and self.n_knots is None else self.n_knots,
             max_knots=self.max_knots,
@@ -320,7 +442,7 @@ class GradientDescentRegressor(MultiOutputMixin, _Regressor):  # type: ignore[mi
         self.tol = tol
         self.precompute = precompute
 
-    def _solve(self, X: Data, y: Data, weights: Data) -> Fit:
+    def _solve(self, X: Columns, y: Columns, weights: Columns | None) -> Fit:
         options = self.get_params()
         fit = gradient_descent(
             X, y, intercept=options.pop("fit_intercept"), weights=weights, **options

@@ -36,7 +36,7 @@ def test_method_does_not_change_quality(rng, method, intercept, cond):
 @pytest.mark.parametrize("cond", [1e11, 1e12, 1e13])
 def test_beyond_the_limit_is_no_worse_than_householder(rng, cond):
     X = conditioned(rng, 1000, 4, cond)
-    y = X @ rng.standard_normal(4) + 1e-6 * rng.standard_normal(1000)
+    y = np.linalg.qr(X).Q @ np.ones(4) + 1e-6 * rng.standard_normal(1000)  # it needs every column
     q, r = np.linalg.qr(X)
     exact = solve(X, y, intercept=False)
     assert exact.error(fastreg.ols(X, y, intercept=False).coef) <= exact.error(

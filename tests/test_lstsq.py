@@ -70,11 +70,16 @@ def test_large_offset_in_every_shape(unit, zeros):
     assert_allclose(x[1], 2, rtol=1e-5 if zeros else 1e-14)
 
 
-@pytest.mark.parametrize("m", [3, 2])
+@pytest.mark.parametrize("m", [300, 3, 2])
 @pytest.mark.parametrize("dtype", "fF")
 def test_rank_follows_the_input_dtype(rng, m, dtype):
     x = random(rng, m, dtype)
-    assert fastreg.lstsq(np.c_[x, x / 3, x * 7], np.ones(m))[2] == 1
+    assert fastreg.lstsq(np.c_[x, x / 3, x * 7], x + (m > 3) * rng.standard_normal(m))[2] == 1
+
+
+def test_rounding_is_kept_where_numpy_fits_better_with_it(rng):
+    x = random(rng, 2, "f")
+    assert_same(np.c_[x, x / 3, x * 7], np.ones(2))
 
 
 def test_minimum_norm_across_scales(rng):
@@ -83,12 +88,9 @@ def test_minimum_norm_across_scales(rng):
     assert_allclose(got, [0.2e-9, 0.2, 0.4, 1e8], rtol=1e-13)
 
 
-def test_noise_column_is_named():
+def test_a_noise_column_is_dropped(rng):
     k = np.arange(48)
-    a = np.c_[np.ones(48), np.cos(np.pi * k), np.sin(np.pi * k)]
-    with pytest.warns(fastreg.RankWarning, match=r"column 2 .* rcond="):
-        assert fastreg.lstsq(a, k)[2] == 3
-    assert fastreg.lstsq(a, k, rcond=1.07e-14)[2] == 2
+    assert_same(np.c_[np.ones(48), np.cos(np.pi * k), np.sin(np.pi * k)], rng.standard_normal(48))
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

@@ -59,8 +59,8 @@ def test_rank_does_not_fall_with_rows(repeats):
 
 @pytest.mark.parametrize("unit", [1e-150, 1, 1e150])
 def test_a_small_but_real_difference_is_kept(rng, unit):
-    x, y = rng.standard_normal((2, 200))
-    X = np.c_[x, (x + 1e-13 * rng.standard_normal(200)) * unit]
+    x, difference, noise = rng.standard_normal((3, 200))
+    X, y = np.c_[x, (x + 1e-13 * difference) * unit], difference + noise
     assert solve(X, y).error(fastreg.ols(X, y).coef) < 1e-5
 
 

@@ -1,3 +1,6 @@
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -5,11 +8,18 @@ from .._arrays import Array
 from .basis import Basis
 from .columns import Rows
 
+Policy: TypeAlias = Literal["earliest", "steadiest", "literal"]
+
 class Solution:
     rank: int
     n_obs: int
     n_dropped: int
     deficient: bool
+    doubted: bool
+    suspects: Sequence[int]
+    constant: int
+    level: float
+    root_range: tuple[float, float]
     extended: bool
     representable: bool
     log_weights: float
@@ -20,6 +30,8 @@ class Solution:
     norms: Array
     sizes: Array
     noise: Array
+    lengths: Array
+    remainders: Array
     rss: Array
     coef: Array
     factor: Array
@@ -27,4 +39,6 @@ class Solution:
     effects: Array
     def report(self, basis: Basis, flat: bool) -> tuple[Array, Array]: ...
 
-def solve(rows: Rows, basis: Basis, method: str = ..., factor_only: bool = ...) -> Solution: ...
+def solve(
+    rows: Rows, basis: Basis, method: str = ..., factor_only: bool = ..., policy: Policy = ...
+) -> Solution: ...

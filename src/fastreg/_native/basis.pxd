@@ -12,6 +12,7 @@ cdef class Basis:
     cdef readonly cnp.ndarray input_shift
     cdef readonly bint delicate
     cdef readonly bint plain_powers
+    cdef bint nested
     cdef double term_error
 
     cdef int describe(self, Design* design) except -1

@@ -36,8 +36,11 @@ cdef class Basis:
         self.input_scale = input_scale
         self.input_shift = input_shift
         self.plain_powers = plain_powers
-        if terms is not None and not delicate:
-            table, column = <const Term*>terms.data, terms.shape[0]
+        if terms is None:
+            return
+        table, column = <const Term*>terms.data, terms.shape[0]
+        self.nested = column and table[column - 1].parent == column - 1 and len(input_scale) == 1
+        if not delicate:
             while column:
                 column, degree = table[column - 1].parent, degree + 1
             # One rounding of t, times the root-mean-square slope of a Legendre polynomial.
@@ -49,6 +52,7 @@ cdef class Basis:
             self.intercept, self.delicate, self.term_error
         )
         design.terms, design.p = NULL, self.intercept + design.inputs.n_columns
+        design.nested = self.nested
         if self.terms is not None:
             design.terms = <const Term*>self.terms.data
             design.p = self.intercept + self.terms.shape[0]

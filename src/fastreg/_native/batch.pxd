@@ -12,6 +12,7 @@ cdef struct Results:
     double* rest
     Py_ssize_t* n_obs
     Py_ssize_t* rank
+    char* suspects  # for each term, whether it is tiny and not needed in some fit
 
 
 # One thread's solver.

@@ -13,6 +13,7 @@ from .estimate cimport Report, report_linear, reserve_estimate
 from .ladder cimport Stage, climb, default_goal, reserve_scratch, start
 from .layout cimport Arena, Factor, Panel, Span, Table, take
 from .pool cimport interrupted, propagate, run_tasks, thread_limit
+from .rank cimport has_tiny_column, is_suspect
 from .simd cimport v_prefetch
 
 cnp.import_array()
@@ -26,7 +27,8 @@ def new_results(Py_ssize_t n_fits, Py_ssize_t p):
         "coef": (n_fits, p), "stderr": (n_fits, p), "rss": n_fits, "r2": n_fits, "rest": n_fits
     }
     counts = {name: np.empty(n_fits, np.intp) for name in ("n_obs", "rank")}
-    return {name: np.empty(shape) for name, shape in shapes.items()} | counts
+    arrays = {name: np.empty(shape) for name, shape in shapes.items()}
+    return arrays | counts | {"suspects": np.zeros(p, bool)}
 
 
 cdef inline void* data(dict arrays, str name) noexcept:
@@ -39,6 +41,7 @@ cdef Results results_in(dict arrays) noexcept:
         <double*>data(arrays, "rss"),
         <double*>data(arrays, "r2"), <double*>data(arrays, "rest"),
         <Py_ssize_t*>data(arrays, "n_obs"), <Py_ssize_t*>data(arrays, "rank"),
+        <char*>data(arrays, "suspects"),
     )
 
 
@@ -67,6 +70,9 @@ cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept 
     report_linear(&ladder.estimate, &ladder.design, Report(
         results.coef + i * p, results.errors + i * p, results.rss + i, results.rest + i, 1, p
     ))
+    for j in range(p if has_tiny_column(&ladder.estimate, &ladder.design) else 0):
+        if is_suspect(&ladder.estimate, &ladder.design, j):
+            results.suspects[j] = True
     for t in range(k):
         explained = 0
         for j in range(ladder.design.intercept, p):

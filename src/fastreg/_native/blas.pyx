@@ -10,9 +10,11 @@ from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
     PyThread_type_lock,
 )
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport calloc, free, malloc
 from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm
-from scipy.linalg.cython_lapack cimport dgelsd, dgesvd, dpotrf, dsterf, dtrtri, zgelsd
+from scipy.linalg.cython_lapack cimport (
+    dgelsd, dgeqp3, dgesvd, dormqr, dpotrf, dsterf, dtrtri, zgelsd,
+)
 
 ctypedef int blas_int
 
@@ -123,6 +125,34 @@ cdef int svd_solve(
         PyThread_release_lock(lock)
     free(work)
     return rank
+
+
+cdef bint solve_underdetermined(
+    double* a, double* b, size n_rows, size n_columns, size n_targets
+) noexcept nogil:
+    """With aᵀP = QR, the shortest solution is QR⁻ᵀPᵀb. Each target is a row of n_columns cells:
+    its values and zeros, then its solution. Destroy a. False if out of memory."""
+    cdef blas_int n = n_columns, r = n_rows, k = n_targets, info
+    cdef blas_int n_work = 66 * (max(r, k) + 66)
+    cdef size t, i
+    cdef double* tau = <double*>calloc(2 * r + n_work, sizeof(double))
+    if not tau:
+        return False
+    cdef blas_int* pivots = <blas_int*>(tau + r)
+    cdef double* work = tau + 2 * r
+    cdef bint locked = lock_for(n_columns * (n_rows + n_targets))
+    dgeqp3(&n, &r, a, &n, pivots, tau, work, &n_work, &info)
+    for t in range(n_targets):
+        for i in range(n_rows):
+            work[i] = b[t * n_columns + pivots[i] - 1]
+        for i in range(n_rows):
+            b[t * n_columns + i] = work[i]
+    dtrsm("L", "U", "T", "N", &r, &k, &ONE, a, &n, b, &n)
+    dormqr("L", "N", &n, &k, &r, a, &n, tau, b, &n, work, &n_work, &info)
+    if locked:
+        PyThread_release_lock(lock)
+    free(tau)
+    return True
 
 
 cdef bint tridiagonal_eigenvalues(double* diagonal, double* beside, size n) noexcept nogil:

@@ -6,8 +6,7 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 from .doubledouble cimport dd_div, dd_mul, dd_of
-from .estimate cimport epsilon_of
-from .layout cimport Cell, Offence, Panel, Span
+from .layout cimport Cell, Offence, Panel, Span, epsilon_of
 
 cnp.import_array()
 
@@ -182,7 +181,7 @@ cdef class Rows:
         design.weights = Table(NULL, 0, 0, False) if self.weights is None else self.weights.table
         design.rows = Span(0, self.inputs.n_rows, 1, NULL)
         design.drop = design.screen = self.drop
-        design.root_scale, design.epsilons = 1, NULL
+        design.root_scale, design.epsilons, design.levels = 1, NULL, NULL
         design.in_place = design.weights_apart = False
 
     cdef int complain(self, const Tally* tally) except -1:

@@ -177,6 +177,10 @@ cdef void merge(const Pass* scan, Sums* total, Planes part, const Tally* tally) 
     total.tally.n_obs += tally.n_obs
     total.tally.n_dropped += tally.n_dropped
     total.tally.log_weights += tally.log_weights
+    total.tally.largest_root = max(total.tally.largest_root, tally.largest_root)
+    total.tally.largest_inverse_root = max(
+        total.tally.largest_inverse_root, tally.largest_inverse_root
+    )
     if not total.tally.offence:
         total.tally.offence = tally.offence
         total.tally.row, total.tally.column = tally.row, tally.column

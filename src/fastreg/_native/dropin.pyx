@@ -1,22 +1,27 @@
-"""The compiled halves of `lstsq`, where Python's overhead would show on small inputs."""
+"""The compiled halves of the drop-ins, where Python's overhead would show on small inputs."""
 
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, copysign, fabs, isfinite, sqrt
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, copysign, fabs, hypot, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
 from .basis cimport Basis
 from .blas cimport Failure, singular_values, svd_solve, tridiagonal_eigenvalues
-from .columns cimport Rows
-from .estimate cimport Report, report_linear
-from .ladder cimport Goal, default_goal
+from .columns cimport Columns, Rows
+from .estimate cimport Estimate, Report, report_linear
+from .ladder cimport Goal, Method, default_goal
 from .layout cimport Factor
+from .rank cimport Policy
 from .solver cimport Solution, solve_rows
 
 cnp.import_array()
 
 cdef Basis NO_INTERCEPT = Basis(False)
+
+PROMISED_CONDITION = 1e10
+EXACT = 1e-13  # of a column: a factor that has dropped no more than this still stands for it
 
 cdef enum:
     SMALL = 16
@@ -102,12 +107,22 @@ cdef cnp.ndarray unscaled_factor(Solution solution):
     return factor
 
 
-def solve_tall(Rows rows not None):
-    """The solution, with zeros for aliased columns, its RSS, and the singular values."""
+def solve_tall(cnp.ndarray a not None, cnp.ndarray b not None, bint literal):
+    """The rows and their solution; x, with zeros for aliased columns; its RSS; the singular
+    values; and the last of them within the rank, as a share of the first.
+
+    Raises LinAlgError for a large, nearly square matrix that Cholesky cannot solve. That needs an
+    SVD in any case, which often settles it at less cost than the double-double factor.
+    """
+    cdef Rows rows = Rows.__new__(
+        Rows, Columns.__new__(Columns, "a", (a,)), Columns.__new__(Columns, "b", (b,)), None, False
+    )
     cdef Goal goal = default_goal()
     cdef Py_ssize_t p = rows.inputs.table.n_columns, k = rows.targets.table.n_columns
     # A large, nearly square matrix costs less to decompose than a factor good enough to stand in.
+    goal.policy = Policy.LITERAL if literal else Policy.STEADIEST
     goal.covariance = p < 64 or 4 * rows.inputs.n_rows > 5 * p
+    goal.method = Method.AUTO if goal.covariance else Method.CHOLESKY
     cdef Solution solution = solve_rows(rows, NO_INTERCEPT, goal)
     cdef cnp.npy_intp[2] shape = [p, k]
     cdef cnp.ndarray x = cnp.PyArray_EMPTY(1 if rows.targets.flat else 2, shape, cnp.NPY_DOUBLE, 0)
@@ -115,11 +130,47 @@ def solve_tall(Rows rows not None):
     cdef Report report = Report(<double*>x.data, NULL, <double*>rss.data, NULL, k, 1)
     report_linear(&solution.estimate, &solution.design, report)
     cdef cnp.ndarray values = vector(p)
-    if small_spectrum(solution, <double*>values.data):
-        return solution, x, rss, values
-    if goal.covariance or solution.estimate.factor.extended:
-        return solution, x, rss, spectrum(unscaled_factor(solution))
-    return solution, x, rss, spectrum(np.array(rows.inputs.arrays[0].T, np.float64, order="C"))
+    if not small_spectrum(solution, <double*>values.data):
+        values = spectrum(
+            unscaled_factor(solution) if goal.covariance else np.array(a.T, np.float64, order="C")
+        )
+    cdef const double* s = <const double*>values.data
+    return rows, solution, x, rss, values, s[max(solution.estimate.factor.rank, 1) - 1] / s[0]
+
+
+cpdef double condition_bound(Solution solution, bint centred) noexcept:
+    """An upper bound on the κ of the kept columns at unit length, within a factor of the rank."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef const double* lengths = estimate.lengths if estimate.factor.extended else estimate.norms
+    cdef double trace = 0
+    cdef Py_ssize_t j
+    for j in range(solution.design.p):
+        trace += estimate.variances[j] * (lengths[j] if centred else estimate.sizes[j]) ** 2
+    return sqrt(estimate.factor.rank * trace)
+
+
+def needs_no_comparison(Solution solution not None, double cutoff, double epsilon):
+    """Whether the contract is sure to prefer this solution, in coefficients of this epsilon, to an
+    SVD with this cutoff. Its aliases must be exact and under the cutoff, and what it adds to the
+    SVD's answer must gain a thousand times the rounding that it brings."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef const double* remainders = estimate.factor.remainders
+    cdef double largest = 0, dropped = 0
+    cdef Py_ssize_t j
+    if solution.deficient:
+        for j in range(solution.design.intercept, solution.design.p):
+            largest = max(largest, estimate.norms[j] / solution.design.scale[j])
+            if not estimate.factor.kept[j]:
+                if remainders[j] > EXACT * estimate.norms[j]:
+                    return False
+                dropped = hypot(dropped, remainders[j] / solution.design.scale[j])
+        if dropped > (cutoff - 4 * DBL_EPSILON) * largest:
+            return False
+    return (
+        condition_bound(solution, True) <= PROMISED_CONDITION
+        and condition_bound(solution, False) * epsilon < 1e-3
+        and not solution.suspects
+    )
 
 
 cdef bint all_finite(cnp.ndarray array) noexcept:

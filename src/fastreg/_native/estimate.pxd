@@ -1,5 +1,5 @@
 from .doubledouble cimport Planes
-from .layout cimport Arena, Cell, Combination, Design, Factor, Tally
+from .layout cimport Arena, Combination, Design, Factor, Tally
 from .pool cimport Watch
 
 
@@ -10,7 +10,11 @@ cdef struct Estimate:
     double* rss  # k
     double* norms  # q: ‖zⱼ‖
     double* sizes  # q: the same before the shift
+    double* lengths  # p, if the factor is extended: the same about their means, given a constant
     double* variances  # p: the diagonal of (ZᵀZ)⁻¹
+    Py_ssize_t constant  # the intercept, or else the first constant term, or −1
+    double level  # its value
+    bint doubted  # a column was aliased although it is more than rounding
     Tally tally
 
 
@@ -24,13 +28,14 @@ cdef struct Report:
     Py_ssize_t target_stride
 
 
+cdef double INPUT_ROUNDINGS, RESOLUTION
+
 cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noexcept nogil
-cdef double epsilon_of(Cell cell) noexcept nogil
 cdef void measure_columns(
-    Estimate* estimate, const Design* design, const double* gram
+    Estimate* estimate, const Design* design, const double* gram, bint literal
 ) noexcept nogil
 cdef bint factorise(
-    Estimate* estimate, const Design* design, Planes gram, bint extended, Watch* watch
+    Estimate* estimate, const Design* design, Planes gram, Watch* watch
 ) noexcept nogil
 cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil
 cdef double negligible(const Estimate* estimate, Py_ssize_t t) noexcept nogil

@@ -4,15 +4,15 @@ In double-double, the Cholesky factor of ZᵀZ is the R of Z = QR to full workin
 mixed-precision Cholesky QR of Yamazaki, Tomov and Dongarra (2015).
 """
 
-from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport NAN, fabs, ilogb, ldexp, sqrt
+from libc.float cimport DBL_EPSILON
+from libc.math cimport NAN, fabs, ilogb, isfinite, ldexp, sqrt
 from libc.string cimport memcpy, memset
 
 from .blas cimport factor_and_invert
 from .dispatch cimport kernels
 from .doubledouble cimport dd, dd_mul, dd_of, dd_sub, get, offset, put, two_product, two_sum
 from .driver cimport is_wide
-from .layout cimport Panel, diagonal, padded, take, take_planes
+from .layout cimport Panel, diagonal, epsilon_of, padded, take, take_planes
 from .pool cimport interrupted
 
 # A column is aliased within this many epsilons of the input columns that explain it …
@@ -32,25 +32,15 @@ cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noe
     estimate.factor.p, estimate.factor.q = p, q
     estimate.factor.inverse, estimate.factor.pitch = padded(q), pitch
     estimate.factor.noise, estimate.factor.kept = take(arena, p), take(arena, p)
+    estimate.factor.remainders, estimate.lengths = take(arena, p), take(arena, p)
     estimate.factor.rows = take_planes(arena, p * pitch)
 
 
-cdef double epsilon_of(Cell cell) noexcept nogil:
-    if cell == Cell.FLOAT64:
-        return DBL_EPSILON
-    if cell == Cell.FLOAT32:
-        return FLT_EPSILON
-    if cell == Cell.FLOAT16:
-        return 2.0**-10
-    if cell == Cell.LONG_DOUBLE:
-        return 2.0**-63
-    return DBL_EPSILON**2 if cell == Cell.TIME else 0
-
-
 cdef void measure_columns(
-    Estimate* estimate, const Design* design, const double* gram
+    Estimate* estimate, const Design* design, const double* gram, bint literal
 ) noexcept nogil:
-    """Set each column's norm, its norm before the shift, and its noise."""
+    """Set each column's norm, its norm before the shift, and its noise, and find the constant.
+    If the inputs are `literal`, their rounding is not noise."""
     cdef Py_ssize_t index, j, p = design.p, q = design.q
     cdef double* noise = estimate.factor.noise
     cdef const Panel* panel
@@ -75,7 +65,12 @@ cdef void measure_columns(
                 noise[j] = epsilon_of(panel.cell) * estimate.sizes[j]
                 j += 1
     for j in range(p):
-        noise[j] = max(INPUT_ROUNDINGS * noise[j], RESOLUTION * estimate.norms[j])
+        noise[j] = max(0 if literal else INPUT_ROUNDINGS * noise[j], RESOLUTION * estimate.norms[j])
+    estimate.constant, estimate.level = design.intercept - 1, 1
+    for j in range(p if design.levels else 0):
+        if isfinite(design.levels[j]):
+            estimate.constant, estimate.level = j, design.levels[j]
+            break
 
 
 cdef bint factorise_wide(Factor* factor, const double* gram) noexcept nogil:
@@ -93,46 +88,42 @@ cdef bint factorise_wide(Factor* factor, const double* gram) noexcept nogil:
         if not spread < 1:  # the test in `eliminate`, divided by the pivot
             return False
         factor.kept[j] = 1
-    factor.rank = factor.p
     return True
 
 
 cdef bint factorise(
-    Estimate* estimate, const Design* design, Planes gram, bint extended, Watch* watch
+    Estimate* estimate, const Design* design, Planes gram, Watch* watch
 ) noexcept nogil:
-    """Fill the factor and the variances. Only the extended factor may settle the rank, so in
-    float64, give up at the first column that looks aliased."""
+    """Fill the factor in float64. Only the extended factor may settle the rank, so give up at the
+    first column that looks aliased."""
     cdef Factor* factor = &estimate.factor
-    cdef Py_ssize_t i, j, p = factor.p
-    cdef const double* row
-    cdef bint kept
-    factor.extended, factor.rank = extended, 0
-    if (is_wide(design) or p > LAPACK_TERMS) and not extended:
-        if estimate.tally.n_obs < p or not factorise_wide(factor, gram.hi):
+    cdef Py_ssize_t j, p = factor.p
+    factor.extended, factor.rank, estimate.doubted = False, p, False
+    if estimate.tally.n_obs < p:
+        return False
+    if is_wide(design) or p > LAPACK_TERMS:
+        return factorise_wide(factor, gram.hi)
+    for j in range(p):
+        if not kernels.eliminate(factor, offset(gram, j * factor.q), j, factor.noise):
             return False
-    else:
-        for j in range(p):
-            kept = kernels.eliminate(
-                factor, offset(gram, j * factor.q), j, factor.rank < estimate.tally.n_obs
-            )
-            if not (kept or extended) or (j > 32 and interrupted(watch, 0, 12.0 * j * factor.q)):
-                return False
-            factor.kept[j] = kept
-            factor.rank += kept
+        if j > 32 and interrupted(watch, 0, 12.0 * j * factor.q):
+            return False
+        factor.kept[j] = 1
+    return True
+
+
+cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil:
+    """The variances; and for each target, coef = R⁻¹Qᵀy and rss = yᵀy − ‖Qᵀy‖²."""
+    cdef const Factor* factor = &estimate.factor
+    cdef Py_ssize_t t, i, j, p = factor.p, q = factor.q
+    cdef const double* row
+    cdef dd rest, effect
     for i in range(p):
         estimate.variances[i] = 0
         if factor.kept[i]:
             row = factor.rows.hi + i * factor.pitch + factor.inverse
             for j in range(i + 1):
                 estimate.variances[j] += row[j] * row[j]
-    return True
-
-
-cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil:
-    """coef = R⁻¹Qᵀy and rss = yᵀy − ‖Qᵀy‖², for each target."""
-    cdef const Factor* factor = &estimate.factor
-    cdef Py_ssize_t t, j, p = factor.p, q = factor.q
-    cdef dd rest, effect
     for t in range(p, q):
         if factor.extended:
             rest = get(gram, diagonal(p, q, t))

@@ -2,6 +2,7 @@ from .doubledouble cimport Planes
 from .driver cimport Crew, Sums
 from .estimate cimport Estimate
 from .layout cimport Arena, Design
+from .rank cimport Policy
 
 
 cdef enum Stage:
@@ -18,6 +19,7 @@ cdef enum Method:
 # What the caller needs.
 cdef struct Goal:
     Method method
+    Policy policy
     bint all_terms  # without this, only the constant is a term, and the inputs join the targets
     bint coef  # 13 digits in norm; without this, only the factor
     bint thorough  # refine to the limit, so that every coefficient is right by itself
@@ -36,6 +38,9 @@ cdef struct Ladder:
     Planes effects  # scratch, padded to q + TILE
     Planes step
     double* last_step  # k
+    double* epsilons  # room for the design's
+    double* levels
+    double* rule_memory
     double inverse_trace  # of the unit-diagonal Gram matrix: between κ²/p and pκ²
     double amplification
     double gram_error

@@ -8,6 +8,7 @@
 """
 
 from libc.math cimport INFINITY, isfinite, sqrt
+from libc.string cimport memset
 
 from .dispatch cimport kernels
 from .doubledouble cimport dd_add, get, offset, put
@@ -18,6 +19,8 @@ from .passes cimport (
     first_shifted, gradient_pass, gram_error, gram_pass, pilot, rescale, survey_pass,
     triple_gradient,
 )
+from .pool cimport Watch
+from .rank cimport rule_size, settle_rank
 
 cdef double TOLERANCE = 1e-13  # of the coefficients
 cdef double THOROUGH_TOLERANCE = 1e-27
@@ -35,8 +38,8 @@ cdef bint in_range(double square) noexcept nogil:
 
 cdef Goal default_goal() noexcept nogil:
     return Goal(
-        method=AUTO, all_terms=True, coef=True, thorough=False, covariance=True,
-        summary=False, single_read=False,
+        method=AUTO, policy=Policy.EARLIEST, all_terms=True, coef=True, thorough=False,
+        covariance=True, summary=False, single_read=False,
     )
 
 
@@ -46,7 +49,9 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
         gram_size(p, q), (q - p) * padded(p + 1), survey_pass(&ladder.design, NULL).size
     )
     ladder.effects, ladder.step = take_planes(arena, q + TILE), take_planes(arena, p)
-    ladder.last_step = take(arena, q - p)
+    ladder.last_step, ladder.levels = take(arena, q - p), take(arena, p)
+    ladder.epsilons = take(arena, ladder.design.inputs.n_columns)
+    ladder.rule_memory = take(arena, rule_size(&ladder.design))
     ladder.sums.values, ladder.sums.carry = take_planes(arena, n_sums), take(arena, n_sums)
     equip(&ladder.crew, arena, &ladder.design, n_threads, n_sums, 1)
 
@@ -62,6 +67,8 @@ cdef void start(Ladder* ladder) noexcept nogil:
     ladder.design.root_scale, ladder.design.screen = 1, ladder.design.drop
     for j in range(ladder.design.q):
         ladder.design.scale[j] = 1
+    ladder.design.epsilons = NULL
+    ladder.design.levels = NULL if ladder.design.intercept else ladder.levels
     pilot(&ladder.crew, &ladder.design, ladder.effects.hi)
 
 
@@ -79,6 +86,9 @@ cdef Stage climb(Ladder* ladder) noexcept nogil:
     """Run the passes that the ladder asks for, until it ends."""
     cdef Pass scan
     while ladder.stage < SOLVED:
+        if ladder.stage == EXTENDED_GRAM and not ladder.design.epsilons:
+            ladder.design.epsilons = ladder.epsilons  # the rank may hang on which inputs are whole
+            memset(ladder.epsilons, 0, ladder.design.inputs.n_columns * sizeof(double))
         if ladder.stage == TRIPLE_GRADIENT:
             triple_gradient(&ladder.crew, &ladder.design, &ladder.estimate.coef, &ladder.sums)
         else:
@@ -114,6 +124,7 @@ cdef Stage after_survey(Ladder* ladder) noexcept nogil:
         ladder.estimate.tally = ladder.sums.tally
         return NO_ROWS
     rescale(&ladder.design, ladder.sums.values.hi)
+    ladder.design.epsilons = NULL
     ladder.design.screen = ladder.design.drop or ladder.design.weights.n_columns
     pilot(&ladder.crew, &ladder.design, ladder.effects.hi)
     reset(ladder)
@@ -153,7 +164,7 @@ cdef Stage after_gram(Ladder* ladder) noexcept nogil:
 
     ladder.gram_error = ROUNDED_ERROR if extended else gram_error(design)
     ladder.estimate.tally = ladder.sums.tally
-    measure_columns(&ladder.estimate, design, gram)
+    measure_columns(&ladder.estimate, design, gram, ladder.goal.policy == Policy.LITERAL)
     if ladder.goal.method != QR and not ladder.demoted:
         if solve(ladder, False):
             if solution_will_do(ladder):
@@ -179,10 +190,16 @@ cdef inline double entry_error(const Ladder* ladder) noexcept nogil:
 cdef bint solve(Ladder* ladder, bint extended) noexcept nogil:
     """Factor the sums and solve, unless the factor is too poor to use."""
     cdef Estimate* estimate = &ladder.estimate
+    cdef Planes gram = ladder.sums.values
     cdef Py_ssize_t j, rank
     cdef double trace = 0, unshifted_trace = 0, excess, frobenius
-    if not factorise(estimate, &ladder.design, ladder.sums.values, extended, &ladder.crew.watch):
+    cdef Watch* watch = &ladder.crew.watch
+    if not (
+        settle_rank(estimate, &ladder.design, gram, ladder.goal.policy, ladder.rule_memory, watch)
+        if extended else factorise(estimate, &ladder.design, gram, watch)
+    ):
         return False
+    solve_factored(estimate, gram, ladder.effects)
     for j in range(ladder.design.p):
         trace += estimate.variances[j] * estimate.norms[j] ** 2
         unshifted_trace += estimate.variances[j] * estimate.sizes[j] ** 2
@@ -198,7 +215,6 @@ cdef bint solve(Ladder* ladder, bint extended) noexcept nogil:
     frobenius = excess * (excess + 4) + rank
     ladder.inverse_trace = trace
     ladder.amplification = sqrt(2 * frobenius * unshifted_trace / trace) if rank else 0
-    solve_factored(estimate, ladder.sums.values, ladder.effects)
     return True
 
 

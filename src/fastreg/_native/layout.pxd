@@ -1,6 +1,8 @@
 # The plain structures that every layer shares. Throughout, a design has p terms and k targets,
 # and its q = p + k columns are Z = √weight · (scale · [terms, targets] − shift).
 
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+
 from .doubledouble cimport Planes, dd
 
 
@@ -8,6 +10,18 @@ cdef enum Cell:
     FLOAT64, FLOAT32, FLOAT16, INT8, INT16, INT32, UINT8, UINT16, UINT32, BOOL
     # These need more than 53 bits, and are read as hi + lo.
     INT64, UINT64, LONG_DOUBLE, TIME
+
+
+cdef inline double epsilon_of(Cell cell) noexcept nogil:
+    if cell == FLOAT64:
+        return DBL_EPSILON
+    if cell == FLOAT32:
+        return FLT_EPSILON
+    if cell == FLOAT16:
+        return 2.0**-10
+    if cell == LONG_DOUBLE:
+        return 2.0**-63
+    return DBL_EPSILON**2 if cell == TIME else 0
 
 
 # Adjacent columns of one type, where the user keeps them. Strides are in bytes.
@@ -73,12 +87,15 @@ cdef struct Design:
     Py_ssize_t q
     double* scale  # q powers of two
     double* shift  # q
-    const double* epsilons  # of each input, or NULL to take them from the panels
+    # Passes fill these in, as kernels/traits.pxi describes, unless they are NULL.
+    double* epsilons  # the rounding of each input; without them, that of its dtype is assumed
+    double* levels  # p: the value of each term that is constant
     double root_scale  # a power of two that multiplies √weight
     # A nonlinear basis, on t = input_scale · x − input_shift. NULL means the inputs themselves.
     const Term* terms
     const double* input_scale
     const double* input_shift
+    bint nested  # each term is one more power of one input
     bint delicate  # the terms lose digits in float64
     double term_error  # what they lose otherwise, relative to a column's norm
 
@@ -92,6 +109,8 @@ cdef struct Tally:
     Py_ssize_t n_obs
     Py_ssize_t n_dropped
     double log_weights  # Σ log weight
+    double largest_root  # √weight of the heaviest row, and 1/√weight of the lightest that counts;
+    double largest_inverse_root  # both 0 without weights
     Offence offence  # the first, with its row, and its column in [inputs, targets, weights]
     Py_ssize_t row
     Py_ssize_t column
@@ -113,7 +132,8 @@ cdef struct Block:
 
 
 # Row j is [R, Qᵀy | R⁻ᵀ] for Z = QR: what elimination leaves of [ZᵀZ | I]. An aliased row
-# is zero on the left, and on the right holds the combination of columns that vanishes.
+# is zero on the left, and on the right holds the combination of columns that vanishes. That may
+# involve later columns, and R then has entries under its diagonal, in the aliased column.
 cdef struct Factor:
     Planes rows
     Py_ssize_t p
@@ -122,8 +142,10 @@ cdef struct Factor:
     Py_ssize_t pitch
     double* noise  # the rounding level of each column
     double* kept  # 1, or 0 where aliased
+    double* remainders  # if extended, the length that elimination left of each column
     Py_ssize_t rank
     bint extended
+    bint whole_rows  # elimination starts at column 0, and not at the diagonal
 
 
 cdef enum:
@@ -213,6 +235,6 @@ cdef struct Kernels:
     void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
     void (*running_gram)(const Design*, const Block*, Planes, Planes, bint) noexcept nogil
     void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
-    bint (*eliminate)(Factor*, Planes, Py_ssize_t, bint) noexcept nogil
+    bint (*eliminate)(Factor*, Planes, Py_ssize_t, const double*) noexcept nogil
     void (*apply_inverse)(const Factor*, Planes, Planes) noexcept nogil
     void (*apply_transpose)(const Factor*, Planes, Planes) noexcept nogil

@@ -1,61 +1,161 @@
-"""The directions in which a rank-deficient solution is free to move."""
+"""The solution of least norm, among the many that a rank-deficient problem has."""
 
 cimport numpy as cnp
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs, isfinite, sqrt
+from libc.string cimport memset
 
+from .blas cimport solve_underdetermined
+from .estimate cimport Estimate
 from .layout cimport Factor
 from .solver cimport Solution
 
 cnp.import_array()
 
-
-def null_space(Solution solution not None, Py_ssize_t first):
-    """For each aliased column, the combination of the user's columns from `first` on that
-    vanishes, with 1 for that column; and the largest entry of all."""
-    cdef const Factor* factor = &solution.estimate.factor
-    cdef const double* norms = solution.estimate.norms
-    cdef const double* scale = solution.design.scale
-    cdef cnp.npy_intp[2] shape = [factor.p - factor.rank, factor.p - first]
-    cdef cnp.ndarray null = cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
-    cdef double* out = <double*>null.data
-    cdef const double* relation
-    cdef double largest = 0
-    cdef Py_ssize_t i, j
-    for i in range(first, factor.p):
-        if not factor.kept[i]:
-            relation = factor.rows.hi + i * factor.pitch + factor.inverse
-            for j in range(first, i + 1):
-                # A share below rounding is not part of the relation, however small the units.
-                if j == i or fabs(relation[j]) * norms[j] > 1e-15 * norms[i]:
-                    out[j - first] = relation[j] * (scale[j] / scale[i])
-                    largest = max(largest, fabs(out[j - first]))
-            out += shape[1]
-    return null, largest
+cdef double ROUNDING = 1e-15  # of a column: a share under this is no part of its relation
 
 
-cdef void remove(const double* unit, double* x, Py_ssize_t stride, Py_ssize_t n) noexcept:
-    cdef double share = 0
-    cdef Py_ssize_t j
+cdef cnp.ndarray doubles(values):
+    return cnp.PyArray_FROMANY(values, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_IN_ARRAY)
+
+
+cdef cnp.ndarray zeros(cnp.npy_intp n_rows, cnp.npy_intp n_columns):
+    cdef cnp.npy_intp[2] shape = [n_rows, n_columns]
+    return cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
+
+
+cdef inline double* cells(cnp.ndarray array) noexcept:
+    return <double*>array.data
+
+
+cdef bint all_finite(cnp.ndarray array) noexcept:
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(array)):
+        if not isfinite(cells(array)[i]):
+            return False
+    return True
+
+
+cpdef cnp.ndarray shortest(matrix, rhs):
+    """The shortest x, (n, k), with matrix @ x = rhs, for one or more independent rows, and columns
+    of any scale. None if float64 cannot hold the problem or its answer.
+
+    Householder QR of matrixᵀ is stable row by row once its rows are sorted by size and its columns
+    are pivoted (Cox and Higham, 1998).
+    """
+    cdef cnp.ndarray a = doubles(matrix), b = doubles(rhs)
+    cdef Py_ssize_t i, j, t, r = a.shape[0], n = a.shape[1], k = b.shape[1]
+    cdef cnp.ndarray peaks = zeros(1, n), by_target = zeros(k, n), x = zeros(n, k)
+    cdef bint allocated
+    if not (all_finite(a) and all_finite(b)):
+        return None
+    for i in range(r):
+        for j in range(n):
+            cells(peaks)[j] = min(cells(peaks)[j], -fabs(cells(a)[i * n + j]))
+        for t in range(k):
+            cells(by_target)[t * n + i] = cells(b)[i * k + t]
+    cdef cnp.ndarray order = cnp.PyArray_ArgSort(peaks[0], 0, cnp.NPY_MERGESORT)
+    a = doubles(a.take(order, 1))
+    with nogil:
+        allocated = solve_underdetermined(<double*>a.data, <double*>by_target.data, r, n, k)
+    if not allocated:
+        raise MemoryError("could not allocate LAPACK's workspace")
     for j in range(n):
-        share += unit[j] * x[j * stride]
-    for j in range(n):
-        x[j * stride] -= share * unit[j]
+        for t in range(k):
+            cells(x)[(<cnp.npy_intp*>order.data)[j] * k + t] = cells(by_target)[t * n + j]
+    return x if all_finite(x) else None
 
 
-def project_out(cnp.ndarray null not None, cnp.ndarray coef not None):
-    """A copy of coef without its part along the rows of `null`, which Gram–Schmidt overwrites."""
+cdef void drop_chance_shares(
+    const Estimate* estimate, double* shares, double remainder, double* scratch
+) noexcept:
+    """A column that is explained but for a remainder has a small share of every other column by
+    chance, which other units would make a large one. Zero those that are no larger than the
+    remainder; then those that cancel to no more, as the shares of ones and timestamps do."""
+    cdef const Factor* factor = &estimate.factor
+    cdef Py_ssize_t i, j, p = factor.p
+    cdef double square = 0
+    memset(scratch, 0, p * sizeof(double))
+    for j in range(p):
+        if not factor.kept[j] or fabs(shares[j]) * estimate.norms[j] <= remainder:
+            shares[j] = 0
+        elif shares[j] ** 2 <= remainder**2 * estimate.variances[j]:
+            for i in range(j + 1):
+                scratch[i] += factor.rows.hi[i * factor.pitch + j] * shares[j]
+    for i in range(p):
+        square += scratch[i] ** 2
+    for j in range(p if square <= remainder**2 else 0):
+        if shares[j] ** 2 <= remainder**2 * estimate.variances[j]:
+            shares[j] = 0
+
+
+def shares_of_aliased(Solution solution not None):
+    """Each aliased column as a combination of the kept ones: (p − rank, p)."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef const Factor* factor = &estimate.factor
+    cdef cnp.ndarray shares = zeros(factor.p - factor.rank, factor.p), scratch = zeros(1, factor.p)
+    cdef double* row = cells(shares)
+    cdef Py_ssize_t a, j
+    for a in range(factor.p):
+        if not factor.kept[a]:
+            for j in range(factor.p):
+                row[j] = -factor.rows.hi[a * factor.pitch + factor.inverse + j]
+            drop_chance_shares(
+                estimate, row, max(factor.remainders[a], ROUNDING * estimate.norms[a]),
+                cells(scratch),
+            )
+            row += factor.p
+    return shares
+
+
+def shares_of_targets(Solution solution not None):
+    """The same for the targets, if they are columns that the terms explain: (k, p)."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef Py_ssize_t t, p = estimate.factor.p, k = estimate.coef.n_outputs
+    cdef cnp.ndarray shares = solution.matrix(estimate.coef.values.hi, k, estimate.coef.pitch)
+    cdef cnp.ndarray scratch = zeros(1, p)
+    for t in range(k):
+        drop_chance_shares(
+            estimate, cells(shares) + t * p,
+            max(sqrt(estimate.rss[t]), ROUNDING * estimate.norms[p + t]), cells(scratch),
+        )
+    return shares
+
+
+def minimum_norm(coef, kept, shares, norms, scale):
+    """The shortest coefficients, (n, k), that fit as `coef` does, whose aliased ones are zero.
+
+    With the columns multiplied by `scale`, aliased column a is Σᵢ shares[a, i] · kept column i.
+    So xᵢ/scaleᵢ + Σₐ shares[a, i] · xₐ/scaleₐ must not change.
+    """
     cdef cnp.ndarray x = cnp.PyArray_NewCopy(coef, cnp.NPY_CORDER)
-    cdef Py_ssize_t i, j, n = null.shape[1], k = x.shape[1] if x.ndim == 2 else 1
-    cdef double* rows = <double*>null.data
-    cdef double square
-    for i in range(null.shape[0]):
-        for j in range(2 * i):  # twice is enough (Kahan)
-            remove(rows + j % i * n, rows + i * n, 1, n)
-        square = 0
-        for j in range(n):
-            square += rows[i * n + j] ** 2
-        for j in range(n):
-            rows[i * n + j] /= sqrt(square)
-        for j in range(k):
-            remove(rows + i * n, <double*>x.data + j, k, n)
+    cdef cnp.ndarray[cnp.npy_intp] kept_columns = kept.nonzero()[0], aliased = (~kept).nonzero()[0]
+    cdef cnp.ndarray weights = doubles(shares), lengths = doubles(norms), units = doubles(scale)
+    cdef Py_ssize_t a, i, t, row, r = len(kept_columns), d = len(aliased), k = x.shape[1]
+    cdef double length
+    cdef list involved = []  # the other kept columns keep their coefficients to the last bit
+    for i in range(r):
+        for a in range(d):
+            if cells(weights)[a * r + i]:
+                involved.append(i)
+                break
+    cdef Py_ssize_t n_rows = len(involved), n = n_rows + d
+    if not n_rows:
+        return x
+    cdef cnp.ndarray matrix = zeros(n_rows, n), rhs = zeros(n_rows, k)
+    for row, i in enumerate(involved):
+        length = cells(lengths)[kept_columns[i]]  # so that every row's rounding costs the fit alike
+        cells(matrix)[row * n + row] = length / cells(units)[kept_columns[i]]
+        for a in range(d):
+            cells(matrix)[row * n + n_rows + a] = (
+                length * cells(weights)[a * r + i] / cells(units)[aliased[a]]
+            )
+        for t in range(k):
+            cells(rhs)[row * k + t] = (
+                cells(x)[kept_columns[i] * k + t] * cells(matrix)[row * n + row]
+            )
+    cdef cnp.ndarray found = shortest(matrix, rhs)
+    for row in range(0 if found is None else n):
+        i = kept_columns[involved[row]] if row < n_rows else aliased[row - n_rows]
+        for t in range(k):
+            cells(x)[i * k + t] = cells(found)[row * k + t]
     return x

@@ -91,6 +91,7 @@ cdef class Objective:
         cdef const double* row
         cdef const double* u
         cdef double rss
+        cdef bint triangular = factor.rank == p
         if not self.precomputed:
             for t in range(k):
                 self.coef.values.hi[t * self.pitch + p + t] = -target_weight
@@ -108,10 +109,11 @@ cdef class Objective:
             u = self.coef.values.hi + t * self.pitch
             for i in range(p):
                 row = factor.rows.hi + i * factor.pitch
-                residual[i] = dot(row + i, u + i, p - i) - target_weight * row[p + t]
+                j = i if triangular else 0
+                residual[i] = dot(row + j, u + j, p - j) - target_weight * row[p + t]
                 rss += residual[i] * residual[i]
             for j in range(p):
-                out[j] = dot(self.columns + j * p, residual, j + 1)
+                out[j] = dot(self.columns + j * p, residual, j + 1 if triangular else p)
             out[p] = rss
         return self.sums.values.hi
 
@@ -140,5 +142,5 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept 
 cdef void transpose(const Factor* factor, double* columns) noexcept:
     cdef Py_ssize_t i, j
     for j in range(factor.p):
-        for i in range(j + 1):
+        for i in range(j + 1 if factor.rank == factor.p else factor.p):
             columns[j * factor.p + i] = factor.rows.hi[i * factor.pitch + j]

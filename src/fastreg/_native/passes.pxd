@@ -10,6 +10,6 @@ cdef Pass survey_pass(const Design* design, const double* origin) noexcept nogil
 cdef bint reads_in_place(const Design* design) noexcept nogil
 cdef double gram_error(const Design* design) noexcept nogil
 cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil
-cdef void pilot(const Crew* crew, Design* design, double* scratch) noexcept nogil
+cdef void pilot(Crew* crew, Design* design, double* scratch) noexcept nogil
 cdef double unit_scale(double size) noexcept nogil
 cdef void rescale(Design* design, const double* peaks) noexcept nogil

@@ -1,13 +1,16 @@
 """The passes that the ladder can ask for, and the choice of shift and scale."""
 
-from libc.math cimport frexp, ldexp, sqrt
+from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.string cimport memset
 
 from .blas cimport add_gram
 from .dispatch cimport kernels
 from .doubledouble cimport Planes, dd, dd_mul, dd_of, get, offset, put, two_product, two_sum
 from .driver cimport Kind, block_for, block_rows, is_wide, run
-from .layout cimport MAX_LANES, TILE, Block, Cell, Panel, Tally, diagonal, gram_size, padded
+from .layout cimport (
+    MAX_LANES, TILE, Block, Cell, Panel, Tally, diagonal, gram_size, padded, subspan,
+)
+from .pool cimport interrupted
 
 
 cdef void fold_gram(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
@@ -140,12 +143,32 @@ cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil:
     return design.q if not design.intercept else design.p if design.terms else 1
 
 
-cdef void pilot(const Crew* crew, Design* design, double* scratch) noexcept nogil:
+cdef void first_levels(Crew* crew, Design* design) noexcept nogil:
+    """Forget the levels. If threads will share them, take them from the first row that counts."""
+    cdef Py_ssize_t j, first = 0
+    cdef Tally ignored
+    for j in range(design.p):
+        design.levels[j] = INFINITY
+    if crew.n_threads == 1 or not design.p:
+        return
+    cdef Block block = block_for(crew, design, Kind.PLAIN, 0)
+    memset(&ignored, 0, sizeof(Tally))
+    while not ignored.n_obs and first < design.rows.count:
+        block.rows = subspan(&design.rows, first, 4 * MAX_LANES)
+        kernels.fill(design, &block, False, &ignored)
+        first += block.rows.count
+        if interrupted(&crew.watch, 0, 100.0 * design.q):
+            return
+
+
+cdef void pilot(Crew* crew, Design* design, double* scratch) noexcept nogil:
     """Shift the columns by their means over evenly spaced rows. With 2p rows, the errors of all
     the means together barely couple the columns to the constant."""
     cdef Py_ssize_t j, m = design.rows.count, q = design.q
     cdef Tally ignored
     memset(design.shift, 0, q * sizeof(double))
+    if design.levels:
+        first_levels(crew, design)
     if not design.intercept or m == 0:
         return
     cdef Block block = block_for(crew, design, Kind.WIDE if is_wide(design) else Kind.PLAIN, 0)

@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from .basis cimport Basis
 from .columns cimport Columns, Rows
 from .doubledouble cimport dd, dd_add, dd_div, dd_mul, dd_of, dd_sub, get
-from .estimate cimport epsilon_of
+from .estimate cimport Estimate
 from .layout cimport Factor, Operation, Term
 from .passes cimport unit_scale
 from .solver cimport Solution
@@ -26,6 +26,10 @@ cdef inline double* cells(cnp.ndarray array) noexcept:
     return <double*>array.data
 
 
+cdef inline cnp.ndarray zeros(cnp.npy_intp n):
+    return cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0)
+
+
 cdef class Domain:
     """Maps each input onto t = scale · x − shift, which spans centre ± radius inside (−1, 1)."""
 
@@ -34,9 +38,8 @@ cdef class Domain:
     cdef double origin, below, above
 
     def __cinit__(self, cnp.npy_intp n):
-        self.low, self.high, self.scale, self.shift, self.centre, self.radius, self.noise = [
-            cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0) for _ in range(7)
-        ]
+        self.low, self.high, self.scale, self.shift = zeros(n), zeros(n), zeros(n), zeros(n)
+        self.centre, self.radius, self.noise = zeros(n), zeros(n), zeros(n)
 
     def ends_from(self, double origin):
         """The ends of the last input, less this origin, to full precision."""
@@ -72,22 +75,20 @@ def interval(low, high):
 def domain_of(Rows rows not None):
     """The domain of the rows that count. Raises for a bad cell."""
     cdef Columns inputs = rows.inputs
-    cdef Py_ssize_t index, v, n = inputs.table.n_columns
+    cdef Py_ssize_t v, n = inputs.table.n_columns
     cdef Domain domain = Domain.__new__(Domain, n)
+    cdef cnp.ndarray epsilons = domain.noise  # until each is turned into its input's noise
     cdef cnp.ndarray low, high, origin = None
-    domain.n_obs, low, high = survey(rows)
+    domain.n_obs, low, high = survey(rows, None, False, epsilons)
     if inputs.table.wide and (high[:n] - low[:n] < 1e-9 * abs(high[:n])).any():
         origin = high.copy()  # float64 barely resolves this range, so look again from nearby
         origin[n:] = 0
         _, low, high = survey(rows, origin)
-    v = 0
-    for index in range(inputs.table.n_panels):
-        for _ in range(inputs.table.panels[index].n_columns):
-            domain.cover(
-                v, 0 if origin is None else cells(origin)[v], cells(low)[v], cells(high)[v],
-                epsilon_of(inputs.table.panels[index].cell),
-            )
-            v += 1
+    for v in range(n):
+        domain.cover(
+            v, 0 if origin is None else cells(origin)[v], cells(low)[v], cells(high)[v],
+            cells(epsilons)[v],
+        )
     return domain
 
 
@@ -162,19 +163,38 @@ cdef inline dd entry(const Factor* factor, Py_ssize_t i, Py_ssize_t j) noexcept:
     return get(factor.rows, i) if factor.extended else dd_of(factor.rows.hi[i])
 
 
-def powers_lose_fit(Solution solution not None, Domain domain not None, cnp.ndarray coef not None):
-    """Whether rounding these plain-power coefficients can move the curve by a millionth of y's
-    spread."""
-    cdef Py_ssize_t t, j, p = solution.design.p, k = solution.design.q - p
-    cdef double size, spread, reach = max(fabs(cells(domain.low)[0]), fabs(cells(domain.high)[0]))
+def rounding_of_powers(
+    Basis basis not None, Solution solution not None, cnp.ndarray low not None,
+    cnp.ndarray high not None, cnp.ndarray coef not None,
+):
+    """How far rounding these plain-power coefficients can move the fit, over the inputs' range:
+    as a multiple of the residuals, and of y's spread. Each is the worst over the targets."""
+    cdef const Term* table = <const Term*>basis.terms.data
+    cdef const Estimate* estimate = &solution.estimate
+    cdef Py_ssize_t t, j, v, p = solution.design.p, k = solution.design.q - p
+    cdef cnp.npy_intp n = basis.terms.shape[0] + 1
+    cdef cnp.ndarray totals = cnp.PyArray_EMPTY(1, &n, cnp.NPY_DOUBLE, 0)
+    cdef double* total = cells(totals)  # Horner's rule on magnitudes, from each term to its parent
+    cdef double move, size, over_residuals = 0, over_spread = 0
+    cdef double root_weight = estimate.norms[0]
+    if not basis.intercept:
+        root_weight = sqrt(estimate.tally.n_obs) * (estimate.tally.largest_root or 1)
     for t in range(k):
-        size = 0
-        for j in range(p - 1, -1, -1):
-            size = size * reach + fabs(cells(coef)[j * k + t])
-        spread = 1e-6 * solution.estimate.norms[p + t] + 1e-15 * solution.estimate.sizes[p + t]
-        if not 1e-16 * size * solution.design.scale[p + t] * solution.estimate.norms[0] <= spread:
-            return True
-    return False
+        total[0] = 0
+        for j in range(p):
+            total[n - p + j] = fabs(cells(coef)[j * k + t])
+        for j in range(n - 1, 0, -1):
+            v = table[j - 1].input
+            total[table[j - 1].parent] += total[j] * max(-cells(low)[v], cells(high)[v])
+        move, size = 1e-16 * total[0] * solution.design.scale[p + t] * root_weight, (
+            estimate.sizes[p + t]
+        )
+        if not move < INFINITY:
+            return INFINITY, INFINITY
+        if move:
+            over_residuals = max(over_residuals, move / (sqrt(estimate.rss[t]) + 1e-12 * size))
+            over_spread = max(over_spread, move / (estimate.norms[p + t] + 1e-9 * size))
+    return over_residuals, over_spread
 
 
 def condition_bound(Solution solution not None):
@@ -208,16 +228,15 @@ def orthogonal_degree(Solution solution not None, double tolerance):
 
 
 def vandermonde_factor(Basis basis not None, Solution solution not None):
-    """The R of the Vandermonde matrix with unit columns, and the lengths that they had."""
+    """The R of the Vandermonde matrix with unit columns."""
     cdef const Term* table = <const Term*>basis.terms.data
     cdef const Factor* factor = &solution.estimate.factor
     cdef cnp.npy_intp i, j, k, p = factor.p
     cdef cnp.npy_intp[2] shape = [p, p]
     cdef cnp.ndarray triangle = cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
-    cdef cnp.ndarray lengths = cnp.PyArray_ZEROS(1, &p, cnp.NPY_DOUBLE, 0)
     cdef cnp.ndarray series = cnp.PyArray_ZEROS(1, &p, cnp.NPY_DOUBLE, 0)
-    cdef double* power = cells(series)  # xʲ = size · Σ power[k] · Qₖ
-    cdef double below, above, length, size = 1
+    cdef double* power = cells(series)  # xʲ is a multiple of Σ power[k] · Qₖ
+    cdef double below, above, length
     power[0] = 1
     for j in range(p):
         below = 0
@@ -228,16 +247,14 @@ def vandermonde_factor(Basis basis not None, Solution solution not None):
                 power[k] / table[k].gain.hi,
             )
         if j:
-            power[j], size = below, size / cells(basis.input_scale)[0]
+            power[j] = below
         length = 0
         for i in range(j + 1):
             for k in range(i, j + 1):
                 cells(triangle)[i * p + j] += factor.rows.hi[i * factor.pitch + k] * power[k]
             length += cells(triangle)[i * p + j] ** 2
         length = sqrt(length) or 1
-        size *= length
-        cells(lengths)[j] = size
         for i in range(j + 1):
             cells(triangle)[i * p + j] /= length
             power[i] /= length
-    return triangle, lengths
+    return triangle

@@ -35,14 +35,16 @@ cdef cnp.ndarray doubles(values):
     return cnp.PyArray_FROMANY(values, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_IN_ARRAY)
 
 
-def survey(Rows rows not None, origin=None, bint allow_empty=False):
+def survey(Rows rows not None, origin=None, bint allow_empty=False, cnp.ndarray epsilons=None):
     """Raise for a bad cell. Otherwise return the number of rows that count, and over them the
-    lowest and highest value of each column of [inputs, targets, weights], less its origin."""
+    lowest and highest value of each column of [inputs, targets, weights], less its origin.
+    Any `epsilons` are raised to the rounding that each input shows."""
     cdef Design design
     cdef Sums total
     rows.describe(&design)
     design.intercept, design.terms, design.p = 0, NULL, design.inputs.n_columns
     design.q = design.p + design.targets.n_columns
+    design.epsilons = NULL if epsilons is None else cells(epsilons)
     cdef cnp.ndarray origins = None if origin is None else doubles(origin)
     cdef Pass scan = survey_pass(&design, NULL if origin is None else cells(origins))
     cdef cnp.npy_intp i, n = design.q + 1, size = 2 * n

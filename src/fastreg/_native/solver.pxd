@@ -5,6 +5,7 @@ from .columns cimport Rows
 from .estimate cimport Estimate
 from .ladder cimport Goal, Ladder, Method
 from .layout cimport Design
+from .rank cimport Policy
 
 
 cdef class Solution:
@@ -23,4 +24,5 @@ cdef class Solution:
 
 cdef int check_outcome(const Ladder* ladder) except -1
 cdef Method method_named(object name) except *
+cdef Policy policy_named(str name) noexcept
 cdef Solution solve_rows(Rows rows, Basis basis, Goal goal)

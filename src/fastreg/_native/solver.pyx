@@ -8,8 +8,9 @@ from libc.string cimport memcpy
 from .driver cimport allocate, threads_for
 from .estimate cimport reserve_estimate
 from .ladder cimport Stage, climb, default_goal, reserve_scratch, start
-from .layout cimport Arena
+from .layout cimport Arena, Tally
 from .pool cimport propagate
+from .rank cimport has_tiny_column, is_suspect
 
 cnp.import_array()
 
@@ -54,6 +55,7 @@ cdef class Solution:
 
     cdef void adopt(self, const Ladder* ladder) noexcept:
         self.estimate, self.design = ladder.estimate, ladder.design
+        self.design.epsilons = self.design.levels = NULL  # they lie in the scratch
 
     cdef cnp.ndarray copy(self, const double* values, Py_ssize_t n):
         cdef cnp.npy_intp size = n
@@ -73,12 +75,13 @@ cdef class Solution:
         return array
 
     cdef cnp.ndarray triangle(self, Py_ssize_t column):
-        """The factor's upper triangle at column 0, or its lower one further right."""
+        """The factor's upper triangle at column 0, or its lower one further right. A deficient
+        factor has its own zeros."""
         cdef Py_ssize_t i, j, p = self.design.p
         cdef cnp.ndarray array = self.matrix(
             self.estimate.factor.rows.hi + column, p, self.estimate.factor.pitch
         )
-        for i in range(p):
+        for i in range(p if self.estimate.factor.rank == p else 0):
             for j in range(i + 1 if column else 0, p if column else i):
                 (<double*>array.data)[i * p + j] = 0
         return array
@@ -108,6 +111,27 @@ cdef class Solution:
         return self.estimate.factor.rank < self.design.p
 
     @property
+    def doubted(self):
+        return self.estimate.doubted
+
+    @property
+    def suspects(self):
+        """The columns that are tiny, and that y does not plainly depend on."""
+        cdef Py_ssize_t j
+        if not has_tiny_column(&self.estimate, &self.design):
+            return ()
+        return [j for j in range(self.design.p) if is_suspect(&self.estimate, &self.design, j)]
+
+    @property
+    def constant(self):
+        """The intercept, or else the first constant term, or −1."""
+        return self.estimate.constant
+
+    @property
+    def level(self):
+        return self.estimate.level
+
+    @property
     def extended(self):
         return self.estimate.factor.extended
 
@@ -122,6 +146,15 @@ cdef class Solution:
     @property
     def log_weights(self):
         return self.estimate.tally.log_weights - 2 * self.n_obs * log(self.design.root_scale)
+
+    @property
+    def root_range(self):
+        """The least and the greatest √weight of the rows that count."""
+        cdef const Tally* tally = &self.estimate.tally
+        cdef double unit = self.design.root_scale
+        if not tally.largest_root:
+            return 1.0, 1.0
+        return 1 / tally.largest_inverse_root / unit, tally.largest_root / unit
 
     @property
     def root_scale(self):
@@ -148,6 +181,23 @@ cdef class Solution:
         return self.copy(self.estimate.factor.noise, self.design.p)
 
     @property
+    def lengths(self):
+        """The terms' norms: about their means, given a constant and an extended factor."""
+        return self.copy(
+            self.estimate.lengths if self.extended else self.estimate.norms, self.design.p
+        )
+
+    @property
+    def remainders(self):
+        """The length that the kept columns leave of each aliased one, and 0 for the others."""
+        cdef cnp.ndarray values = self.copy(self.estimate.factor.remainders, self.design.p)
+        cdef Py_ssize_t j
+        for j in range(self.design.p):
+            if self.estimate.factor.kept[j]:
+                (<double*>values.data)[j] = 0
+        return values
+
+    @property
     def rss(self):
         return self.copy(self.estimate.rss, self.design.q - self.design.p)
 
@@ -166,7 +216,7 @@ cdef class Solution:
 
     @property
     def factor(self):
-        """R, with zero rows for aliased columns."""
+        """R with Z = QR but for the remainders. Aliased columns have zero rows."""
         return self.triangle(0)
 
     @property
@@ -203,6 +253,12 @@ cdef Method method_named(object name) except *:
     return Method.QR if name == "qr" else Method.CHOLESKY
 
 
+cdef Policy policy_named(str name) noexcept:
+    if name == "earliest":
+        return Policy.EARLIEST
+    return Policy.LITERAL if name == "literal" else Policy.STEADIEST
+
+
 cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
     cdef Solution solution = Solution.__new__(Solution)
     cdef Ladder ladder
@@ -216,8 +272,12 @@ cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
     return solution
 
 
-def solve(Rows rows not None, Basis basis not None, method="auto", bint factor_only=False):
+def solve(
+    Rows rows not None, Basis basis not None, method="auto", bint factor_only=False,
+    policy="earliest",
+):
     """Solve the least-squares problem of these rows in this basis."""
     cdef Goal goal = default_goal()
     goal.coef, goal.method = not factor_only, method_named(method)
+    goal.policy = policy_named(policy)
     return solve_rows(rows, basis, goal)

@@ -3,23 +3,21 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs, ilogb, isfinite, ldexp, log
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, NAN, fabs, ilogb, ldexp, log
 from libc.string cimport memcpy, memset
 
 from .basis cimport Basis
-from .columns cimport Columns, Rows
+from .columns cimport Rows
 from .dispatch cimport kernels
 from .doubledouble cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
 from .ladder cimport Ladder, Method, Stage, default_goal, finish_from_sums
-from .layout cimport Cell, Design, Panel, Span, Tally, diagonal, gram_size
+from .layout cimport Design, Span, Tally, diagonal, gram_size
 from .passes cimport first_shifted
-from .solver cimport Solution, check_outcome, method_named
+from .solver cimport Solution, check_outcome, method_named, policy_named
 
 cnp.import_array()
 
-cdef enum:
-    PENDING_ROWS = 256
+FEW_ROWS = 256  # so few are summed in double-double at once, without a float64 try
 
 
 cdef inline double* cells(cnp.ndarray array) noexcept:
@@ -29,10 +27,11 @@ cdef inline double* cells(cnp.ndarray array) noexcept:
 cdef class Summary:
     """ZᵀZ in three words, with Z's shift and scale. Never changed once made."""
 
-    cdef Basis basis
+    cdef readonly Basis basis
     cdef Design design  # its sizes only
     cdef readonly cnp.ndarray gram, scale, shift, epsilons
-    cdef double root_scale, log_weights
+    cdef cnp.ndarray levels  # as a design's, but before the scaling
+    cdef double root_scale, log_weights, least_root, greatest_root
     cdef readonly Py_ssize_t n_obs, n_dropped
 
     def __cinit__(self, Basis basis not None, Py_ssize_t n_inputs, Py_ssize_t n_targets):
@@ -42,7 +41,8 @@ cdef class Summary:
         basis.describe(&self.design)
         self.gram = np.zeros((3, gram_size(self.design.p, self.design.q)))
         self.scale, self.shift = np.ones(self.design.q), np.zeros(self.design.q)
-        self.epsilons = np.zeros(n_inputs + n_targets)
+        self.epsilons, self.levels = np.zeros(n_inputs + n_targets), np.full(self.design.p, NAN)
+        self.least_root, self.greatest_root = INFINITY, 0
 
     @property
     def n_targets(self):
@@ -61,6 +61,7 @@ cdef class Summary:
             "products": np.triu(self.gram[:, :p * q].reshape(3, p, q)),
             "squares": self.gram[:, [diagonal(p, q, j) for j in range(p, q)]],
             "scale": self.scale, "shift": self.shift, "epsilons": self.epsilons,
+            "levels": self.levels, "root_range": (self.least_root, self.greatest_root),
             "root_scale": self.root_scale, "log_weights": self.log_weights,
             "n_obs": self.n_obs, "n_dropped": self.n_dropped,
         }
@@ -73,7 +74,8 @@ cdef class Summary:
         summary.gram[:, :p * q] = state["products"].reshape(3, p * q)
         summary.gram[:, [diagonal(p, q, j) for j in range(p, q)]] = state["squares"]
         summary.scale[:], summary.shift[:] = state["scale"], state["shift"]
-        summary.epsilons[:] = state["epsilons"]
+        summary.epsilons[:], summary.levels[:] = state["epsilons"], state["levels"]
+        summary.least_root, summary.greatest_root = state["root_range"]
         summary.root_scale, summary.log_weights = state["root_scale"], state["log_weights"]
         summary.n_obs, summary.n_dropped = state["n_obs"], state["n_dropped"]
         return summary
@@ -145,19 +147,24 @@ cdef class Summary:
         total.gram[2] += theirs.gram[2]
         kernels.accumulate(total.planes(), cells(total.gram) + 2 * size, theirs.planes(), size)
         total.epsilons = np.maximum(self.epsilons, other.epsilons)
+        for j in range(self.design.p):
+            cells(total.levels)[j] = common_level(self, other, j)
+        total.least_root = min(self.least_root, other.least_root)
+        total.greatest_root = max(self.greatest_root, other.greatest_root)
         total.n_obs, total.n_dropped = self.n_obs + other.n_obs, self.n_dropped + other.n_dropped
         total.log_weights = self.log_weights + other.log_weights
         return total
 
-    def solve(self, method="auto"):
+    def solve(self, method="auto", policy="earliest"):
         """The solution for all the rows summarised, of which there must be some."""
         cdef Solution solution = Solution.__new__(Solution)
         cdef Ladder ladder
         cdef Py_ssize_t q = self.design.q
         ladder.design, ladder.goal = self.design, default_goal()
-        ladder.goal.method = method_named(method)
+        ladder.goal.method, ladder.goal.policy = method_named(method), policy_named(policy)
         ladder.design.rows, ladder.design.root_scale = Span(0, 1, 1, NULL), self.root_scale
-        ladder.design.epsilons = cells(self.epsilons)
+        cdef cnp.ndarray levels = self.levels * self.scale[:self.design.p]
+        ladder.design.epsilons, ladder.design.levels = cells(self.epsilons), cells(levels)
         _scratch = solution.prepare(&ladder, 1)
         memcpy(ladder.design.scale, cells(self.scale), q * sizeof(double))
         memcpy(ladder.design.shift, cells(self.shift), q * sizeof(double))
@@ -165,11 +172,21 @@ cdef class Summary:
         memset(&ladder.sums.tally, 0, sizeof(Tally))
         ladder.sums.tally.n_obs, ladder.sums.tally.n_dropped = self.n_obs, self.n_dropped
         ladder.sums.tally.log_weights = self.log_weights + 2 * self.n_obs * log(self.root_scale)
+        ladder.sums.tally.largest_root = self.greatest_root * self.root_scale
+        ladder.sums.tally.largest_inverse_root = 1 / (self.least_root * self.root_scale)
         with nogil:
             finish_from_sums(&ladder)
         check_outcome(&ladder)
         solution.adopt(&ladder)
         return solution
+
+
+cdef double common_level(Summary a, Summary b, Py_ssize_t j) noexcept:
+    """Weighted rows give a level only to within a few roundings."""
+    cdef double first = cells(a.levels)[j], second = cells(b.levels)[j]
+    if not (a.n_obs and b.n_obs):
+        return first if a.n_obs else second
+    return first if fabs(first - second) <= 1e-15 * fabs(first) else NAN
 
 
 cdef double common_shift(Summary a, Summary b, Py_ssize_t j) noexcept:
@@ -190,11 +207,12 @@ def summarise(Rows rows not None, Basis basis not None, bint extended=False):
     cdef Summary summary = Summary(basis, rows.inputs.table.n_columns, rows.targets.table.n_columns)
     cdef Solution solution = Solution.__new__(Solution)
     cdef Ladder ladder
+    cdef Py_ssize_t j
     if not rows.inputs.n_rows:
         return summary
     ladder.goal = default_goal()
     ladder.goal.summary = True
-    if extended or rows.inputs.n_rows <= max(PENDING_ROWS, 2 * summary.design.p):
+    if extended or rows.inputs.n_rows <= max(FEW_ROWS, 2 * summary.design.p):
         ladder.goal.method = Method.QR
     _scratch = solution.run(&ladder, rows, basis)
     summary.n_dropped = ladder.sums.tally.n_dropped
@@ -212,83 +230,12 @@ def summarise(Rows rows not None, Basis basis not None, bint extended=False):
     summary.shift = solution.shift
     summary.root_scale = solution.root_scale
     summary.n_obs, summary.log_weights = solution.n_obs, solution.log_weights
+    summary.least_root, summary.greatest_root = solution.root_range
     summary.epsilons = rows.epsilons
+    if ladder.design.epsilons:
+        memcpy(
+            summary.epsilons.data, ladder.epsilons, rows.inputs.table.n_columns * sizeof(double)
+        )
+    for j in range(ladder.design.p if ladder.design.levels else 0):
+        cells(summary.levels)[j] = ladder.levels[j] / ladder.design.scale[j]
     return summary
-
-
-cdef class Pending:
-    """Holds a few rows at a time, so that tiny updates share the cost of a merge."""
-
-    cdef cnp.ndarray values, epsilons
-    cdef Py_ssize_t n_inputs, n_targets, count
-    cdef double low, high
-
-    def __cinit__(self, Py_ssize_t n_inputs, Py_ssize_t n_targets, double low, double high):
-        """Inputs outside low … high are not held, as their terms might overflow later."""
-        self.values = np.empty((PENDING_ROWS, n_inputs + n_targets + 1))
-        self.epsilons = np.zeros(n_inputs + n_targets)
-        self.n_inputs, self.n_targets, self.low, self.high = n_inputs, n_targets, low, high
-
-    def hold(self, Rows rows not None):
-        """Keep all these rows and return True, or none: if there is no room or anything unusual."""
-        cdef Py_ssize_t j, m = rows.inputs.n_rows, n = self.n_inputs, width = self.values.shape[1]
-        cdef double* out = cells(self.values) + self.count * width
-        if m > min(32, PENDING_ROWS - self.count) or rows.inputs.table.n_columns != n:
-            return False
-        if rows.targets.table.n_columns != self.n_targets:
-            return False
-        if not (copy_rows(rows.inputs, out, width) and copy_rows(rows.targets, out + n, width)):
-            return False
-        if rows.weights is not None and not copy_rows(rows.weights, out + width - 1, width):
-            return False
-        for _ in range(m):
-            if rows.weights is None:
-                out[width - 1] = 1
-            for j in range(n):
-                if not self.low <= out[j] <= self.high:
-                    return False
-            if out[width - 1] < 0:
-                return False
-            out += width
-        rows.inputs.raise_epsilons(cells(self.epsilons))
-        rows.targets.raise_epsilons(cells(self.epsilons) + n)
-        self.count += m
-        return True
-
-    def added_to(self, Summary total not None):
-        if not self.count:
-            return total
-        held, n = self.values[:self.count], self.n_inputs
-        parts = [Columns("rows", (part,)) for part in (held[:, :n], held[:, n:n + self.n_targets])]
-        weights = Columns("weights", (held[:, n + self.n_targets],))
-        cdef Summary summary = summarise(Rows(*parts, weights, False), total.basis)
-        summary.epsilons = self.epsilons
-        return total + summary
-
-
-cdef bint copy_rows(Columns columns, double* out, Py_ssize_t pitch) noexcept:
-    """False unless every cell is a finite number that float64 holds exactly."""
-    cdef const Panel* panel
-    cdef const char* cell
-    cdef Py_ssize_t index, i, j
-    cdef int64_t whole
-    cdef double value
-    for index in range(columns.table.n_panels):
-        panel = &columns.table.panels[index]
-        if not (panel.plain or panel.cell == Cell.INT64 and not (panel.swapped or panel.mask)):
-            return False
-        for i in range(columns.n_rows):
-            for j in range(panel.n_columns):
-                cell = panel.data + i * panel.row_stride + j * panel.column_stride
-                if panel.cell == Cell.INT64:
-                    memcpy(&whole, cell, sizeof(whole))
-                    value = whole if fabs(<double>whole) < 2.0**53 else INFINITY
-                else:
-                    value = (
-                        <const double*>cell
-                    )[0] if panel.cell == Cell.FLOAT64 else (<const float*>cell)[0]
-                if not isfinite(value):
-                    return False
-                out[i * pitch + j] = value
-        out += panel.n_columns
-    return True

@@ -6,7 +6,7 @@ segment hold its first row, so that row is their common shift. The sums are in d
 window goes back to its rows only if the ladder's estimate asks for it.
 """
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy, memset
 
 from .basis cimport Basis
@@ -60,6 +60,8 @@ cdef void reserve(
     cdef Py_ssize_t size = gram_size(design.p, design.q)
     stacks.design, stacks.size = design[0], size
     stacks.design.scale, stacks.design.shift = take(arena, design.q), take(arena, design.q)
+    stacks.design.epsilons = take(arena, design.inputs.n_columns)
+    stacks.design.levels = NULL if design.intercept else take(arena, design.p)
     stacks.tails = take_planes(arena, (n_chunks + 1) * size)
     stacks.tail_counts = <Py_ssize_t*>take(arena, n_chunks + 1)
     stacks.head = take_planes(arena, size)
@@ -115,6 +117,13 @@ cdef void centre_on(Stacks* stacks, Py_ssize_t first, Py_ssize_t stop) noexcept 
         design.shift[j] = design.intercept * size * design.scale[j]
 
 
+cdef void forget_traits(Design* design) noexcept nogil:
+    cdef Py_ssize_t j
+    memset(design.epsilons, 0, design.inputs.n_columns * sizeof(double))
+    for j in range(design.p if design.levels else 0):
+        design.levels[j] = INFINITY
+
+
 cdef double peak(const Block* block, Py_ssize_t j) noexcept nogil:
     cdef Py_ssize_t i
     cdef double largest = 0
@@ -156,6 +165,7 @@ cdef void fit_window(
     ladder.design.root_scale, ladder.design.rows = windows.root_scale, Span(
         first, end + 1 - first, 1, NULL
     )
+    ladder.design.epsilons, ladder.design.levels = stacks.design.epsilons, stacks.design.levels
     memset(&ladder.sums.tally, 0, sizeof(Tally))
     ladder.sums.values, ladder.sums.tally.n_obs = sums, n_obs
     cdef bint solved = solved_from_sums(ladder)
@@ -185,7 +195,9 @@ cdef void fit_part(
     stacks.design.rows.count, stacks.design.root_scale = CHUNK, windows.root_scale
     stacks.design.screen = stacks.design.drop or stacks.design.weights.n_columns
     stacks.block = block_for(&desk.ladder.crew, &stacks.design, Kind.EXTENDED, 0)
+    forget_traits(&stacks.design)
     centre_on(&stacks, first, stop)
+    forget_traits(&stacks.design)  # the scale has changed
 
     zero(offset(stacks.tails, windows.n_chunks * size), size)
     stacks.tail_counts[windows.n_chunks] = 0

@@ -15,6 +15,7 @@ from .simd cimport (  # no-cython-lint
 include "pairs.pxi"
 include "read.pxi"
 include "screen.pxi"
+include "traits.pxi"
 include "terms.pxi"
 include "fill.pxi"
 include "prefetch.pxi"

@@ -57,12 +57,12 @@ cdef inline void reduce_rows(
 
 
 cdef inline bint eliminate_in(
-    Factor* factor, Planes gram_row, Py_ssize_t j, bint independent, bint extended
+    Factor* factor, Planes gram_row, Py_ssize_t j, const double* floors, bint extended
 ) noexcept nogil:
     cdef Planes row = offset(factor.rows, j * factor.pitch), above = offset(factor.rows, j)
     cdef Planes right = offset(row, factor.inverse)
-    cdef Py_ssize_t c, n, start = j - j % LANES
-    cdef vec noise = v_zero(), distance
+    cdef Py_ssize_t c, n, start = 0 if extended and factor.whole_rows else j - j % LANES
+    cdef vec floor = v_zero(), distance
     cdef pair value, gain
     for c from start <= c < factor.q by LANES:
         n = min(factor.q - c, LANES)
@@ -77,12 +77,15 @@ cdef inline bint eliminate_in(
         factor, offset(row, start), start, factor.q - start, above, factor.pitch, j, extended
     )
     reduce_rows(factor, right, factor.inverse, j, above, factor.pitch, j, extended)
-    for c from 0 <= c < j + 1 by LANES:
-        distance = v_mul(v_load(right.hi + c), v_load(factor.noise + c))
-        noise = v_fma(distance, distance, noise)
 
     # The right half now holds the combination of columns that leaves ‖·‖² = row[j].
-    if not (independent and row.hi[j] > v_sum(noise)):
+    if extended:
+        factor.remainders[j] = sqrt(max(row.hi[j], 0))
+    if floors:
+        for c from 0 <= c < j + 1 by LANES:
+            distance = v_mul(v_load(right.hi + c), v_load(floors + c))
+            floor = v_fma(distance, distance, floor)
+    if not (floors and row.hi[j] > v_sum(floor)):
         for c from start <= c < factor.q by LANES:
             store_row(row, c, pair(v_zero(), v_zero()), extended)
         return False
@@ -98,12 +101,14 @@ cdef inline bint eliminate_in(
     return True
 
 
-cdef bint eliminate(Factor* factor, Planes gram_row, Py_ssize_t j, bint independent) noexcept nogil:
-    """Compute row j of the factor. Return False if column j is aliased: if it is known not to be
-    `independent`, or earlier columns explain it to within the noise of those combined."""
+cdef bint eliminate(
+    Factor* factor, Planes gram_row, Py_ssize_t j, const double* floors
+) noexcept nogil:
+    """Compute row j of the factor, if earlier columns leave more of column j than the floors of
+    those combined. Otherwise, or with no floors, make it an aliased row and return False."""
     if factor.extended:
-        return eliminate_in(factor, gram_row, j, independent, True)
-    return eliminate_in(factor, gram_row, j, independent, False)
+        return eliminate_in(factor, gram_row, j, floors, True)
+    return eliminate_in(factor, gram_row, j, floors, False)
 
 
 cdef void apply_inverse(const Factor* factor, Planes h, Planes out) noexcept nogil:

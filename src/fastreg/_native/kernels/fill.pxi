@@ -56,6 +56,8 @@ cdef void fill(const Design* design, Block* block, bint extended, Tally* tally) 
         read_table(&design.targets, block, identity, targets, design.targets.wide)
     if design.screen or precise and weighted:  # Dekker's product overflows on weightless garbage
         n_obs = screen(design, block, tally)
+    if design.epsilons and staged:
+        note_rounding(design, block)
     if weighted:
         n_obs = take_roots(design, block, precise, tally)
     tally.n_obs += n_obs
@@ -67,3 +69,5 @@ cdef void fill(const Design* design, Block* block, bint extended, Tally* tally) 
         read_table(&design.targets, block, target_map, targets, False)
     if design.terms:
         expand(design, block, precise)
+    if design.levels:
+        note_levels(design, block)

@@ -113,8 +113,9 @@ cdef Py_ssize_t take_roots(
     Σ log weight comes from one product of mantissas and one sum of exponents."""
     cdef vec one = v_splat(1), scale = v_splat(design.root_scale), weight, root, rest
     cdef vec count = v_zero(), mantissas = one, exponents = v_zero()
-    cdef double[8] lanes
-    cdef double product = 1
+    cdef vec largest = v_zero(), least = v_splat(INFINITY)
+    cdef double[8] lanes, highs, lows
+    cdef double product = 1, lowest = INFINITY
     cdef Py_ssize_t i
     # On a narrow design the roots take as long as the reads, which must not wait for them.
     cdef const char* inputs = upcoming_cells(&design.inputs, block)
@@ -129,6 +130,7 @@ cdef Py_ssize_t take_roots(
         root = v_sqrt(weight)
         v_store(block.root.hi + i, root)
         count = v_add(count, v_if_less(v_zero(), root, one, v_zero()))
+        largest, least = v_max(root, largest), v_min(v_if_less(v_zero(), root, root, least), least)
         rest = v_product_minus(root, root, weight) if precise else one
         root = v_if_less(v_zero(), root, root, one)
         if precise:
@@ -136,8 +138,12 @@ cdef Py_ssize_t take_roots(
         mantissas = v_mul(mantissas, v_mantissa(root))
         exponents = v_add(exponents, v_exponent(root))
     v_store(lanes, v_mantissa(mantissas))
+    v_store(highs, largest)
+    v_store(lows, least)
     for i in range(LANES):
         product *= lanes[i]
+        tally.largest_root, lowest = max(tally.largest_root, highs[i]), min(lowest, lows[i])
+    tally.largest_inverse_root = max(tally.largest_inverse_root, 1 / lowest)
     exponents = v_add(exponents, v_exponent(mantissas))
     tally.log_weights += 2 * (log(product) + log(2) * v_sum(exponents))
     return <Py_ssize_t>v_sum(count)
@@ -157,6 +163,8 @@ cdef void survey(
     read_table(&design.inputs, block, Affine(NULL, NULL, NULL), raw_inputs(design, block), wide)
     read_table(&design.targets, block, Affine(NULL, NULL, NULL), raw_targets(design, block), wide)
     tally.n_obs += screen(design, block, tally)
+    if design.epsilons:
+        note_rounding(design, block)
     for j in range(n + design.weights.n_columns):
         column = raw_column(design, block, j)
         low, high = v_splat(INFINITY), v_splat(-INFINITY)
