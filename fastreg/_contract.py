@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._arrays import Array, Matrix
-from ._native.blas import exclusive
+from ._linalg import product
 from ._native.dropin import EXACT, PROMISED_CONDITION, columns_are_comparable, solve_by_svd
 from ._native.rank import is_plain
 from ._native.solver import Solution
@@ -122,8 +122,8 @@ def is_preferred(ours: Proposal, original: Answer, problem: Problem, epsilon: fl
     if ours.rank == original.rank == len(ours.x):  # one answer, of which ours has more digits
         return True
     sizes = np.hypot(norms(problem.a), problem.offsets)[:, None]
-    with exclusive, np.errstate(all="ignore"):
-        misfits = [norms(problem.a @ x - problem.b) for x in (ours.x, original.x)]
+    with np.errstate(all="ignore"):
+        misfits = [norms(product(problem.a, x) - problem.b) for x in (ours.x, original.x)]
         our_terms, their_terms = (norms(sizes * x) for x in (ours.x, original.x))
         # Users add the terms in an order of their own, so each answer bears their rounding.
         our_misfit = np.hypot(misfits[0], EPSILON / 2 * our_terms)

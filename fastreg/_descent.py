@@ -15,9 +15,9 @@ from ._estimates import PerTarget
 from ._fit import Fit
 from ._inference import ratio
 from ._inputs import count_terms, observe, whole_number
+from ._linalg import product, singular_values
 from ._model import Model, Schema
 from ._native.basis import LINEAR
-from ._native.blas import exclusive
 from ._native.columns import Rows
 from ._native.descent import Descent
 from ._native.objective import Objective
@@ -115,7 +115,9 @@ class _Run:
         if self.automatic:
             frame, sizes = standard, self.solution.norms / self.weight**0.5
             x = start / self.scale * self.target_scale[:, None]
-            x[:, 0] += (x @ self.shift - self.target_shift) + (x @ means[:p] - means[p:])
+            x[:, 0] += (product(x, self.shift) - self.target_shift) + (
+                product(x, means[:p]) - means[p:]
+            )
             x /= frame[0]
         else:
             frame, x = (1 / self.scale, -self.solution.shift), start * self.target_scale[:, None]
@@ -131,7 +133,7 @@ class _Run:
         scaled = self.descent.x
         if self.automatic:
             scaled = self.descent.position()[0]
-            scaled[:, 0] += self.target_shift - scaled @ self.shift
+            scaled[:, 0] += self.target_shift - product(scaled, self.shift)
             scaled *= self.scale
         return self._shaped(scaled.T / self.target_scale)
 
@@ -218,8 +220,8 @@ def _refuse_rate(
     solution = solve(rows, LINEAR[intercept], factor_only=True)
     factor = solution.factor * (root_scale / solution.root_scale)
     factor += np.outer(factor[:, 0], solution.shift[: len(factor)])
-    with exclusive, np.errstate(all="ignore"):
-        stable = 2 * total_weight / np.linalg.norm(factor / solution.scale[: len(factor)], 2) ** 2
+    with np.errstate(all="ignore"):
+        stable = 2 * total_weight / singular_values(factor / solution.scale[: len(factor)])[0] ** 2
     raise ValueError(
         f"gradient descent diverges with learning_rate={rate:g}: the largest stable learning rate "
         f"for this data is {stable:.6g}. Use a smaller one, or learning_rate='auto'"

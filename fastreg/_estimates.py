@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ._arrays import Array, Data, LazyInput
-from ._inference import ratio
+from ._inference import ratio, row_norms
 from ._inputs import as_columns, whole_number
+from ._linalg import condition
 from ._model import Model, Schema
 from ._native.basis import Basis
-from ._native.blas import exclusive
 from ._native.columns import Columns
 from ._native.solver import Solution
 from ._state import pack, read_only, unpack
@@ -175,8 +175,7 @@ class Estimates:
         factor = model.solution.factor.copy()
         factor[0] += factor[0, 0] * model.solution.shift[: model.p]
         factor = factor[np.ix_(model.kept, model.kept)]
-        with exclusive:
-            return float(np.linalg.cond(factor / np.linalg.norm(factor, axis=0)))
+        return float(condition(factor / row_norms(factor.T)))
 
     # Rows
 

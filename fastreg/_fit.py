@@ -21,8 +21,8 @@ from ._inference import (
     t_pvalues,
 )
 from ._inputs import as_columns, as_floats
+from ._linalg import product
 from ._native.basis import Basis
-from ._native.blas import exclusive
 from ._native.columns import Columns, Rows
 from ._native.rowwise import survey
 from ._native.solver import Solution
@@ -108,8 +108,8 @@ class Fit(Estimates):
     def cov(self) -> Array:
         """The covariance of the coefficients, (p, p) or (p, p, k); NaN where aliased."""
         root = self._user_root[:, : self._model.p]
-        with exclusive, np.errstate(all="ignore"):
-            return self._by_target(np.moveaxis(root @ root.mT, 0, -1))
+        with np.errstate(all="ignore"):
+            return self._by_target(np.moveaxis(product(root, root.mT), 0, -1))
 
     @cached_property
     def tvalues(self) -> Array:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array
+from ._linalg import eigh, product
 from ._model import Model
-from ._native.blas import exclusive
 from ._native.columns import Rows
 from ._tables import Table
 
@@ -86,9 +86,8 @@ def robust_root(model: Model, residual_coef: Array, rows: Rows, cov: str, df_res
         return np.full_like(meat, np.nan)
     if cov == "HC1":
         meat *= model.solution.n_obs / df_resid
-    with exclusive:
-        values, vectors = np.linalg.eigh(meat)
-        return model.inverse.T @ (vectors * np.sqrt(values.clip(0))[:, None, :])
+    values, vectors = eigh(meat)
+    return product(model.inverse.T, vectors * np.sqrt(values.clip(0))[:, None, :])
 
 
 def ratio(numerator: Any, denominator: Any) -> Any:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ._arrays import Array
+from ._linalg import product, solve_square
 from ._model import Model
-from ._native.blas import exclusive
 from ._native.minimum_norm import shortest
 
 
@@ -20,9 +20,8 @@ def shortest_model(model: Model, coef: Array) -> tuple[Array, Model]:
         excess = shortest(directions, np.einsum("ij,jk", directions, coef[first:]))
         if excess is None:
             return coef, model
-        with exclusive:
-            moves = np.linalg.solve(null[:, aliased], -excess[aliased[first:]].T[..., None])
-            steps, first_step = (relations @ moves)[..., 0], (null @ moves)[:, :first, 0].T
+        moves = solve_square(null[:, aliased], -excess[aliased[first:]].T[..., None])
+        steps, first_step = product(relations, moves)[..., 0], product(null, moves)[:, :first, 0].T
         harm = (abs(steps) * (solution.remainders + 1e-15 * solution.norms[: model.p])).sum(axis=1)
     if not (harm <= 0.1 * np.sqrt(solution.rss) + 1e-6 * solution.norms[model.p :]).all():
         return coef, model

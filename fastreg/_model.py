@@ -8,6 +8,7 @@ import numpy as np
 
 from ._arrays import Array, Data
 from ._inputs import as_columns
+from ._linalg import product
 from ._native.basis import TERM, Basis
 from ._native.columns import Columns, Rows
 from ._native.rowwise import Evaluator
@@ -136,7 +137,7 @@ class Model:
 
     @cached_property
     def _cancels(self) -> bool:
-        terms = abs(self.coef[0]) @ self.solution.norms[: self.p]
+        terms = product(abs(self.coef[0]), self.solution.norms[: self.p])
         return bool((terms > MILD_CANCELLATION * self.solution.norms[self.p :]).any())
 
     def predict(self, inputs: Columns) -> Array:
@@ -169,7 +170,7 @@ class Model:
         else:
             rounding = inputs.epsilons.max(keepdims=True)
         rounding = rounding * self.solution.sizes[: self.p]
-        noise = np.linalg.norm(relations * np.maximum(self.solution.noise, rounding), axis=1)
+        noise = np.sqrt(((relations * np.maximum(self.solution.noise, rounding)) ** 2).sum(axis=1))
         remainders = self.solution.remainders[~self.kept]
         zeros = np.zeros(len(relations))
         rows = Rows(inputs, None, None, True)
@@ -185,8 +186,8 @@ class Model:
         if self.basis.terms is None:
             mapped, powers = directions.copy(), exponents[: self.p]
             if self.basis.intercept:
-                mapped[:, 0] -= self.solution.shift[: self.p] @ directions
+                mapped[:, 0] -= product(self.solution.shift[: self.p], directions)
         else:
             expansion, powers = self.basis.expansion()
-            mapped, powers = expansion @ directions, powers + 1
+            mapped, powers = product(expansion, directions), powers + 1
         return np.ldexp(mapped, powers[None, :, None] - exponents[self.p :, None, None])

@@ -10,9 +10,9 @@ from numpy.linalg import LinAlgError
 from ._arrays import Array, Data, Matrix, index_of, refuse_lazy
 from ._contract import EPSILON, Answer, Problem, is_preferred
 from ._inputs import as_columns, as_floats, observe
+from ._linalg import inverse_of, product
 from ._lstsq import lstsq
 from ._native.basis import Basis
-from ._native.blas import exclusive
 from ._native.columns import Rows
 from ._native.dropin import spectrum
 from ._native.recurrence import Domain, domain_of, rounding_of_powers, vandermonde_factor
@@ -255,7 +255,6 @@ def _complex(
     matrix, root = problem.a, None
     scaled, rss, rank, singular = lstsq(matrix, problem.b, rcond)
     if cov and not full and rank == p:
-        with exclusive:
-            root = np.linalg.inv(matrix.T @ matrix) @ matrix.T / lengths
+        root = product(inverse_of(product(matrix.T, matrix)), matrix.T) / lengths
     coef = (scaled / lengths).reshape(p, *y.shape[1:])
     return _Powers(coef, rss, int(rank), singular, root, _too_few(None, int(rank), p))

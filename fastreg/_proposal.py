@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
 from ._arrays import Array, Matrix
 from ._inference import row_norms
 from ._inputs import as_floats, select
+from ._linalg import condition, pivoted_qr
 from ._native.basis import LINEAR
-from ._native.blas import exclusive
 from ._native.columns import Rows
 from ._native.dropin import PROMISED_CONDITION, condition_bound
 from ._native.minimum_norm import minimum_norm, shares_of_aliased, shares_of_targets, shortest
@@ -63,10 +62,7 @@ def _is_within(solution: Solution, limit: float) -> bool:
     if bound <= limit or bound > limit * solution.rank:
         return bound <= limit
     kept, lengths = solution.kept, solution.lengths
-    with exclusive:
-        return bool(
-            np.linalg.cond((solution.inverse * lengths)[kept][:, kept & (lengths > 0)]) <= limit
-        )
+    return condition((solution.inverse * lengths)[kept][:, kept & (lengths > 0)]) <= limit
 
 
 def _without_suspects(solution: Solution, coef: Array) -> tuple[Array, list[int]]:
@@ -127,6 +123,5 @@ def _most_independent(rows: Rows, intercept: bool) -> Matrix:
     if intercept or len(constants):
         columns -= columns.mean(axis=0)
     columns /= row_norms(columns.T) + 1e11 * np.maximum(rows.inputs.epsilons, 1e-16)
-    with exclusive:
-        pivots = scipy.linalg.qr(columns, overwrite_a=True, mode="r", pivoting=True)[1]
+    pivots = pivoted_qr(columns)[1]
     return np.union1d(pivots[: len(columns)], constants[: not intercept])

@@ -12,9 +12,9 @@ from ._contract import NO_WORSE, norms
 from ._descent import gradient_descent
 from ._fit import Fit
 from ._inputs import as_columns, as_floats, is_frame, observe, select, whole_number
+from ._linalg import product, singular_values
 from ._minimum_norm import shortest_model
 from ._native.basis import LINEAR
-from ._native.blas import exclusive
 from ._native.columns import Columns, Rows
 from ._native.recurrence import rounding_of_powers
 from ._native.rowwise import Evaluator, survey
@@ -240,8 +240,7 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
             return self._singular
         solution, first = self.fit_._model.solution, self.fit_._model.basis.intercept
         factor = solution.factor / solution.scale[: len(solution.kept)] / solution.root_scale
-        with exclusive:
-            return np.linalg.svdvals(factor[first:, first:])[: solution.n_obs]
+        return singular_values(factor[first:, first:])[: solution.n_obs]
 
     def _values(self, inputs: Columns) -> Array:
         """X @ coef_ + intercept_, also if the user has set them."""
@@ -312,9 +311,9 @@ class PolynomialRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         if not np.isfinite(powers).all():
             return
         plain = regress(observe(powers, y, weights, "raise"), bool(self.fit_intercept), DEFAULT_TOL)
-        with exclusive, np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             exact, refitted = (
-                norms((powers @ slopes + intercepts - y) * np.sqrt(weights)[:, None])
+                norms((product(powers, slopes) + intercepts - y) * np.sqrt(weights)[:, None])
                 for slopes, intercepts in (
                     (np.atleast_2d(self.coef_).T, self.intercept_),
                     plain[:2],

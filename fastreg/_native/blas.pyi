@@ -1,3 +1,4 @@
-from contextlib import AbstractContextManager
+from collections.abc import Callable
+from typing import Any
 
-exclusive: AbstractContextManager[None, None]
+def locked(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any: ...

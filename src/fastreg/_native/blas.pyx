@@ -7,7 +7,7 @@ issues 5620 and 5836), so every call that is large enough to be threaded holds o
 import os
 
 from cpython.pythread cimport (
-    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
+    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
     PyThread_type_lock,
 )
 from libc.stdlib cimport calloc, free, malloc
@@ -18,14 +18,31 @@ from scipy.linalg.cython_lapack cimport (
 
 ctypedef int blas_int
 
-cdef PyThread_type_lock lock
+cdef extern from "Python.h" nogil:
+    ctypedef struct PyThreadState:
+        pass
+    PyThreadState* PyGILState_GetThisThreadState()
+    PyThreadState* attached_state "_PyThreadState_UncheckedGet"()
+    PyThreadState* PyEval_SaveThread()
+    void PyEval_RestoreThread(PyThreadState* state)
+    unsigned long PyThread_get_thread_ident()
+
+
+# A signal handler or a finaliser may fit while its own thread has the lock, so it is re-entrant.
+cdef struct Lock:
+    PyThread_type_lock mutex
+    unsigned long owner
+    int depth
+
+
+cdef Lock lock
 cdef double ONE = 1
 
 
 def reset():
     global lock
-    lock = PyThread_allocate_lock()
-    if not lock:
+    lock = Lock(PyThread_allocate_lock(), 0, 0)
+    if not lock.mutex:
         raise MemoryError
 
 
@@ -34,18 +51,35 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=reset)
 
 
-cdef class Exclusive:
-    """Holds the lock around a call into numpy.linalg or scipy.linalg."""
+cdef void acquire() noexcept nogil:
+    """The lock's owner may need the GIL to finish, so a caller that holds the GIL lets go of it
+    while it waits."""
+    cdef PyThreadState* state
+    if lock.owner != PyThread_get_thread_ident():
+        if not PyThread_acquire_lock(lock.mutex, NOWAIT_LOCK):
+            state = PyGILState_GetThisThreadState()
+            state = PyEval_SaveThread() if state and state == attached_state() else NULL
+            PyThread_acquire_lock(lock.mutex, WAIT_LOCK)
+            if state:
+                PyEval_RestoreThread(state)
+        lock.owner = PyThread_get_thread_ident()
+    lock.depth += 1
 
-    def __enter__(self):
-        with nogil:
-            PyThread_acquire_lock(lock, WAIT_LOCK)
 
-    def __exit__(self, *exception):
-        PyThread_release_lock(lock)
+cdef void release() noexcept nogil:
+    lock.depth -= 1
+    if not lock.depth:
+        lock.owner = 0
+        PyThread_release_lock(lock.mutex)
 
 
-exclusive = Exclusive()
+def locked(function, *arguments, **options):
+    """Call a function of NumPy's or SciPy's under the lock."""
+    acquire()
+    try:
+        return function(*arguments, **options)
+    finally:
+        release()
 
 
 cdef void add_gram(
@@ -54,20 +88,20 @@ cdef void add_gram(
     """gram[:p, :q] += Z[:, :p]ᵀZ, upper triangle, for Z stored by columns."""
     cdef blas_int m = n_rows, ldz = pitch, n = p, k = q - p, ldg = q
     cdef double* terms = <double*>z
-    PyThread_acquire_lock(lock, WAIT_LOCK)
+    acquire()
     dsyrk("L", "T", &n, &m, &ONE, terms, &ldz, &ONE, gram, &ldg)
     if k:
         dgemm(
             "T", "N", &k, &n, &m, &ONE, terms + p * pitch, &ldz, terms, &ldz, &ONE, gram + p, &ldg
         )
-    PyThread_release_lock(lock)
+    release()
 
 
 cdef bint factor_and_invert(double* rows, size pitch, size p, size q, size inverse) noexcept nogil:
     """[G, B | ·] ↦ [R, R⁻ᵀB | R⁻ᵀ] with G = RᵀR. False if G is not positive definite."""
     cdef blas_int n = p, k = q - p, ld = pitch, info
     cdef size i, j
-    PyThread_acquire_lock(lock, WAIT_LOCK)
+    acquire()
     dpotrf("L", &n, rows, &ld, &info)
     if info == 0:
         if k:
@@ -76,7 +110,7 @@ cdef bint factor_and_invert(double* rows, size pitch, size p, size q, size inver
             for j in range(pitch - inverse):
                 rows[i * pitch + inverse + j] = rows[j * pitch + i] if j <= i else 0
         dtrtri("U", "N", &n, rows + inverse, &ld, &info)
-    PyThread_release_lock(lock)
+    release()
     return info == 0
 
 
@@ -97,7 +131,9 @@ cdef inline blas_int gelsd(
 
 cdef inline bint lock_for(size n_cells) noexcept nogil:
     """Take the lock, unless the matrices are too small for OpenBLAS to use threads."""
-    return n_cells > 1024 and PyThread_acquire_lock(lock, WAIT_LOCK) != 0
+    if n_cells > 1024:
+        acquire()
+    return n_cells > 1024
 
 
 cdef int svd_solve(
@@ -116,13 +152,13 @@ cdef int svd_solve(
     cdef double* work = <double*>malloc((n_first + n_second + n_int) * sizeof(double))
     if not work:
         return OUT_OF_MEMORY
-    cdef bint locked = lock_for(max(n_rows, n_columns) * (min(n_rows, n_columns) + n_targets))
+    cdef bint has_lock = lock_for(max(n_rows, n_columns) * (min(n_rows, n_columns) + n_targets))
     rank = gelsd(
         a, b, n_rows, n_columns, n_targets, is_complex, rcond, values, work, <blas_int>n_work[0],
         work + n_first, <blas_int*>(work + n_first + n_second),
     )
-    if locked:
-        PyThread_release_lock(lock)
+    if has_lock:
+        release()
     free(work)
     return rank
 
@@ -140,7 +176,7 @@ cdef bint solve_underdetermined(
         return False
     cdef blas_int* pivots = <blas_int*>(tau + r)
     cdef double* work = tau + 2 * r
-    cdef bint locked = lock_for(n_columns * (n_rows + n_targets))
+    cdef bint has_lock = lock_for(n_columns * (n_rows + n_targets))
     dgeqp3(&n, &r, a, &n, pivots, tau, work, &n_work, &info)
     for t in range(n_targets):
         for i in range(n_rows):
@@ -149,8 +185,8 @@ cdef bint solve_underdetermined(
             b[t * n_columns + i] = work[i]
     dtrsm("L", "U", "T", "N", &r, &k, &ONE, a, &n, b, &n)
     dormqr("L", "N", &n, &k, &r, a, &n, tau, b, &n, work, &n_work, &info)
-    if locked:
-        PyThread_release_lock(lock)
+    if has_lock:
+        release()
     free(tau)
     return True
 
@@ -168,9 +204,9 @@ cdef int singular_values(double* a, size n_rows, size n_columns, double* values)
     cdef double* work = <double*>malloc(n_work * sizeof(double))
     if not work:
         return OUT_OF_MEMORY
-    cdef bint locked = lock_for(n_rows * n_columns)
+    cdef bint has_lock = lock_for(n_rows * n_columns)
     dgesvd("N", "N", &m, &n, a, &m, values, NULL, &one, NULL, &one, work, &n_work, &info)
-    if locked:
-        PyThread_release_lock(lock)
+    if has_lock:
+        release()
     free(work)
     return UNCONVERGED if info else 0
