@@ -14,7 +14,8 @@ from ._config import get_include, show_config, threads
 from ._descent import DescentFit, gradient_descent
 from ._fit import Fit
 from ._fits import Fits
-from ._inference import Anova, Influence
+from ._inference import Anova
+from ._leverage import Influence
 from ._lstsq import lstsq
 from ._ols import ols
 from ._orthogonal import OrthogonalBasis, OrthogonalFit, orthogonal

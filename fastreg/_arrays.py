@@ -1,7 +1,11 @@
 """Arrays, lists and masked arrays, as cells that the kernels can read."""
 
+import sys
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
-from numbers import Number
+from decimal import Decimal
+from itertools import chain
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +29,11 @@ def library_of(values: object) -> set[str]:
 
 
 def is_lazy(values: object) -> bool:
-    return hasattr(type(values), "__dask_graph__")
+    """An xarray object has Dask's methods even when it is in memory."""
+    dask = sys.modules.get("dask")
+    return hasattr(type(values), "__dask_graph__") and bool(
+        dask and dask.is_dask_collection(values)
+    )
 
 
 def refuse_lazy(values: object, label: str) -> None:
@@ -34,6 +42,22 @@ def refuse_lazy(values: object, label: str) -> None:
             f"{label} is a Dask collection, which this call would have to gather in memory; "
             f"pass {label}.compute() if it fits"
         )
+    if hasattr(type(values), "collect_schema") and hasattr(type(values), "collect"):
+        raise TypeError(f"{label} is a lazy frame; pass {label}.collect()")
+
+
+def is_scalar(value: object) -> bool:
+    """One number or time, as opposed to a collection of them."""
+    if isinstance(value, np.ndarray):
+        return not value.ndim
+    return isinstance(value, Real | Decimal | np.generic | date | timedelta) or (
+        type(value).__name__ == "Period"
+    )
+
+
+def is_gap(cell: Any) -> bool:
+    """None, NA, NaT, NaN or masked."""
+    return cell is None or cell is np.ma.masked or type(cell).__name__ == "NAType" or cell != cell
 
 
 def index_of(values: object) -> Any:
@@ -48,22 +72,29 @@ def refuse_text(where: str) -> TypeError:
     )
 
 
-def _from_objects(cells: NDArray[Any], label: str) -> tuple[NDArray[Any], str | None]:
-    """Python numbers, dates or durations, with None for a gap."""
-    gaps = np.array(
-        [cell is None or type(cell).__name__ in ("NAType", "NaTType") for cell in cells.flat]
-    )
-    present = cells.ravel()[~gaps] if cells.size else cells.ravel()
-    clock = None
-    if all(isinstance(cell, int | np.integer) and abs(int(cell)) < 2**63 for cell in present):
-        typed = present.astype(np.int64)
-    elif all(
-        isinstance(cell, Number | np.bool_) and not isinstance(cell, complex) for cell in present
-    ):
+def _from_objects(cells: Matrix, label: str) -> tuple[Matrix, str | None]:
+    """Python's or NumPy's numbers, dates or durations, with gaps."""
+    if any(isinstance(cell, np.ndarray) and cell.ndim for cell in cells.flat):
+        raise TypeError(f"{label} holds an array in each cell; give each element its own column")
+    gaps = np.array([is_gap(cell) for cell in cells.flat], bool)
+    present = cells.ravel()[~gaps]
+    types, clock = set(map(type, present)), None
+
+    def all_are(kinds: Any, but: Any = ()) -> bool:
+        return all(issubclass(kind, kinds) and not issubclass(kind, but) for kind in types)
+
+    if all_are(int | np.integer | np.bool_, np.timedelta64):
+        whole = list(map(int, present))
+        low, high = min(whole, default=0), max(whole, default=0)
+        exact = np.int64 if low >= -(2**63) and high < 2**63 else np.uint64
+        typed = np.array(whole, exact if low >= np.iinfo(exact).min and high < 2**64 else float)
+    elif all_are(np.floating):  # whose own dtype says how they were rounded
+        typed = np.array(list(present))
+    elif all_are(Real | Decimal | np.bool_, np.timedelta64):
         typed = present.astype(np.float64)
-    elif all(isinstance(cell, timedelta) for cell in present):
+    elif all_are(timedelta | np.timedelta64):
         typed = np.array([getattr(cell, "asm8", cell) for cell in present], "m8")
-    elif all(isinstance(cell, date) for cell in present):
+    elif all(issubclass(kind, date | np.datetime64) or kind.__name__ == "Period" for kind in types):
         zoned = {getattr(cell, "tzinfo", None) is not None for cell in present}
         if len(zoned) > 1:
             raise TypeError(f"{label} mixes naive and zoned datetimes; give them all a time zone")
@@ -72,14 +103,15 @@ def _from_objects(cells: NDArray[Any], label: str) -> tuple[NDArray[Any], str | 
     elif any(isinstance(cell, str | bytes) for cell in present):
         raise refuse_text(label)
     else:
-        kinds = ", ".join(sorted({type(cell).__name__ for cell in present}))
+        kinds = ", ".join(sorted({kind.__name__ for kind in types}))
         raise TypeError(f"{label} must hold real numbers or times of one kind, not {kinds}")
-    whole = np.zeros(cells.size, typed.dtype)
-    whole[~gaps.astype(bool)] = typed
-    return np.ma.masked_array(whole, gaps).reshape(cells.shape), clock
+    filled = np.zeros(cells.size, typed.dtype)
+    filled[~gaps] = typed
+    return np.ma.masked_array(filled, gaps).reshape(cells.shape), clock
 
 
-def _instant(moment: date) -> np.datetime64:
+def _instant(moment: Any) -> np.datetime64:
+    moment = getattr(moment, "start_time", moment)  # of a pandas Period
     if hasattr(moment, "asm8"):  # a pandas Timestamp, which may have nanoseconds
         return moment.asm8
     if isinstance(moment, datetime) and moment.tzinfo is not None:
@@ -87,18 +119,37 @@ def _instant(moment: date) -> np.datetime64:
     return np.datetime64(moment)
 
 
+def _from_lists(values: Sequence[Any]) -> Matrix:
+    """NumPy would drop the masks of nested arrays, and read numbers beside timedeltas as times."""
+    level, types = values, set(map(type, values))
+    while types and types <= {list, tuple}:
+        level = list(chain.from_iterable(level))
+        types = set(map(type, level))
+    if type(np.ma.masked) in types or (np.timedelta64 in types and len(types) > 1):
+        return np.array(values, object)
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in types):
+        rows = [_from_lists(row) if isinstance(row, list | tuple) else row for row in values]
+        return np.ma.stack(rows)
+    return np.asarray(values)
+
+
 def as_array(values: Data, label: str) -> tuple[NDArray[Any], NDArray[np.bool_] | None, str | None]:
     """The cells of an array-like, in a dtype that the kernels read, with its mask and clock."""
-    if hasattr(values, "nnz"):
+    if isinstance(values, str):
+        raise TypeError(
+            f"{label} is a string, and must be the data itself; for a formula, "
+            "formulaic.model_matrix(formula, data) builds y and X"
+        )
+    if hasattr(type(values), "nnz"):
         raise TypeError(f"{label} is sparse; pass a dense array, such as {label}.toarray()")
     refuse_lazy(values, label)
     try:
-        array = np.asanyarray(values)
+        array = _from_lists(values) if isinstance(values, list | tuple) else np.asanyarray(values)
     except ValueError as error:
         raise ValueError(f"{label} is not a rectangular array: {error}") from None
     mask, cells, clock = np.ma.getmask(array), np.asarray(array), None
     if cells.dtype.kind == "O":
-        typed, clock = _from_objects(np.where(mask, None, cells), label)  # type: ignore[call-overload]
+        typed, clock = _from_objects(np.where(mask, np.array(None), cells), label)
         mask, cells = np.ma.getmask(typed), np.asarray(typed)
     kind = cells.dtype.kind
     if kind in "SUT":

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Data, as_array, index_of
+from ._arrays import Data, as_array, index_of, refuse_lazy
 from ._fits import ARRAYS, Fits
 from ._inputs import as_columns, count_terms, drops, is_frame, observe, whole_number
-from ._keys import encode
+from ._keys import NO_KEY, encode
+from ._labels import Labels
 from ._model import Schema
 from ._native.batch import new_results, solve_groups, solve_stack
 from ._native.columns import Columns, Rows, check_aligned
@@ -31,8 +32,15 @@ def _one_target(X: Data, y: Data, weights: Data, missing: str) -> Rows:
     return rows
 
 
-def _finish(kind: str, rows: Rows, results: dict[str, Any], keys: Any = None) -> Fits:
-    fits = Fits(kind, Schema(*rows.schema()), results, keys)
+def _index(*arguments: Data) -> Labels | None:
+    """The first pandas index among these arguments."""
+    return next((Labels(index) for index in map(index_of, arguments) if index is not None), None)
+
+
+def _finish(
+    kind: str, rows: Rows, results: dict[str, Any], keys: Any = None, labels: Labels | None = None
+) -> Fits:
+    fits = Fits(kind, Schema(*rows.schema()), results, keys, labels)
     if names := [fits.terms[j] for j in results["suspects"].nonzero()[0]]:
         warn_of_tiny(names, "in some fits y does not plainly depend on it")
     return fits
@@ -44,6 +52,7 @@ class _Layers:
     def __init__(self, values: Data, label: str, stacked_ndim: int) -> None:
         self.label = label
         self.shared: Columns | None = None
+        refuse_lazy(values, label)
         if is_frame(values) and (label == "X" or np.ndim(values) == 1):
             self.shared = as_columns(values, label)
             return
@@ -128,7 +137,7 @@ def stacked(
             rows_at(failure[0]).refuse(*failure[1:])
         except ValueError as error:
             raise ValueError(f"in fit {failure[0]}, {error}") from None
-    return _finish("stacked", rows_at(0), results)
+    return _finish("stacked", rows_at(0), results, labels=_index(y))
 
 
 def grouped(
@@ -147,7 +156,8 @@ def grouped(
     X, y, intercept, weights, missing
         As for `ols`, with one target.
     by : array_like or series
-        A key for each row, in any order: integers, text, categories or times.
+        A key for each row, in any order: integers, text, categories or times. A missing key is
+        a gap, as `missing` treats it.
 
     Returns
     -------
@@ -158,9 +168,18 @@ def grouped(
     _n_terms(rows, intercept)
     check_aligned(("X", rows.inputs.index), ("y", rows.targets.index), ("by", index_of(by)))
     candidates, codes = encode(by, rows.inputs.n_rows)
-    counts = np.bincount(codes, minlength=len(candidates))
-    results = solve_groups(rows, intercept, codes, counts)
-    return _finish("grouped", rows, results, candidates[counts > 0])
+    if codes.min() == NO_KEY and (missing == "raise" or codes.max() == NO_KEY):
+        raise ValueError(
+            f"by is missing at row {codes.argmin()}; give that row a key"
+            + ", or leave it out with missing='drop'" * (missing == "raise")
+        )
+    results, groups, first_rows = solve_groups(rows, intercept, codes, len(candidates))
+    labels = None
+    if is_frame(by):
+        from ._frames import keys_at
+
+        labels = keys_at(by, first_rows)
+    return _finish("grouped", rows, results, candidates[groups], labels)
 
 
 def rolling(
@@ -184,8 +203,8 @@ def rolling(
     window : int or None
         The number of rows, those left out included. None expands from the first row.
     min_obs : int, optional
-        The fewest kept rows for a fit to be `ok`: by default the window, or when expanding, one
-        more than the number of terms.
+        The fewest kept rows for a fit to be `ok`. By default a window must have reached its full
+        length, and keep more rows than there are terms, or else all its rows.
 
     Returns
     -------
@@ -195,11 +214,19 @@ def rolling(
     m, p = rows.inputs.n_rows, _n_terms(rows, intercept)
     if window is not None and (window := whole_number(window, "window", 1)) < p:
         raise ValueError(f"a window of {window} rows cannot determine {p} terms; lengthen it")
-    least = window or p + 1 if min_obs is None else whole_number(min_obs, "min_obs", 1)
+    if min_obs is None:
+        least, first_end = min(window or p + 1, p + 1), min((window or 1) - 1, m)
+    else:
+        least, first_end = whole_number(min_obs, "min_obs", 1), 0
     if window and least > window:
         raise ValueError(f"min_obs is {least}, but a window has only {window} rows")
     largest_weight = survey(rows, allow_empty=True)[2][-1]
     results = solve_windows(
-        rows, intercept, min(window or m, m), min(least, m + 1), max(largest_weight, 0) ** 0.5
+        rows,
+        intercept,
+        min(window or m, m),
+        min(least, m + 1),
+        first_end,
+        max(largest_weight, 0) ** 0.5,
     )
-    return _finish("rolling", rows, results)
+    return _finish("rolling", rows, results, labels=_index(X, y, weights))

@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+MOST_CONFIRMED = 2000  # terms; past them a factor can cost more than the whole descent
+
+
 def _needs_a_factor(fit: object) -> NoReturn:
     """Not available from gradient descent."""
     raise AttributeError("a DescentFit has estimates and predictions only; use ols for inference")
@@ -47,7 +50,8 @@ class DescentFit(Fit):
     converged : bool
         Whether the stopping rule was met.
     learning_rate : float
-        The one given, or the one chosen for the standardised columns.
+        The one given; or the one chosen, which applies to the standardised columns with momentum
+        and cannot be passed back as `learning_rate`.
     """
 
     __module__ = "fastreg"
@@ -57,7 +61,16 @@ class DescentFit(Fit):
     converged: bool
     learning_rate: float
     _total: Array  # the sum of squares to explain, in the solver's units
-    _stored = ("coef", "loss_history", "n_iter", "converged", "learning_rate", "_total")
+    _automatic: bool
+    _stored = (
+        "coef",
+        "loss_history",
+        "n_iter",
+        "converged",
+        "learning_rate",
+        "_total",
+        "_automatic",
+    )
 
     _refused: Any = property(_needs_a_factor)
     stderr = cov = tvalues = pvalues = fvalue = f_pvalue = loglik = aic = bic = _refused
@@ -74,13 +87,17 @@ class DescentFit(Fit):
 
     @cached_property
     def r2(self) -> PerTarget:
-        """R², uncentred if there is no intercept; NaN if y has no variation to explain."""
+        """R², uncentred if no term is constant; NaN if y has no variation to explain."""
         return self._by_target(1 - self._unexplained)
 
     def summary(self) -> Summary:
         """Return the coefficients and how the descent ended."""
         ending = f"{'Converged' if self.converged else 'Stopped'} after {self.n_iter:,} steps"
-        statistics = [{"RSS": self.rss, "R-squared": self.r2, "learning rate": self.learning_rate}]
+        rate = "learning rate" + " (for the standardised columns, with momentum)" * self._automatic
+        statistics = [
+            {"RSS": self.rss, _display.r2_label(self): self.r2},
+            {rate: self.learning_rate},
+        ]
         return _display.describe(self, {"coef": self.coef}, statistics, [ending])
 
     def __repr__(self) -> str:
@@ -105,7 +122,11 @@ class _Run:
         self.scale, self.target_scale = np.split(self.solution.scale, [p])
         self.shift, self.target_shift = np.split(self.solution.shift, [p])
         means, deviations = objective.columns_summary()
-        self.total = deviations[p:] ** 2 * self.weight
+        self.total = self.centred_total = deviations[p:] ** 2 * self.weight
+        self.basis, self.constant = LINEAR[p - rows.inputs.n_columns], 0
+        self.tol, self.precomputed = tol, objective.precomputed
+        if not self.basis.intercept:
+            self._look_for_a_constant()
 
         sizes = self.solution.sizes / self.weight**0.5
         epsilons = np.append([0] * (p - rows.inputs.n_columns), rows.inputs.epsilons)
@@ -126,6 +147,40 @@ class _Run:
         )
         self.history, self.n_iter = [self.descent.position()[1][None]], 0
 
+    def _in_units(self, squares: Array, other: Solution) -> Array:
+        """The targets' sums of squares, from another solution's units to this one's."""
+        scale = self.target_scale / other.scale[-len(squares) :]
+        return squares * (scale * self.solution.root_scale / other.root_scale) ** 2
+
+    def _look_for_a_constant(self) -> None:
+        """A constant column counts as an intercept, about which y's variation is measured."""
+        centred, n = Objective(self.rows, True, False), self.rows.inputs.n_columns
+        deviations = centred.columns_summary()[1][1:]
+        squares = deviations[n:] ** 2 * centred.total_weight
+        self.centred_total = self._in_units(squares, centred.solution)
+        constants = np.flatnonzero(deviations[:n] < 1e-16 * abs(centred.solution.shift[1 : n + 1]))
+        self.constant = int(constants[0]) if len(constants) else -1
+        self.total = self.centred_total if len(constants) else self.total
+
+    @cached_property
+    def _allowed_rss(self) -> Array:
+        """What counts as the least RSS, given the tolerance."""
+        least = (
+            self.solution if self.precomputed else solve(self.rows, self.basis, factor_only=True)
+        )
+        slack = (1000 * self.tol) ** 2 * self.centred_total
+        return self._in_units(least.rss, least) * (1 + max(self.tol, 1e-7)) + slack
+
+    def _has_arrived(self) -> bool:
+        """Along nearly collinear columns the gradient is tiny however far there is to go, so only
+        the least RSS itself can confirm that a small gradient is the end."""
+        u, rss = self.descent.position()
+        p = u.shape[1]
+        if not self.precomputed and p > MOST_CONFIRMED:
+            return True
+        rounding = (1e-13 * product(abs(u), self.solution.sizes[:p])) ** 2
+        return bool((rss <= rounding).all() or (rss <= self._allowed_rss + rounding).all())
+
     def _shaped(self, values: Array) -> Any:
         return read_only(values[..., 0][()] if self.rows.targets.flat else values)
 
@@ -141,8 +196,7 @@ class _Run:
         with np.errstate(over="ignore"):
             return self._shaped(rss / (2 * self.weight) / self.target_scale / self.target_scale)
 
-    def go(self, max_iter: int, callback: Callable[..., object] | None, bar: Any) -> bool:
-        """Step until something ends the run. Return whether that was the callback."""
+    def _step(self, max_iter: int, callback: Callable[..., object] | None, bar: Any) -> bool:
         descent, stride = self.descent, 10**5
         if callback:
             stride = 1
@@ -164,22 +218,37 @@ class _Run:
                 return True
         return False
 
-    def result(self, intercept: bool) -> DescentFit:
+    def go(self, max_iter: int, callback: Callable[..., object] | None, bar: Any) -> bool:
+        """Step until something ends the run. Return whether that was the callback."""
+        while True:
+            stopped = self._step(max_iter, callback, bar)
+            self.converged = self.descent.converged and self._has_arrived()
+            if (
+                stopped
+                or self.converged
+                or not self.descent.converged
+                or not self.descent.tighten()
+            ):
+                return stopped
+
+    def result(self) -> DescentFit:
         u, rss = self.descent.position()
         reached = SimpleNamespace(
             coef=np.array([u, 0 * u]), rss=rss, rank=u.shape[1], kept=np.ones(u.shape[1], bool)
         )
+        reached.constant = self.constant
         for name in ("n_obs", "n_dropped", "norms", "root_scale", "scale", "shift"):
             setattr(reached, name, getattr(self.solution, name))
         fit = DescentFit.__new__(DescentFit)
         fit.__dict__.update(
             _schema=Schema(*self.rows.schema()),
-            _model=Model(LINEAR[intercept], cast(Solution, reached)),
+            _model=Model(self.basis, cast(Solution, reached)),
             _total=self.total,
             coef=self.coef(),
             loss_history=self.losses(np.concatenate(self.history)),
             n_iter=self.n_iter,
-            converged=self.descent.converged,
+            converged=self.converged,
+            _automatic=self.automatic,
             learning_rate=self.descent.rate,
         )
         return fit
@@ -256,7 +325,8 @@ def gradient_descent(
         The most steps.
     tol : float
         Stop when the gradient for the standardised columns is this small beside the deviation
-        of y, or is only rounding. 0 runs exactly `max_iter` steps and does not warn.
+        of y, or is only rounding, and the RSS is then found to be the least. 0 runs exactly
+        `max_iter` steps and does not warn.
     initial : array_like, optional
         The starting coefficients, shaped as `coef`; zeros by default.
     precompute : bool or "auto"
@@ -278,7 +348,7 @@ def gradient_descent(
     Warns
     -----
     ConvergenceWarning
-        If `max_iter` steps were not enough.
+        If `max_iter` steps were not enough, or the columns are too collinear for descent.
     """
     automatic = isinstance(learning_rate, str) and learning_rate == "auto"
     rate = 0.0 if automatic else _positive(learning_rate, "learning_rate")
@@ -294,13 +364,19 @@ def gradient_descent(
         stopped = run.go(max_iter, callback, bar)
     if run.descent.diverged:
         _refuse_rate(rows, intercept, run.descent.rate, run.weight, run.solution.root_scale)
-    if tol and not (run.descent.converged or stopped):
+    if run.descent.converged and not (run.converged or stopped):
+        warn(
+            "gradient descent stalled far from the least RSS: the columns are so nearly collinear "
+            "that the gradient is lost in rounding; use ols",
+            ConvergenceWarning,
+        )
+    elif tol and not (run.converged or stopped):
         warn(
             f"gradient descent did not converge in max_iter={max_iter} steps; allow more, "
             + ("or use ols" if automatic else "or use learning_rate='auto'"),
             ConvergenceWarning,
         )
-    return run.result(intercept)
+    return run.result()
 
 
 def _progress_bar(total: int) -> Any:

@@ -4,11 +4,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._tables import Summary, Table, number
+from ._arrays import DURATION
+from ._model import Schema
+from ._tables import Summary, Table, number, shown_targets
 from ._warnings import listing
 
 if TYPE_CHECKING:
     from ._fit import Fit
+
+AFTER_CHOOSING_A_DEGREE = (
+    "The degree was chosen to fit this data, so the usual p-values would be too small, and are NaN."
+)
+AFTER_A_KNOT_SEARCH = (
+    "The knots were chosen to fit this data, so the usual p-values would be too small, and are "
+    'NaN.\nn_knots="auto" judges whether a knot is there; standard errors assume that it is.'
+)
 
 
 def describe(
@@ -21,7 +31,8 @@ def describe(
         f"method {fit.method}"
     ]
     k = np.size(fit.rss)
-    for t in range(k):
+    targets, omitted = shown_targets(k)
+    for t in targets:
         if fit._schema.targets or k > 1:
             parts.append(f"Target: {fit._schema.targets[t] if fit._schema.targets else t}")
         cells = [np.reshape(values, (len(fit.terms), k))[:, t] for values in columns.values()]
@@ -34,13 +45,13 @@ def describe(
                 for line in statistics
             )
         )
-    return Summary(parts + notes)
+    return Summary([*parts, *omitted, *notes, *time_notes(fit._schema)])
 
 
 def brief(fit: "Fit") -> Summary:
     columns = {"coef": fit.coef, "stderr": fit.stderr}
     return describe(
-        fit, columns, [{"RSS": fit.rss, "sigma": fit.sigma, "R-squared": fit.r2}], fit._notes()
+        fit, columns, [{"RSS": fit.rss, "sigma": fit.sigma, r2_label(fit): fit.r2}], fit._notes()
     )
 
 
@@ -54,13 +65,29 @@ def full(fit: "Fit") -> Summary:
         "[2.5%": ends[..., 0],
         "97.5%]": ends[..., 1],
     }
-    f_name = f"F({fit._df_model}, {fit.df_resid})"
+    f_name = f"{'Wald ' * (fit._cov_type != 'classical')}F({fit._df_model}, {fit.df_resid})"
     statistics: list[dict[str, Any]] = [
         {"RSS": fit.rss, "sigma": fit.sigma, "residual df": fit.df_resid},
-        {"R-squared": fit.r2, "adjusted": fit.adj_r2, f_name: fit.fvalue, "P(>F)": fit.f_pvalue},
+        {r2_label(fit): fit.r2, "adjusted": fit.adj_r2, f_name: fit.fvalue, "P(>F)": fit.f_pvalue},
         {"log-likelihood": fit.loglik, "AIC": fit.aic, "BIC": fit.bic, "condition": fit.cond},
     ]
-    return describe(fit, columns, statistics, fit._notes())
+    return describe(fit, columns, statistics, [*fit._notes(), *filter(None, [fit._search_note])])
+
+
+def r2_label(fit: "Fit") -> str:
+    return "R-squared" if fit._has_constant else "R-squared (uncentred)"
+
+
+def time_notes(schema: Schema) -> list[str]:
+    """The unit of each input that holds times."""
+    names = [name for name, clock in zip(schema.labels, schema.clocks or (), strict=False) if clock]
+    if not names:
+        return []
+    origin = ", dates from 1970-01-01 UTC" * any(
+        c not in (None, DURATION) for c in schema.clocks or ()
+    )
+    subject = listing(names) if schema.names or schema.n_inputs > 1 else "x"
+    return [f"Times count in seconds{origin}, so slopes on {subject} are per second."]
 
 
 def alias_notes(aliased: tuple[str, ...]) -> list[str | Table]:

@@ -108,21 +108,21 @@ class Estimates:
 
     @property
     def _df_model(self) -> int:
-        return self.rank + self._n_searched - self._model.basis.intercept
+        return self.rank + self._n_searched - self._has_constant
+
+    @property
+    def _has_constant(self) -> bool:
+        """A constant column of X counts as an intercept."""
+        return self._model.solution.constant >= 0
 
     @cached_property
     def _deviation(self) -> Array:
         return np.sqrt(self._model.solution.rss / (self.df_resid or np.nan))
 
     @cached_property
-    def _explained(self) -> Array:
-        """The sum of squares that each term but the intercept adds in turn."""
-        return self._model.solution.effects[self._model.basis.intercept :] ** 2
-
-    @cached_property
     def _unexplained(self) -> Array:
         rss = self._model.solution.rss
-        return ratio(rss, rss + self._explained.sum(axis=0))
+        return ratio(rss, rss + self._model.solution.explained)
 
     @cached_property
     def rss(self) -> PerTarget:
@@ -136,14 +136,14 @@ class Estimates:
 
     @cached_property
     def r2(self) -> PerTarget:
-        """R², uncentred if there is no intercept; NaN if y has no variation to explain."""
-        explained = self._explained.sum(axis=0)
+        """R², uncentred if no term is constant; NaN if y has no variation to explain."""
+        explained = self._model.solution.explained
         return self._by_target(ratio(explained, explained + self._model.solution.rss))
 
     @cached_property
     def adj_r2(self) -> PerTarget:
         """R² adjusted for the number of parameters."""
-        df_total = self.n_obs - self._model.basis.intercept
+        df_total = self.n_obs - self._has_constant
         return self._by_target(1 - self._unexplained * df_total / (self.df_resid or np.nan))
 
     # Solver

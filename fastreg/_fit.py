@@ -9,18 +9,9 @@ import numpy as np
 from . import _display
 from ._arrays import Array, Data
 from ._estimates import Estimates, PerTarget
-from ._inference import (
-    Anova,
-    Influence,
-    bounds,
-    check_cov,
-    f_pvalues,
-    ratio,
-    robust_root,
-    row_norms,
-    t_pvalues,
-)
+from ._inference import Anova, bounds, f_pvalues, ratio, row_norms, t_pvalues, wald_f
 from ._inputs import as_columns, as_floats
+from ._leverage import Fitted, Influence, influence, robust_root
 from ._linalg import product
 from ._native.basis import Basis
 from ._native.columns import Columns, Rows
@@ -53,6 +44,7 @@ class Fit(Estimates):
 
     stderr: Array
     _cov_type = "classical"
+    _chose_degree = False
     _robust_root: Array | None = None
     _stored: tuple[str, ...] = ("coef", "stderr", "_cov_type", "_robust_root")
 
@@ -78,12 +70,8 @@ class Fit(Estimates):
 
     def _with_cov(self, rows: Rows, cov: str) -> Self:
         """Finish construction with the covariance that `cov` names."""
-        check_cov(cov)
         if cov != "classical":
-            coef = np.zeros_like(self._tangent.coef)
-            coef[..., : self._model.p] = self._model.coef
-            root = robust_root(self._tangent, coef, rows, cov, self.df_resid)
-            root[self._model.solution.rss == 0] *= 0  # such residuals are only rounding
+            root = robust_root(Fitted(self._model, self._tangent, rows, self.df_resid), cov)
             self.__dict__.update(_cov_type=cov, _robust_root=root)
         stderr = row_norms(self._user_root[:, : self._model.p])
         self.__dict__["stderr"] = self._by_target(stderr.T)
@@ -118,19 +106,37 @@ class Fit(Estimates):
 
     @cached_property
     def pvalues(self) -> Array:
-        """Two-sided p-values of the t statistics."""
-        return read_only(t_pvalues(self.tvalues, self.df_resid or np.nan))
+        """Two-sided p-values of the t statistics; NaN if the knots or the degree were searched."""
+        return read_only(t_pvalues(self.tvalues, self._df_of_tests))
+
+    @property
+    def _search_note(self) -> str:
+        """A search picks the terms that look most significant, so the usual distributions would
+        reject a true null too often."""
+        if self._n_searched:
+            return _display.AFTER_A_KNOT_SEARCH
+        return _display.AFTER_CHOOSING_A_DEGREE * self._chose_degree
+
+    @property
+    def _df_of_tests(self) -> float:
+        return np.nan if self._search_note else self.df_resid or np.nan
 
     @cached_property
     def fvalue(self) -> PerTarget:
-        """The classical F statistic for all terms but the intercept."""
-        mean_square = self._explained.sum(axis=0) / (self._df_model or np.nan)
-        return self._by_target(ratio(mean_square, self._deviation**2))
+        """The F statistic for all terms but the constant: with a robust covariance, Wald's."""
+        solution = self._model.solution
+        f = ratio(solution.explained / (self._df_model or np.nan), self._deviation**2)
+        if self._robust_root is not None:
+            effects = np.zeros((self._tangent.p, len(f)))
+            effects[: self._model.p] = solution.effects
+            wald = wald_f(self._tangent, effects, self._robust_root, self._deviation)
+            f = np.where(solution.rss > 0, wald, f)
+        return self._by_target(f)
 
     @cached_property
     def f_pvalue(self) -> PerTarget:
-        """The p-value of `fvalue`."""
-        return read_only(f_pvalues(self.fvalue, self._df_model, self.df_resid))
+        """The p-value of `fvalue`; NaN if the knots or the degree were searched."""
+        return read_only(f_pvalues(self.fvalue, self._df_model, self._df_of_tests))
 
     @cached_property
     def loglik(self) -> PerTarget:
@@ -163,13 +169,22 @@ class Fit(Estimates):
         kept = np.flatnonzero(self._model.kept[first:])
         searched = kept >= self._model.p - first - self._n_searched  # these spent a knot too
         df = np.append(1 + searched, self.df_resid)
-        ss = np.vstack([self._explained[kept], self._model.solution.rss])
+        ss = np.vstack([self._model.solution.effects[first + kept] ** 2, self._model.solution.rss])
         ms = np.vstack([ss[:-1] / df[:-1, None], self._deviation**2])
         f = ratio(ms, self._deviation**2)
         f[-1] = np.nan
-        columns = self._squared(ss), self._squared(ms), f, f_pvalues(f, df[:, None], self.df_resid)
+        columns = (
+            self._squared(ss),
+            self._squared(ms),
+            f,
+            f_pvalues(f, df[:, None], self._df_of_tests),
+        )
         terms = (*(self.terms[first + j] for j in kept), "Residuals")
-        return Anova(terms, df, *map(self._by_target, columns))
+        note = self._search_note
+        if self._robust_root is not None and not note:
+            note = f"These tests assume equal variances; they do not use {self._cov_type}."
+        ss, ms, f, p = map(self._by_target, columns)
+        return Anova(terms, df, ss, ms, f, p, note)
 
     # Rows
 
@@ -187,7 +202,8 @@ class Fit(Estimates):
         level : float
             The coverage.
         weights : float or array_like, optional
-            Inverse variances of the new observations, on the scale of the fitted weights.
+            Inverse variances of the new observations, on the scale of the fitted weights. A
+            weighted fit needs them for a prediction interval.
 
         Returns
         -------
@@ -199,7 +215,8 @@ class Fit(Estimates):
         inputs = self._schema.match(X)
         spread = self._mean_stderr(inputs)
         if kind == "prediction":
-            noise = ratio(self._in_units(self._deviation), np.sqrt(row_weights(weights, inputs)))
+            columns = self._weights(weights, inputs, "the new rows' weights, on the fitted scale")
+            noise = ratio(self._in_units(self._deviation), np.sqrt(as_floats(columns)))
             spread = np.hypot(spread, noise)
         centre = self._defined(self._model.predict(inputs), inputs)
         return bounds(centre, spread.reshape(centre.shape), self.df_resid, level)
@@ -221,22 +238,28 @@ class Fit(Estimates):
             The data that was fitted.
         """
         inputs = self._schema.match(X)
-        weight = row_weights(weights, inputs)
-        residuals = self._model.residuals(inputs, as_columns(y, "y", self._schema.targets))
-        weight = np.where((weight > 0) & (residuals[:, :1] == residuals[:, :1]), weight, np.nan)
-        leverage = (
-            self._tangent.leverage(inputs)[:, None] * weight * self._model.solution.root_scale**2
+        columns = self._weights(weights, inputs, "the weights that were fitted")
+        rows = Rows(inputs, as_columns(y, "y", self._schema.targets), columns, True)
+        fitted = Fitted(self._model, self._tangent, rows, self.df_resid)
+        leverage, *by_target = influence(
+            fitted, self._in_units(self._deviation), self.rank + self._n_searched
         )
-        leverage[leverage > 1 - 1e-12] = 1
-        slack = np.where(leverage < 1, 1 - leverage, np.nan)
-        sigma = np.where(self._deviation > 0, self._in_units(self._deviation), np.nan)
-        standardized = residuals / sigma * np.sqrt(weight / slack)
-        squares, df = standardized**2, self.df_resid
-        studentized = standardized * np.sqrt(
-            ratio(df - 1 if df > 1 else np.nan, (df - squares).clip(0))
-        )
-        cooks = squares * leverage / (slack * (self.rank + self._n_searched or np.nan))
-        return Influence(leverage[:, 0], self._by_target(cooks), self._by_target(studentized))
+        if weights is None and (n_rows := np.count_nonzero(leverage == leverage)) > self.n_obs:
+            raise ValueError(
+                f"X has {n_rows} rows but {self.n_obs} were fitted; pass the fitted rows, with "
+                "any weights that left some out"
+            )
+        return Influence(leverage, *map(self._by_target, by_target))
+
+    def _weights(self, weights: Data, inputs: Columns, wanted: str) -> Columns:
+        """A weight for each row, from one number for all, or from None if the fit had none."""
+        if weights is None and tuple(self._model.solution.root_range) != (1, 1):
+            raise ValueError(f"this fit is weighted, so it needs weights=: {wanted}")
+        if weights is None or np.isscalar(weights):
+            weights = np.full(inputs.n_rows, 1.0 if weights is None else weights)
+        columns = as_columns(weights, "weights")
+        survey(Rows(inputs, None, columns, True), allow_empty=True)
+        return columns
 
     # Display
 
@@ -273,12 +296,3 @@ class Fit(Estimates):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
-
-
-def row_weights(weights: Data, inputs: Columns) -> Array:
-    """Weights as a column, from None, one number, or one for each row."""
-    if weights is None or np.isscalar(weights):
-        weights = np.full(inputs.n_rows, 1.0 if weights is None else weights)
-    columns = as_columns(weights, "weights")
-    survey(Rows(inputs, None, columns, True), allow_empty=True)
-    return as_floats(columns)

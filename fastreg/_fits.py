@@ -6,10 +6,12 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, Data, index_of
+from ._arrays import Array, Data, as_array, index_of, refuse_lazy
+from ._display import time_notes
 from ._inference import ratio, t_pvalues
 from ._inputs import as_floats, is_frame
-from ._keys import encode
+from ._keys import NO_KEY, encode
+from ._labels import Labels
 from ._model import Schema
 from ._native.batch import predict_fits
 from ._native.columns import check_aligned
@@ -28,7 +30,7 @@ class Fits:
         Shape (n, p), with any intercept first.
     rss, r2, n_obs, rank : ndarray
         Shape (n,). The rank is 0 where there were too few rows to try, or where a coefficient
-        is beyond float64's range.
+        is beyond float64's range. R² is uncentred in a fit that has no constant term.
     keys : ndarray or None
         The sorted keys of `grouped`.
     """
@@ -45,12 +47,20 @@ class Fits:
     _rest: Array
     _kind: str
     _schema: Schema
+    _labels: Labels | None  # the keys as they were given, or else the fits' pandas index
 
     def __init__(
-        self, kind: str, schema: Schema, arrays: dict[str, Any], keys: NDArray[Any] | None = None
+        self,
+        kind: str,
+        schema: Schema,
+        arrays: dict[str, Any],
+        keys: NDArray[Any] | None = None,
+        labels: Labels | None = None,
     ) -> None:
         fields = {name.replace("rest", "_rest"): read_only(arrays[name]) for name in ARRAYS}
-        self.__dict__.update(fields, _kind=kind, _schema=schema, keys=read_only(keys))
+        self.__dict__.update(
+            fields, _kind=kind, _schema=schema, keys=read_only(keys), _labels=labels
+        )
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a Fits is immutable")
@@ -63,11 +73,13 @@ class Fits:
                 "schema": self._schema._asdict(),
                 "arrays": arrays,
                 "keys": self.keys,
+                "labels": self._labels and self._labels.state(),
             }
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fields = unpack(state)
+        fields["labels"] = fields["labels"] and Labels(state=fields["labels"])
         Fits.__init__(self, **{**fields, "schema": Schema(**fields["schema"])})
 
     def __len__(self) -> int:
@@ -105,16 +117,18 @@ class Fits:
         by : array_like or series, optional
             For grouped fits, a key for each row of the table. The result is then (m,).
         """
-        stack = not is_frame(X) and np.ndim(X) == 3
-        shape = np.shape(X) if stack else ()
-        inputs = self._schema.match(
-            np.asanyarray(X).reshape(shape[0] * shape[1], shape[2]) if stack else X
-        )
+        refuse_lazy(X, "X")
+        if stack := not is_frame(X) and np.ndim(X) == 3:
+            cells, mask, _ = as_array(X, "X")
+            shape, X = cells.shape, np.ma.masked_array(cells, False if mask is None else mask)
+            X = X.reshape(shape[0] * shape[1], shape[2])
+        inputs = self._schema.match(X)
         n, m = len(self), inputs.n_rows
         fits, rows, flat = np.arange(n)[:, None], np.arange(m)[None], False
         if by is not None:
             check_aligned(("X", inputs.index), ("by", index_of(by)))
-            fits, flat = self._find(by, m)[None], True
+            found = self._find(by, m)
+            fits, flat = np.maximum(found, 0)[None], True
         elif stack or self._kind == "rolling":
             if (shape[0] if stack else m) != n:
                 raise ValueError(
@@ -131,18 +145,23 @@ class Fits:
             np.broadcast_to(a, np.broadcast_shapes(fits.shape, rows.shape)) for a in (fits, rows)
         )
         values = predict_fits(self.coef, self._rest, x, origin, fits, rows)
+        if by is not None:
+            values[0, found == NO_KEY] = np.nan
         return values.ravel() if flat else values
 
     def _find(self, by: Data, m: int) -> NDArray[np.intp]:
         if self.keys is None:
             raise ValueError(f"by is for grouped fits, and these are {self._kind}")
         candidates, codes = encode(by, m)
-        places = np.searchsorted(self.keys, candidates).clip(max=len(self) - 1)
-        unknown = (self.keys[places] != candidates)[codes]
+        keys = self.keys
+        if {keys.dtype.kind, candidates.dtype.kind} in ({"O", "M"}, {"O", "m"}):
+            keys, candidates = as_array(keys, "keys")[0], as_array(candidates, "by")[0]
+        places = np.searchsorted(keys, candidates).clip(max=len(self) - 1)
+        unknown = np.append(keys[places] != candidates, False)[codes]
         if unknown.any():
             row = unknown.argmax()
             raise ValueError(f"the key {candidates[codes[row]]} at row {row} of by was not fitted")
-        return places[codes]
+        return np.append(places, NO_KEY)[codes]
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return a data frame with a row for each fit.
@@ -155,11 +174,12 @@ class Fits:
         -------
         frame
             Columns ``key`` (if grouped), ``coef_<term>``, ``stderr_<term>``, ``rss``, ``r2``,
-            ``n_obs``, ``rank`` and ``ok``.
+            ``n_obs``, ``rank`` and ``ok``. Keys have the type that they were given in. With pandas,
+            rolling fits have their input's index. polars and pyarrow have null in place of NaN.
         """
         from ._frames import frame_of
 
-        columns = {} if self.keys is None else {"key": self.keys}
+        columns: dict[str, Any] = {}
         for name in ("coef", "stderr"):
             for term, values in zip(self.terms, getattr(self, name).T, strict=True):
                 label = f"{name}_{term}"
@@ -167,7 +187,9 @@ class Fits:
                     values  # a column may be named "intercept"
                 )
         columns |= {name: getattr(self, name) for name in ("rss", "r2", "n_obs", "rank", "ok")}
-        return frame_of(columns, backend)
+        if self.keys is None:
+            return frame_of(columns, backend, None, self._labels)
+        return frame_of(columns, backend, self._labels or self.keys, None)
 
     def __repr__(self) -> str:
         n = len(self)
@@ -176,4 +198,5 @@ class Fits:
         table = Table.of(labels, [*self.terms, "n_obs"], [*self.coef[shown].T, self.n_obs[shown]])
         if n > 10:
             table.rows.insert(6, ["..."] + [""] * (len(self.terms) + 1))
-        return f"Fits: {n:,} {self._kind}, {self.ok.sum():,} ok\n\n{table.text()}"
+        heading = f"Fits: {n:,} {self._kind}, {self.ok.sum():,} ok"
+        return "\n\n".join([heading, table.text(), *time_notes(self._schema)])

@@ -1,18 +1,21 @@
 """pandas, polars and pyarrow input, through Narwhals. Imported only when one is passed."""
 
+from collections import Counter
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import ZONED, Data, as_array, index_of, library_of, refuse_text
+from ._arrays import ZONED, Data, Matrix, as_array, index_of, library_of, refuse_lazy, refuse_text
+from ._labels import Labels
 from ._native.columns import Columns
 from ._warnings import listing
 
 
 def _wrap(values: Data, label: str) -> Any:
     """A Narwhals frame or series, also for the types that it does not take as they are."""
+    refuse_lazy(values, label)
     libraries = library_of(values)
     if "pyarrow" in libraries:
         import pyarrow as pa
@@ -21,21 +24,24 @@ def _wrap(values: Data, label: str) -> Any:
             values = pa.chunked_array([values])
         elif isinstance(values, pa.RecordBatch):
             values = pa.Table.from_batches([values])
+        if isinstance(values, pa.ChunkedArray) and values.type == pa.string_view():
+            values = values.cast(pa.large_string())  # few of pyarrow's functions take views
     elif "pandas" in libraries and not hasattr(values, "iloc"):
         import pandas as pd
 
         values = pd.Series(values)
-    wrapped = nw.from_native(values, allow_series=True)
-    if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError(f"{label} is a lazy frame; pass {label}.collect()")
-    return wrapped
+    return nw.from_native(values, allow_series=True)
 
 
 def _cells(series: Any, where: str) -> tuple[NDArray[Any], NDArray[np.bool_] | None, str | None]:
     native_dtype = getattr(series.to_native(), "dtype", None)
     if isinstance(native_dtype, np.dtype):
         return as_array(series.to_native().values, where)
+    if str(native_dtype).startswith("period"):
+        return as_array(series.to_native().dt.start_time.values, where)
     dtype = series.dtype
+    if dtype.is_nested():
+        raise TypeError(f"{where} holds several values in each cell; give each its own column")
     if dtype.is_float():
         return series.to_numpy(), None, None
     if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Binary):
@@ -63,6 +69,9 @@ def from_frame(values: Data, label: str, names: tuple[str, ...] | None) -> Colum
         parts = [_cells(wrapped, label)]
     else:
         named = {str(series.name): series for series in wrapped.iter_columns()}
+        if len(named) < len(wrapped.columns):
+            ((twice, _),) = Counter(map(str, wrapped.columns)).most_common(1)
+            raise ValueError(f"two columns of {label} both read as {twice!r}; rename one of them")
         if absent := [name for name in names or () if name not in named]:
             raise ValueError(f"{label} lacks the fitted columns {listing(absent)}")
         named = {name: named[name] for name in names or named}
@@ -75,21 +84,54 @@ def from_frame(values: Data, label: str, names: tuple[str, ...] | None) -> Colum
     return columns
 
 
-def keys_of(values: Data) -> tuple[NDArray[Any], NDArray[Any] | None]:
-    """A series of group keys, with nulls masked; or for text, codes and the labels they index."""
-    series = _wrap(values, "by")
-    if not isinstance(series, nw.Series):
-        if len(series.columns) != 1:
+def _key_column(values: Data) -> Data:
+    if len(getattr(values, "shape", ())) == 2:
+        if values.shape[1] != 1:
             raise ValueError("by must be one column; combine several into one key first")
-        (series,) = series.iter_columns()
+        if "pyarrow" in library_of(values):
+            return values.column(0)
+        return next(_wrap(values, "by").iter_columns()).to_native()
+    return values
+
+
+def keys_of(values: Data) -> tuple[Matrix, Matrix | None, Matrix | None]:
+    """The keys that are not null, or for text, codes and the labels they index; and any nulls."""
+    series, gaps = _wrap(_key_column(values), "by"), None
     if series.null_count():
-        return np.ma.masked_array(np.zeros(len(series)), series.is_null().to_numpy()), None
+        series, gaps = series.drop_nulls(), series.is_null().to_numpy()
     if series.dtype in (nw.String, nw.Categorical, nw.Enum) and len(series):
         series, labels = series.alias("by"), series.unique().to_list()  # replacing needs a name
         codes = series.replace_strict(labels, range(len(labels)), return_dtype=nw.Int64)
-        return codes.to_numpy(), np.array(labels, object)
-    return _cells(series, "by")[0] if series.dtype.is_temporal() else series.to_numpy(), None
+        return codes.to_numpy(), np.fromiter(labels, object, len(labels)), gaps
+    keys = _cells(series, "by")[0] if series.dtype.is_temporal() else series.to_numpy()
+    return keys.astype("M8[D]") if series.dtype == nw.Date else keys, None, gaps
 
 
-def frame_of(columns: dict[str, NDArray[Any]], backend: str) -> Any:
-    return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
+def keys_at(values: Data, rows: Matrix) -> Labels:
+    """The keys of these rows, in their own type."""
+    column = _key_column(values)
+    taken = _wrap(column, "by")[rows].to_native()
+    if "pyarrow" in library_of(column):
+        return Labels(taken.cast(column.type))
+    return Labels(taken.reset_index(drop=True) if hasattr(taken, "iloc") else taken)
+
+
+def frame_of(
+    columns: dict[str, Matrix], backend: str, keys: Labels | Matrix | None, index: Labels | None
+) -> Any:
+    """A frame of these columns, after any keys. pandas marks a gap with NaN, and has an index;
+    the others have null."""
+    if isinstance(keys, np.ndarray):  # from a list, the backend infers the type of objects
+        columns = {"key": keys.tolist() if keys.dtype.kind in "OT" else keys} | columns
+    frame = nw.from_dict(columns, backend=backend)  # type: ignore[arg-type]
+    library = frame.implementation
+    if not library.is_pandas():
+        frame = frame.with_columns(nw.selectors.by_dtype(nw.Float64).fill_nan(None))
+    if isinstance(keys, Labels):
+        key = nw.from_native(keys.native, series_only=True).alias("key").to_frame()
+        if key.implementation != library:
+            convert = key.to_polars if library.is_polars() else key.to_arrow
+            key = nw.from_native(key.to_pandas() if library.is_pandas() else convert())
+        frame = nw.concat([key, frame], how="horizontal")
+    native = frame.to_native()
+    return native.set_axis(index.native) if index and library.is_pandas() else native

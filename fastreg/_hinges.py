@@ -1,11 +1,12 @@
 """Hinge bases, and knots as users give and get them."""
 
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import DURATION, NAIVE, ZONED, Array, Data
+from ._arrays import DURATION, NAIVE, ZONED, Array, Data, is_scalar
 from ._inputs import as_columns, as_floats
 from ._native.basis import HINGE, STEP, TERM, Basis
 from ._native.columns import Columns, Rows
@@ -24,7 +25,12 @@ class Knots(NamedTuple):
 
 
 def given_knots(knots: Data) -> Knots:
-    columns = as_columns(knots if np.ndim(knots) else [knots], "knots")
+    if isinstance(knots, Integral) and not isinstance(knots, np.timedelta64):
+        raise TypeError(
+            f"knots={knots} could be a count or a position; pass n_knots={knots} to search for "
+            f"that many, or knots=[{knots}] for one knot there"
+        )
+    columns = as_columns(np.reshape(knots, 1) if is_scalar(knots) else knots, "knots")
     if columns.n_columns != 1:
         raise ValueError(f"knots must be a list of positions, not {columns.n_columns} columns")
     if columns.n_rows > MAX_TERMS - 2:

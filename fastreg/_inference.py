@@ -6,34 +6,12 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array
-from ._linalg import eigh, product
+from ._linalg import product, svd
 from ._model import Model
-from ._native.columns import Rows
-from ._tables import Table
+from ._tables import Summary, Table, shown_targets
 
 # The power of 1 − leverage that divides each squared residual (MacKinnon and White, 1985).
 LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
-
-
-@dataclass(frozen=True)
-class Influence:
-    """How much each row matters to a fit. Rows that are missing or have no weight get NaN.
-
-    Attributes
-    ----------
-    leverage : ndarray
-        The diagonal of the hat matrix.
-    cooks : ndarray
-        Cook's distance.
-    studentized : ndarray
-        Residuals over their standard error in the fit without that row.
-    """
-
-    __module__ = "fastreg"
-
-    leverage: Array
-    cooks: Array
-    studentized: Array
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,6 +24,8 @@ class Anova:
         Without the intercept and aliased terms, and with ``"Residuals"`` last.
     df, ss, ms, f, p : ndarray
         Degrees of freedom, sums of squares, mean squares, F statistics and their p-values.
+    note : str
+        Any limit on those tests.
     """
 
     __module__ = "fastreg"
@@ -56,22 +36,24 @@ class Anova:
     ms: Array
     f: Array
     p: Array
+    note: str = ""
 
-    def _tables(self) -> list[Table]:
-        values = np.stack([self.ss, self.ms, self.f, self.p], axis=1).reshape(
-            len(self.terms), 4, -1
-        )
+    def _shown(self) -> Summary:
+        values = np.stack([self.ss, self.ms, self.f, self.p], axis=1)
+        values = values.reshape(len(self.terms), 4, -1)
         header = ["df", "sum sq", "mean sq", "F", "P(>F)"]
-        return [
-            Table.of(self.terms, header, [self.df, *target.T], blank_nan=True)
-            for target in np.moveaxis(values, 2, 0)
+        targets, notes = shown_targets(values.shape[2])
+        tables = [
+            Table.of(self.terms, header, [self.df, *values[..., t].T], blank_nan=True)
+            for t in targets
         ]
+        return Summary([*tables, *notes, *filter(None, [self.note])])
 
     def __repr__(self) -> str:
-        return "\n\n".join(table.text() for table in self._tables())
+        return repr(self._shown())
 
     def _repr_html_(self) -> str:
-        return "".join(table.html() for table in self._tables())
+        return self._shown()._repr_html_()
 
 
 def check_cov(cov: str) -> None:
@@ -79,15 +61,20 @@ def check_cov(cov: str) -> None:
         raise ValueError(f"cov must be 'classical', 'HC0', 'HC1', 'HC2' or 'HC3', not {cov!r}")
 
 
-def robust_root(model: Model, residual_coef: Array, rows: Rows, cov: str, df_resid: int) -> Array:
-    """F of shape (k, p, p) such that FFᵀ is the sandwich covariance of Z's coefficients."""
-    meat = model.evaluator.meat(rows, residual_coef, model.inverse, LEVERAGE_POWERS[cov])
-    if df_resid <= 0:
-        return np.full_like(meat, np.nan)
-    if cov == "HC1":
-        meat *= model.solution.n_obs / df_resid
-    values, vectors = eigh(meat)
-    return product(model.inverse.T, vectors * np.sqrt(values.clip(0))[:, None, :])
+def wald_f(model: Model, effects: Array, root: Array, deviation: Array) -> Array:
+    """For each target, the Wald F of all terms but the constant, where root · rootᵀ is the
+    coefficients' covariance. NaN if that is singular, as a row with leverage 1 can make it."""
+    factor, constant = model.solution.factor, model.solution.constant
+    spread, df = product(factor, root), model.solution.rank - (constant >= 0)  # of Qᵀy
+    if not (df and np.isfinite(spread).all()):
+        return np.full(len(root), np.nan)
+    if constant >= 0:
+        unit = factor[:, constant] / row_norms(factor[:, constant])
+        spread -= unit[:, None] * product(unit, spread)[:, None]
+        effects = effects - np.outer(unit, product(unit, effects))
+    axes, sizes, _ = svd(spread)
+    scores = ratio(np.einsum("tia,it->ta", axes[..., :df], effects), sizes[:, :df])
+    return np.where(sizes[:, df - 1] >= 1e-7 * deviation, (scores**2).mean(axis=1), np.nan)
 
 
 def ratio(numerator: Any, denominator: Any) -> Any:
@@ -102,10 +89,10 @@ def t_pvalues(t: Array, df: Any) -> Array:
     return 2 * stdtr(df, -abs(t))
 
 
-def f_pvalues(f: Any, df_model: Any, df_resid: int) -> Any:
+def f_pvalues(f: Any, df_model: Any, df_resid: float) -> Any:
     from scipy.special import fdtrc
 
-    return fdtrc(np.where(df_model, df_model, np.nan), df_resid or np.nan, f)
+    return fdtrc(np.where(df_model, df_model, np.nan), df_resid, f)
 
 
 def bounds(centre: Array, stderr: Array, df: int, level: float) -> Array:

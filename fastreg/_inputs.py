@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ._arrays import Array, Data, as_array, library_of
+from ._arrays import Array, Data, Matrix, as_array, library_of
 from ._native.basis import LINEAR
 from ._native.columns import Columns, Rows, view
 from ._native.rowwise import Evaluator
@@ -61,6 +61,16 @@ def select(columns: Columns, chosen: Iterable[int]) -> Columns:
     """These of the columns, in place, from inputs that have no gaps."""
     vectors = [v for array in columns.arrays for v in array.reshape(len(array), -1).T]
     return Columns(columns.label, tuple(vectors[j] for j in chosen))
+
+
+def rows_at(rows: Rows, chosen: Matrix) -> Rows:
+    """A copy of these rows, which have no gaps."""
+    inputs, targets, weights = (
+        columns and Columns(columns.label, tuple(array[chosen] for array in columns.arrays))
+        for columns in (rows.inputs, rows.targets, rows.weights)
+    )
+    assert inputs is not None
+    return Rows(inputs, targets, weights, False)
 
 
 def drops(missing: str) -> bool:

@@ -24,6 +24,16 @@ def _from_format_1(fields: dict[str, Any]) -> None:
             solution["constant"], solution["level"] = model["basis"]["intercept"] - 1, 1.0
             solution["remainders"] = np.zeros(len(solution["kept"]))
             solution["root_range"] = _typical_roots(solution)
+            if "effects" in solution:
+                solution["explained"] = (solution["effects"][solution["constant"] + 1 :] ** 2).sum(
+                    0
+                )
+    if "arrays" in fields:
+        fields["labels"] = None
+    if "learning_rate" in fields:  # it did not say how the rate or the degree was found
+        fields["automatic"] = False
+    if "degree" in fields or "domain" in fields:
+        fields["chose_degree"] = False
 
 
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ._arrays import Array, Data
+from ._arrays import Array, Data, is_scalar
 from ._inputs import as_columns
 from ._linalg import product
 from ._native.basis import TERM, Basis
@@ -19,6 +19,7 @@ SOLUTION_FIELDS = (
     "coef",
     "constant",
     "effects",
+    "explained",
     "extended",
     "factor",
     "inverse",
@@ -62,8 +63,8 @@ class Schema(NamedTuple):
 
     def match(self, X: Data, label: str = "X") -> Columns:
         """Describe new inputs, which must be of the fitted kind."""
-        if isinstance(X, int | float | np.generic):
-            X = [X]
+        if is_scalar(X):
+            X = np.reshape(X, 1) if isinstance(X, np.ndarray) else [X]
         columns = as_columns(X, label, self.names)
         if columns.n_columns != self.n_inputs:
             hint = "; pass a single row as shape (1, n)" if columns.flat else ""

@@ -2,6 +2,7 @@
 
 from ._arrays import Data, LazyInput
 from ._fit import Fit
+from ._inference import check_cov
 from ._inputs import observe
 from ._native.basis import LINEAR
 from ._native.solver import solve
@@ -53,6 +54,8 @@ def ols(
     >>> ols([0, 1, 2], [1, 3, 5]).coef
     array([1., 2.])
     """
+    if cov != "classical":
+        check_cov(cov)
     try:
         rows = observe(X, y, weights, missing)
     except LazyInput:

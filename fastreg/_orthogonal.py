@@ -1,12 +1,13 @@
 """Polynomials that are orthogonal over the data points, and regression on them."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from ._arrays import Array, Data
 from ._fit import Fit
+from ._inference import check_cov
 from ._inputs import as_columns, check_one_variable, observe
 from ._model import Schema, basis_from, basis_state
 from ._native.basis import Basis
@@ -30,7 +31,7 @@ def _build(rows: Rows, degree: int, strict: bool) -> tuple[Domain, Orthogonalise
     check_one_variable(rows)
     domain = domain_of(rows)
     start = legendre(domain, min(degree, rows.inputs.n_rows - 1), True, False)
-    found = orthogonalise(rows, start)
+    found = orthogonalise(partial(solve, rows), start)
     if strict and found.degree < degree:
         cause = (
             "has too few distinct values, or is too clustered" if found.degree else "is constant"
@@ -136,7 +137,7 @@ class OrthogonalFit(Fit):
     __module__ = "fastreg"
 
     _domain: Array
-    _stored = (*Fit._stored, "_domain")
+    _stored = (*Fit._stored, "_domain", "_chose_degree")
 
     def _term_names(self) -> tuple[str, ...]:
         return tuple(f"P{j + 1}" for j in range(self.degree))
@@ -203,14 +204,19 @@ def orthogonal(
     ValueError
         If the points do not support this degree; see `OrthogonalBasis`.
     """
-    rows = observe(x, y, weights, missing, "x")
+    check_cov(cov)
     automatic, highest = requested_degree(degree, max_degree)
+    rows = observe(x, y, weights, missing, "x")
     domain, (basis, solution, supported, _) = _build(rows, highest, strict=not automatic)
     if automatic:
         n_terms = best_prefix(solution, supported + 1, rows.targets.epsilons)
         basis = with_terms(basis, basis.terms[: n_terms - 1], basis.delicate)
         solution = solve(rows, basis)
     fit = OrthogonalFit._of(
-        rows.schema(), basis, solution, _domain=np.array([domain.low, domain.high])
+        rows.schema(),
+        basis,
+        solution,
+        _domain=np.array([domain.low, domain.high]),
+        _chose_degree=automatic,
     )
     return fit if cov == "classical" else fit._with_cov(rows, cov)

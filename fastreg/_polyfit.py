@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +18,7 @@ from ._native.columns import Rows
 from ._native.dropin import spectrum
 from ._native.recurrence import Domain, domain_of, rounding_of_powers, vandermonde_factor
 from ._native.rowwise import survey
-from ._native.solver import Solution
+from ._native.solver import Solution, solve
 from ._polynomial import HARMLESS_ROUNDING, solve_polynomial
 from ._positional import check_order, split_gaps
 from ._proposal import Proposal
@@ -160,7 +161,7 @@ def _real(
     weights, unit = (None, 1.0) if w is None else _squared(w)
     rows = observe(x, y, weights, "raise", "x")
     domain = domain_of(rows)
-    basis, solution = solve_polynomial(rows, domain, degree, True)
+    basis, solution = solve_polynomial(partial(solve, rows), domain, degree, True)
     rising = solution.report(basis, len(y.shape) == 1)[0]
     harm, loss = rounding_of_powers(basis, solution, domain.low, domain.high, rising)
     unit /= solution.root_scale

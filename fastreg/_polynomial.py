@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import partial
 from itertools import combinations_with_replacement
 from typing import Literal, cast
 
@@ -9,12 +10,19 @@ import numpy as np
 
 from ._arrays import Array, Data, LazyInput
 from ._fit import Fit
+from ._inference import check_cov
 from ._inputs import observe
 from ._native.basis import Basis
-from ._native.columns import Rows
 from ._native.recurrence import Domain, condition_bound, domain_of, legendre
 from ._native.solver import Solution, solve
-from ._recurrence import MAX_TERMS, as_chebyshev, orthogonalise, requested_degree, with_terms
+from ._recurrence import (
+    MAX_TERMS,
+    Solver,
+    as_chebyshev,
+    orthogonalise,
+    requested_degree,
+    with_terms,
+)
 from ._selection import best_prefix
 from ._surface import StationaryPoint, stationary_point
 from ._warnings import warn
@@ -40,7 +48,7 @@ class PolynomialFit(Fit):
     _low: Array
     _high: Array
     _epsilons: Array
-    _stored = (*Fit._stored, "degree", "_low", "_high", "_epsilons")
+    _stored = (*Fit._stored, "degree", "_chose_degree", "_low", "_high", "_epsilons")
 
     def _term_names(self) -> tuple[str, ...]:
         return tuple(
@@ -93,19 +101,29 @@ def polynomial_basis(domain: Domain, degree: int, intercept: bool) -> Basis:
     return legendre(domain, degree, intercept)
 
 
+def with_rounding(basis: Basis, domain: Domain, epsilons: Array) -> Basis:
+    """The basis of a stream, which learns how its inputs are rounded only as they come."""
+    n = len(domain.scale)
+    if n == 1:  # rounding cannot change the rank of the powers of one input
+        return basis
+    terms, reach = basis.terms.copy(), np.maximum(-domain.low, domain.high) * domain.scale
+    terms["noise"] = (epsilons[:n] * reach)[terms["input"]] * terms["gain"][:, 0]
+    return with_terms(basis, terms, basis.delicate)
+
+
 def solve_polynomial(
-    rows: Rows, domain: Domain, degree: int, intercept: bool
+    solve: Solver, domain: Domain, degree: int, intercept: bool
 ) -> tuple[Basis, Solution]:
     basis = polynomial_basis(domain, degree, intercept)
-    solution = solve(rows, basis)
-    if solution.extended and rows.inputs.n_columns == 1 and condition_bound(solution) > SKEWED:
-        fitted = orthogonalise(rows, legendre(domain, degree, True))
+    solution = solve(basis)
+    if solution.extended and len(domain.scale) == 1 and condition_bound(solution) > SKEWED:
+        fitted = orthogonalise(solve, legendre(domain, degree, True))
         terms, first = basis.terms.copy(), 1 - intercept
         n_fitted = min(fitted.degree, degree - first)
         for name in ("centre", "drag", "gain"):
             terms[name][first : first + n_fitted] = fitted.basis.terms[name][:n_fitted]
         basis = with_terms(basis, terms, delicate=True)
-        solution = solve(rows, basis)
+        solution = solve(basis)
     return basis, solution
 
 
@@ -116,6 +134,7 @@ def polynomial_fit(
     domain: Domain,
     degree: int,
     epsilons: Array,
+    chose_degree: bool = False,
 ) -> PolynomialFit:
     fit = PolynomialFit._of(
         schema,
@@ -125,6 +144,7 @@ def polynomial_fit(
         _low=domain.low,
         _high=domain.high,
         _epsilons=epsilons,
+        _chose_degree=chose_degree,
     )
     if not solution.representable:
         warn("some plain-power coefficients are beyond float64's range; predict is not affected")
@@ -172,6 +192,7 @@ def polynomial(
     >>> polynomial([0, 1, 2, 3], [1, 2, 5, 10], 2).coef
     array([1., 0., 1.])
     """
+    check_cov(cov)
     automatic, chosen = requested_degree(degree, max_degree)
     try:
         rows = observe(x, y, weights, missing, "x")
@@ -190,10 +211,10 @@ def polynomial(
         need = "degree='auto' needs one variable" if automatic else "a polynomial needs a variable"
         raise ValueError(f"{need}, but x has {rows.inputs.n_columns} columns")
     domain, intercept = domain_of(rows), bool(intercept)
-    basis, solution = solve_polynomial(rows, domain, chosen, intercept)
+    basis, solution = solve_polynomial(partial(solve, rows), domain, chosen, intercept)
     if automatic:
         n_kept = int(np.cumprod(solution.kept).sum())
         chosen = best_prefix(solution, max(n_kept, 1), rows.targets.epsilons) - intercept
-        basis, solution = solve_polynomial(rows, domain, chosen, intercept)
-    fit = polynomial_fit(rows.schema(), basis, solution, domain, chosen, rows.epsilons)
+        basis, solution = solve_polynomial(partial(solve, rows), domain, chosen, intercept)
+    fit = polynomial_fit(rows.schema(), basis, solution, domain, chosen, rows.epsilons, automatic)
     return fit if cov == "classical" else fit._with_cov(rows, cov)

@@ -1,6 +1,7 @@
 """Polynomial bases in one variable that are orthogonal over the data."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from ._arrays import Array
 from ._inputs import whole_number
 from ._model import Model
 from ._native.basis import Basis
-from ._native.columns import Rows
 from ._native.recurrence import condition_bound, orthogonal_degree, orthogonalised
-from ._native.solver import Solution, solve
+from ._native.solver import Solution
+
+Solver: TypeAlias = Callable[[Basis], Solution]  # for one set of rows, wherever they are
 
 MAX_TERMS = 2_000
 ORTHOGONAL = 5e-11  # half of the promised 1e-10, leaving room for the user's own rounding
@@ -43,23 +45,23 @@ def with_terms(basis: Basis, terms: Any, delicate: bool) -> Basis:
     )
 
 
-def _measure(rows: Rows, basis: Basis) -> Orthogonalised:
-    solution = solve(rows, basis)
+def _measure(solve: Solver, basis: Basis) -> Orthogonalised:
+    solution = solve(basis)
     return Orthogonalised(basis, solution, *orthogonal_degree(solution, ORTHOGONAL))
 
 
-def orthogonalise(rows: Rows, start: Basis) -> Orthogonalised:
+def orthogonalise(solve: Solver, start: Basis) -> Orthogonalised:
     """Correct a recurrence from its own Gram matrix until that is the identity.
 
     Each round reaches as many more degrees as the factor resolves, and checks the values that
     users will get. It ends where even double-double evaluation loses orthogonality.
     """
-    best = latest = _measure(rows, start)
+    best = latest = _measure(solve, start)
     delicate = condition_bound(latest.solution) > 4
     n_stalled = 0
     while n_stalled < 3:
         terms = orthogonalised(latest.basis, latest.solution)
-        latest = _measure(rows, with_terms(start, terms, delicate))
+        latest = _measure(solve, with_terms(start, terms, delicate))
         if latest.degree == len(terms) and latest.defect < SETTLED:
             return latest
         delicate = True

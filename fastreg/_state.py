@@ -10,8 +10,10 @@ FORMAT = 2
 
 
 def plain(value: Any) -> Any:
-    """Replace arrays, at any depth, by dictionaries of little-endian bytes."""
-    if isinstance(value, np.ndarray) and value.dtype.kind not in "OT":
+    """Replace arrays, at any depth, by dictionaries of little-endian bytes, or of objects."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
+        return {"dtype": value.dtype.kind, "items": value.tolist()}
+    if isinstance(value, np.ndarray):
         dtype = value.dtype.newbyteorder("<")
         return {"dtype": dtype.str, "shape": value.shape, "bytes": value.astype(dtype).tobytes()}
     if isinstance(value, dict):
@@ -23,6 +25,9 @@ def restored(value: Any) -> Any:
     """Undo `plain`. The arrays are read-only."""
     if not isinstance(value, dict):
         return value
+    if "items" in value:
+        items = np.fromiter(value["items"], object, len(value["items"]))
+        return read_only(items.astype(value["dtype"]))
     if "bytes" in value:
         return read_only(
             np.frombuffer(value["bytes"], value["dtype"]).reshape(value["shape"]).copy()

@@ -18,7 +18,7 @@ from ._native.pending import Pending
 from ._native.recurrence import interval
 from ._native.summary import Summary, summarise
 from ._piecewise import PiecewiseFit
-from ._polynomial import polynomial_basis, polynomial_fit
+from ._polynomial import polynomial_basis, polynomial_fit, with_rounding
 from ._recurrence import check_degree
 from ._state import pack, read_only, unpack
 
@@ -107,6 +107,12 @@ class Accumulator:
             raise ValueError("domain is for polynomials; give degree too")
         self._start(basis, model, missing)
 
+    @classmethod
+    def _on(cls, basis: Basis, missing: str, model: dict[str, Any] | None = None) -> Self:
+        accumulator = cls.__new__(cls)
+        accumulator._start(basis, model or {}, missing)
+        return accumulator
+
     def _start(self, basis: Basis, model: dict[str, Any], missing: str) -> None:
         self._basis, self._model, self._missing = basis, model, missing
         self._seen: _Seen | None = None
@@ -127,14 +133,15 @@ class Accumulator:
         """Inputs between these ends cannot make a term overflow."""
         if "degree" in self._model:
             return self._model["ends"][0].max(), self._model["ends"][1].min()
-        reach = np.inf if self._basis.terms is None else 1e30 / self._basis.input_scale[0]
+        if self._basis.terms is None:
+            return -np.inf, np.inf
+        reach = 1e30 / self._basis.input_scale[0] if "knots" in self._model else -1.0
         return -reach, reach
 
     def _absorb(self, schema: Schema, summary: Summary) -> None:
         with self._lock:
             if seen := self._seen:
-                _check_same_columns(seen.schema, schema)
-                schema, summary = seen.schema, seen.total() + summary
+                schema, summary = _common_schema(seen.schema, schema), seen.total() + summary
             pending = Pending(schema.n_inputs, summary.n_targets, *self._safe_range())
             self._seen = _Seen(schema, summary, pending)
 
@@ -144,7 +151,7 @@ class Accumulator:
         Parameters
         ----------
         X, y, weights
-            As for `ols`. A frame's columns are matched by name to the first chunk's.
+            As for `ols`. A frame's columns are matched by name to the first frame's.
         missing : {"raise", "drop"}, optional
             Overrides the accumulator's choice for this chunk.
         """
@@ -152,15 +159,20 @@ class Accumulator:
         if seen:
             X, y = as_columns(X, "X", seen.schema.names), as_columns(y, "y", seen.schema.targets)
         rows = observe(X, y, weights, missing)
-        if seen and not (seen.schema.clocks or rows.inputs.clocks):
-            with self._lock:
-                if self._seen and self._seen.pending.hold(rows):
-                    return self
-        if rows.inputs.n_rows:
-            self._check_inputs(rows.inputs)
-            schema = Schema(*rows.schema())
-            if seen:  # frames were matched above, and a series may have any name
-                schema = schema._replace(names=None, targets=None)
+        inputs, targets = rows.inputs, rows.targets
+        names, target_names = inputs.names, targets.names
+        if seen:
+            if inputs.flat or names == seen.schema.names:  # a series may have any name
+                names = None
+            if targets.flat or target_names == seen.schema.targets:
+                target_names = None
+            if not (names or target_names) and inputs.clocks == seen.schema.clocks:
+                with self._lock:
+                    if self._seen and self._seen.pending.hold(rows):
+                        return self
+        if inputs.n_rows:
+            self._check_inputs(inputs)
+            schema = Schema(inputs.n_columns, names, inputs.clocks, targets.flat, target_names)
             self._absorb(schema, summarise(rows, self._basis))
         return self
 
@@ -176,8 +188,7 @@ class Accumulator:
             raise ValueError(
                 "cannot merge accumulators with different bases: intercept, degree, domain or knots"
             )
-        total = Accumulator.__new__(Accumulator)
-        total._start(self._basis, self._model, self._missing)
+        total = Accumulator._on(self._basis, self._missing, self._model)
         for seen in filter(None, (self._snapshot(), other._snapshot())):
             total._absorb(seen.schema, seen.summary)
         return total
@@ -203,17 +214,13 @@ class Accumulator:
     def fit(self, *, method: str = "auto") -> Fit:
         """Return the fit to all the rows so far. More may follow. `method` is as for `ols`."""
         seen = self._rows_so_far()
-        solution = seen.summary.solve(method)
         if "degree" in self._model:
+            degree, epsilons = self._model["degree"], seen.summary.epsilons
             domain = interval(*self._model["ends"])
-            return polynomial_fit(
-                seen.schema,
-                self._basis,
-                solution,
-                domain,
-                self._model["degree"],
-                seen.summary.epsilons,
-            )
+            basis = with_rounding(self._basis, domain, epsilons)
+            solution = Summary.from_state(basis, seen.summary.state()).solve(method)
+            return polynomial_fit(seen.schema, basis, solution, domain, degree, epsilons)
+        solution = seen.summary.solve(method)
         if "knots" in self._model:
             return PiecewiseFit._of(
                 seen.schema, self._basis, solution, knots=read_only(self._model["knots"]["values"])
@@ -245,7 +252,8 @@ class Accumulator:
             self._absorb(Schema(**fields["schema"]), summary)
 
 
-def _check_same_columns(ours: Schema, theirs: Schema) -> None:
+def _common_schema(ours: Schema, theirs: Schema) -> Schema:
+    """Ours, with any names that it lacked: later frames must then agree with the first."""
     if ours.n_inputs != theirs.n_inputs:
         raise ValueError(f"X has {theirs.n_inputs} columns but earlier rows had {ours.n_inputs}")
     for mine, other in ((ours.names, theirs.names), (ours.targets, theirs.targets)):
@@ -255,6 +263,11 @@ def _check_same_columns(ours: Schema, theirs: Schema) -> None:
         raise TypeError(
             f"X holds {theirs.clocks or 'numbers'} but earlier rows held {ours.clocks or 'numbers'}"
         )
+    if (theirs.names and not ours.names) or (theirs.targets and not ours.targets):
+        return ours._replace(
+            names=ours.names or theirs.names, targets=ours.targets or theirs.targets
+        )
+    return ours
 
 
 def resume(fit: Fit) -> Accumulator:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+MOST_TARGETS = 8  # more would fill several screens
+
 
 def number(value: Any, digits: int = 4) -> str:
     """At least `digits` decimals, and as many significant figures."""
@@ -14,6 +16,13 @@ def number(value: Any, digits: int = 4) -> str:
     if value != 0 and not 1e-3 <= abs(value) < 1e9:
         return f"{value:.{digits}e}"
     return f"{value:.{digits + 2 * (0 < abs(value) < 0.1)}f}"
+
+
+def shown_targets(k: int) -> tuple[range, list[str]]:
+    """The targets to print, and a line about any others."""
+    if k <= MOST_TARGETS:
+        return range(k), []
+    return range(3), [f"... and {k - 3:,} more targets, which the attributes hold"]
 
 
 class Table(NamedTuple):

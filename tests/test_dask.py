@@ -1,6 +1,7 @@
 """Dask input."""
 
 import os
+import warnings
 
 import dask
 import dask.array as da
@@ -8,6 +9,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
+from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -118,9 +121,22 @@ def test_errors():
         fastreg.piecewise(x, x, knots=[20])
 
 
-@pytest.mark.filterwarnings(
+cluster_warnings = pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
+
+
+def local_cluster():
+    return LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False},
+    )
+
+
+@cluster_warnings
 def test_a_cluster_that_loses_a_worker(tmp_path):
     fuse = tmp_path / "fuse"
 
@@ -133,16 +149,128 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
     data = da.random.default_rng(0).random((400_000, 4), chunks=(10_000, 4))
     want = fastreg.ols(data[:, :3], data[:, 3])
     doomed = data.map_blocks(kill_once, meta=data._meta)
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
-        Client(cluster),
-    ):
+    with local_cluster() as cluster, Client(cluster):
         fuse.touch()
         fit = fastreg.ols(doomed[:, :3], doomed[:, 3])
     assert not fuse.exists()
     assert_array_equal([fit.coef, fit.stderr], [want.coef, want.stderr])
+
+
+# Frames whose rows have been moved
+
+
+def merged(frame):
+    keys = dd.from_pandas(pd.DataFrame({"k": range(40), "v": np.arange(40.0)}), 3)
+    return frame.merge(keys, on="k", broadcast=False)
+
+
+MOVES = {
+    "merge": merged,
+    "merge and filter": lambda frame: (f := merged(frame))[f.v > 3].assign(y=lambda f: f.y + 0),
+    "sort_values": lambda frame: frame.sort_values("k"),
+    "set_index": lambda frame: frame.set_index("k"),
+    "shuffle": lambda frame: frame.shuffle("k"),
+    "groupby": lambda frame: frame.groupby("k").mean(split_out=3),
+}
+
+
+@pytest.fixture(scope="module")
+def parquet(tmp_path_factory):
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("dask") / "rows"
+    frame = pd.DataFrame({"k": rng.integers(0, 40, 2000), "a": rng.random(2000)})
+    frame = frame.assign(y=1 + 2 * frame.a, w=rng.random(2000), unused=0.0)
+    dd.from_pandas(frame, 6).to_parquet(path, write_index=False)
+    return path
+
+
+def assert_in_step(frame):
+    for fit in (
+        fastreg.ols(frame[["a"]], frame["y"], weights=frame["w"]),
+        fastreg.ols((frame[["a"]] - frame.a.mean()) + frame.a.mean(), frame["y"]),
+        fastreg.polynomial(frame["a"], frame["y"], 1),
+        fastreg.piecewise(frame["a"], frame["y"], knots=[0.5]),
+    ):
+        assert_allclose(fit.coef[:2], [1, 2], rtol=1e-12)
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_moved_rows_stay_in_step(parquet, move):
+    assert_in_step(MOVES[move](dd.read_parquet(parquet)))
+
+
+@cluster_warnings
+def test_moved_rows_stay_in_step_on_a_cluster(parquet):
+    with local_cluster() as cluster, Client(cluster):
+        for move in MOVES.values():
+            assert_in_step(move(dd.read_parquet(parquet)))
+        frame = merged(dd.read_parquet(parquet))
+        with pytest.raises(ValueError, match="different orders"):
+            fastreg.ols(frame[["a"]].to_dask_array(), frame["y"].to_dask_array())
+
+
+@pytest.mark.parametrize("move", [*MOVES, None])
+@pytest.mark.parametrize("options", [{}, {"knots": [0.5]}])
+def test_each_partition_is_read_once_without_unused_columns(parquet, monkeypatch, move, options):
+    reads, read = [], ArrowDatasetEngine.read_partition
+
+    def spy(fs, pieces, columns, *arguments, **keywords):
+        reads.append(columns)
+        return read(fs, pieces, columns, *arguments, **keywords)
+
+    frame = MOVES.get(move, lambda frame: frame)(dd.read_parquet(parquet))
+    monkeypatch.setattr(ArrowDatasetEngine, "read_partition", spy)
+    for _ in range(2):  # the first time, Dask also samples a sort's key, and remembers it
+        n_before = len(reads)
+        (fastreg.piecewise if options else fastreg.ols)(frame[["a"]], frame["y"], **options)
+    assert len(reads) - n_before == 6
+    assert not any("unused" in columns for columns in reads)
+
+
+@pytest.mark.parametrize(
+    "split",
+    [
+        lambda frame: (frame[["a"]].to_dask_array(), frame["y"].to_dask_array()),
+        lambda frame: (frame[["a"]], frame["y"].values),
+        lambda frame: (frame[["a"]], frame["y"].compute()),
+    ],
+)
+@pytest.mark.parametrize("move", ["merge", "sort_values", "set_index"])
+def test_rows_from_separate_shuffles_are_refused(parquet, move, split):
+    frame = MOVES[move](dd.read_parquet(parquet))
+    with pytest.raises(ValueError, match=r"persist\(\)"):
+        fastreg.ols(*split(frame))
+    assert_allclose(fastreg.ols(*split(frame.persist())).coef, [1, 2], rtol=1e-12)
+
+
+def test_one_array_from_a_shuffle_is_in_step_with_itself(parquet):
+    both = merged(dd.read_parquet(parquet))[["a", "y"]].to_dask_array()
+    assert_allclose(fastreg.ols(both[:, 0], both[:, 1]).coef, [1, 2], rtol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["one wild x", "nanoseconds", "rounded alias"])
+def test_a_polynomial_has_the_basis_that_it_has_in_memory(rng, kind):
+    x = rng.random(20_000)
+    y, degree = np.sin(6 * x), 5
+    if kind == "one wild x":
+        x[-1] = 9999
+    elif kind == "nanoseconds":
+        x = np.datetime64("2024-01-01", "ns") + (100 * x).astype("m8[ns]")
+    else:
+        x, degree = np.c_[x + 20, x + 293.15].astype(np.float32), 2
+    with warnings.catch_warnings(action="ignore" if kind == "rounded alias" else "error"):
+        fit, want = (fastreg.polynomial(a, y, degree) for a in (da.from_array(x, 3000), x))
+    assert fit.aliased == want.aliased
+    assert_allclose(fit.predict(x), want.predict(x), atol=1e-12)
+
+
+def test_xarray(rng):
+    x = xr.DataArray(rng.random((50, 2)), dims=["row", "column"], coords={"nnz": 0})
+    y = 1 + x.sum("column")
+    for inputs in (x, x.chunk(row=20)):
+        fit = fastreg.ols(inputs, y)
+        assert_allclose(fit.coef, 1)
+        assert_allclose(fit.predict(inputs), y)
+    assert_allclose(fastreg.lstsq(x, y - 1)[0], 1)
+    assert_allclose(fastreg.polyfit(y, 2 * y, 1), [2, 0], atol=1e-14)
+    assert_allclose(fastreg.stacked(y, x.T).coef[1], fastreg.ols(y, x[:, 1]).coef)
+    assert_allclose(LinearRegression().fit(x, y).coef_, 1)

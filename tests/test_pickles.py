@@ -28,7 +28,7 @@ def behaviour(thing):
     seen = {name: getattr(thing, name, None) for name in dir(thing) if not name.startswith("_")}
     seen = {name: value for name, value in seen.items() if not callable(value)}
     if hasattr(thing, "interval"):
-        seen |= {"interval": thing.interval(x, "prediction"), "anova": thing.anova().ss}
+        seen |= {"interval": thing.interval(x, "prediction", weights=2), "anova": thing.anova().ss}
     if hasattr(thing, "to_numpy"):
         seen["series"] = thing.to_numpy().coef
     return seen | {"predict": thing.predict(x)}

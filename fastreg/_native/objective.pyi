@@ -5,5 +5,6 @@ from .solver import Solution
 class Objective:
     solution: Solution
     total_weight: float
+    precomputed: bool
     def __init__(self, rows: Rows, intercept: bool, precomputed: bool) -> None: ...
     def columns_summary(self) -> tuple[Array, Array]: ...

@@ -9,7 +9,7 @@ from .basis cimport Basis
 from .columns cimport Rows
 from .doubledouble cimport dd, dd_add, dd_mul, dd_of, two_sum
 from .driver cimport allocate
-from .estimate cimport Report, report_linear, reserve_estimate
+from .estimate cimport Report, explained, report_linear, reserve_estimate
 from .ladder cimport Stage, climb, default_goal, reserve_scratch, start
 from .layout cimport Arena, Factor, Panel, Span, Table, take
 from .pool cimport interrupted, propagate, run_tasks, thread_limit
@@ -62,7 +62,7 @@ cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept 
     cdef bint solved = ladder.stage == Stage.SOLVED
     cdef Py_ssize_t n_obs = ladder.estimate.tally.n_obs if solved else 0
     cdef Py_ssize_t rank = factor.rank if solved else 0
-    cdef double explained
+    cdef double gain
     if rank < p:
         for t in range(k):
             leave_blank(results, i + t, p, n_obs, rank)
@@ -74,10 +74,8 @@ cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept 
         if is_suspect(&ladder.estimate, &ladder.design, j):
             results.suspects[j] = True
     for t in range(k):
-        explained = 0
-        for j in range(ladder.design.intercept, p):
-            explained += factor.rows.hi[j * factor.pitch + p + t] ** 2
-        results.r2[i + t] = explained / (explained + ladder.estimate.rss[t])
+        gain = explained(&ladder.estimate, &ladder.design, t)
+        results.r2[i + t] = gain / (gain + ladder.estimate.rss[t])
         results.n_obs[i + t], results.rank[i + t] = n_obs, rank
         for j in range(p):
             if isinf(results.coef[(i + t) * p + j]):
@@ -242,22 +240,30 @@ cdef void fit_groups(void* job, Py_ssize_t task, int thread) noexcept nogil:
 
 
 def solve_groups(
-    Rows rows not None, bint intercept, cnp.ndarray codes not None, cnp.ndarray counts not None
+    Rows rows not None, bint intercept, cnp.ndarray codes not None, Py_ssize_t n_codes
 ):
-    """Fit the rows of each code that occurs, in rising order. `counts` is their bincount."""
+    """Fit the rows of each code that occurs, in rising order; a negative one leaves its row out.
+    Return the results, those codes, and the first row of each."""
     cdef Design design
     cdef Batch batch
     rows.describe(&design)
     Basis(intercept).describe(&design)
-    cdef cnp.ndarray cursors = counts.cumsum() - counts, order = np.empty(len(codes), np.intp)
-    cdef cnp.ndarray starts = np.append(cursors[counts > 0], len(codes))
+    cdef const Py_ssize_t* code = <const Py_ssize_t*>codes.data
+    cdef cnp.ndarray counts = np.zeros(n_codes, np.intp)
     cdef Py_ssize_t* cursor
     cdef Py_ssize_t i
     with nogil:
+        for i in range(design.rows.count):
+            if code[i] >= 0:
+                (<Py_ssize_t*>counts.data)[code[i]] += 1
+    cdef cnp.ndarray cursors = counts.cumsum() - counts, order = np.empty(counts.sum(), np.intp)
+    cdef cnp.ndarray starts = np.append(cursors[counts > 0], len(order))
+    with nogil:
         for i in range(design.rows.count):  # a counting sort, which is stable
-            cursor = <Py_ssize_t*>cursors.data + (<Py_ssize_t*>codes.data)[i]
-            (<Py_ssize_t*>order.data)[cursor[0]] = i
-            cursor[0] += 1
+            if code[i] >= 0:
+                cursor = <Py_ssize_t*>cursors.data + code[i]
+                (<Py_ssize_t*>order.data)[cursor[0]] = i
+                cursor[0] += 1
     results = new_results(len(starts) - 1, design.p)
     batch.results, batch.n_fits = results_in(results), len(starts) - 1
     cdef Groups groups = Groups(
@@ -268,7 +274,7 @@ def solve_groups(
     failure = run_batch(&batch, &design, fit_groups, (batch.n_fits - 1) // groups.per_task + 1, 0)
     if failure:
         rows.refuse(*failure[1:])
-    return results
+    return results, counts.nonzero()[0], order[starts[:batch.n_fits]]
 
 
 def predict_fits(

@@ -182,6 +182,15 @@ cdef class Descent:
         propagate(&self.objective.crew.watch)
         return history[:n]
 
+    def tighten(self):
+        """Go on with a smaller tolerance. False if the gradient is only rounding."""
+        while self.converged and self.tolerance > 1e-3 * ROUNDING:
+            self.tolerance /= 100
+            with nogil:
+                self.look()
+            propagate(&self.objective.crew.watch)
+        return not self.converged
+
     def position(self):
         """Z's coefficients at x, shape (k, p), and the RSS there."""
         cdef Py_ssize_t p = self.objective.design.p, k = self.objective.coef.n_outputs

@@ -10,7 +10,9 @@ from libc.string cimport memcpy, memset
 
 from .blas cimport factor_and_invert
 from .dispatch cimport kernels
-from .doubledouble cimport dd, dd_mul, dd_of, dd_sub, get, offset, put, two_product, two_sum
+from .doubledouble cimport (
+    dd, dd_add, dd_div, dd_mul, dd_of, dd_sub, get, offset, put, two_product, two_sum,
+)
 from .driver cimport is_wide
 from .layout cimport Panel, diagonal, epsilon_of, padded, take, take_planes
 from .pool cimport interrupted
@@ -150,6 +152,53 @@ cdef inline double in_units(double value, double column_scale, double target_sca
 cdef double negligible(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
     """In a perfect fit, a term smaller than this is the arithmetic's noise, and stands for 0."""
     return 0 if estimate.rss[t] else 1e-27 * estimate.sizes[estimate.factor.p + t]
+
+
+cdef inline dd effect_beside_constant(
+    const Estimate* estimate, Py_ssize_t i, Py_ssize_t t
+) noexcept nogil:
+    """Entry i of Qᵀy, less any multiple of the constant's column of R. In float64 the constant's
+    own part is left out, as it can be far larger than the rest."""
+    cdef const Factor* factor = &estimate.factor
+    cdef const double* w = estimate.coef.values.hi + t * estimate.coef.pitch
+    cdef Py_ssize_t j
+    cdef double total = 0
+    if factor.extended:
+        return get(factor.rows, i * factor.pitch + factor.p + t)
+    for j in range(i, factor.p):
+        total += factor.rows.hi[i * factor.pitch + j] * w[j] if j != estimate.constant else 0
+    return dd_of(total)
+
+
+cdef inline dd constant_entry(const Estimate* estimate, Py_ssize_t i) noexcept nogil:
+    cdef const Factor* factor = &estimate.factor
+    cdef Py_ssize_t at = i * factor.pitch + estimate.constant
+    if not factor.rows.hi[at] or not factor.extended:
+        return dd_of(factor.rows.hi[at])
+    return get(factor.rows, at)
+
+
+cdef double explained(const Estimate* estimate, const Design* design, Py_ssize_t t) noexcept nogil:
+    """‖Qᵀy‖² for target t, less its part along the constant's column of R."""
+    cdef const Factor* factor = &estimate.factor
+    cdef Py_ssize_t i, c = estimate.constant, p = factor.p
+    cdef Py_ssize_t n_mixed = c + 1 if c < 0 or factor.kept[c] else p  # rows with a part in it
+    cdef dd entry, share = dd_of(0), square = dd_of(0)
+    cdef double total = 0
+    for i in range(n_mixed, p):
+        total += factor.rows.hi[i * factor.pitch + p + t] ** 2
+    if n_mixed > 1:
+        for i in range(n_mixed):
+            entry = constant_entry(estimate, i)
+            share = dd_add(share, dd_mul(entry, effect_beside_constant(estimate, i, t)))
+            square = dd_add(square, dd_mul(entry, entry))
+        share = dd_div(share, square)
+        for i in range(n_mixed):
+            entry = dd_mul(share, constant_entry(estimate, i))
+            total += dd_sub(effect_beside_constant(estimate, i, t), entry).hi ** 2
+    # A perfect fit to a constant y explains only the rounding of its distance from the shift.
+    cdef double rounding = 1e-14 * estimate.norms[p + t] if design.intercept else 0
+    return total if estimate.rss[t] or sqrt(total) > negligible(estimate, t) + rounding else 0
 
 
 cdef double residual_deviation(const Estimate* estimate, Py_ssize_t t) noexcept nogil:

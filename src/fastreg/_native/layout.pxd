@@ -2,6 +2,7 @@
 # and its q = p + k columns are Z = √weight · (scale · [terms, targets] − shift).
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport fabs
 
 from .doubledouble cimport Planes, dd
 
@@ -152,6 +153,11 @@ cdef enum:
     MAX_LANES = 8  # arrays that kernels load are padded to the widest vector
     COLUMN_LIMIT = 10000  # the factor of this many takes 1.6 GB
     TILE = 4  # the side of a register tile of the Gram matrix
+
+
+cdef inline bint is_same_level(double a, double b) noexcept nogil:
+    """Weighted rows give a constant column's value only to within a few roundings."""
+    return fabs(a - b) <= 1e-15 * fabs(a)
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t multiple) noexcept nogil:

@@ -11,7 +11,7 @@ cdef class Objective:
     cdef readonly Solution solution
     cdef Design design
     cdef readonly double total_weight
-    cdef bint precomputed
+    cdef readonly bint precomputed
     cdef object memory
     cdef Crew crew
     cdef Sums sums

@@ -64,11 +64,11 @@ cdef class Domain:
         cells(self.noise)[v] = noise * scale if constant or self.low.shape[0] > 1 else 0
 
 
-def interval(low, high):
+def interval(low, high, epsilons=None):
     """The domain of inputs with known ends."""
     cdef Domain domain = Domain(len(low))
     for v in range(len(low)):
-        domain.cover(v, 0, low[v], high[v], 0)
+        domain.cover(v, 0, low[v], high[v], 0 if epsilons is None else epsilons[v])
     return domain
 
 

@@ -9,12 +9,15 @@ from libc.string cimport memset
 from .basis cimport Basis
 from .columns cimport Rows
 from .dispatch cimport kernels
-from .doubledouble cimport Planes, offset
+from .doubledouble cimport Planes, dd, dd_mul, dd_of, dd_sub, get, offset
 from .driver cimport Kind, Pass, Sums, run_once
 from .layout cimport MAX_LANES, Block, Combination, Design, Tally, gram_size
 from .passes cimport reads_in_place, survey_pass
 
 cnp.import_array()
+
+cdef double HIGH = 0.99  # a leverage from which 1 − h, in float64, has lost two digits
+HIGH_LEVERAGE = HIGH
 
 
 cdef struct Job:
@@ -25,6 +28,7 @@ cdef struct Job:
     double* out
     Py_ssize_t n_outputs
     int power
+    char* high  # for each row, whether its leverage is high
 
 
 cdef inline double* cells(cnp.ndarray array) noexcept:
@@ -126,8 +130,25 @@ cdef void fold_lengths(const Pass* scan, Block* block, Planes probe, Tally* tall
     emit(<const Job*>scan.context, block, lengths_of(scan, block), probe.hi)
 
 
+cdef void fold_slacks(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
+    cdef const Job* job = <const Job*>scan.context
+    cdef Py_ssize_t i, j, size = job.factor.n_outputs * block.pitch * sizeof(double)
+    cdef dd slack, entry
+    kernels.fill(scan.design, block, True, tally)
+    memset(block.spare.hi, 0, size)
+    memset(block.spare.lo, 0, size)
+    kernels.subtract(block, &job.factor, block.spare)
+    for i in range(block.rows.count):
+        slack = dd_of(1)
+        for j in range(job.factor.n_outputs):
+            entry = get(block.spare, j * block.pitch + i)
+            slack = dd_sub(slack, dd_mul(entry, entry))
+        job.out[block.rows.first + i] = slack.hi
+
+
 cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
-    """For each target, Σ qqᵀ r² / (1 − h)^power, with q a row of Z · factor and h = ‖q‖²."""
+    """For each target, Σ qqᵀ r² / (1 − h)^power, with q a row of Z · factor and h = ‖q‖². Rows
+    of high leverage are marked and left out."""
     cdef const Job* job = <const Job*>scan.context
     cdef Design square = scan.design[0]
     cdef Py_ssize_t i, t, p = square.p, k = square.q - p
@@ -136,8 +157,9 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
     cdef Block scaled = block[0]
     square.q, scaled.z.hi, scaled.upcoming.count = p, slack + block.pitch, 0
     for i in range(block.n_rows):
-        # A row with leverage 1 has no residual, and says nothing about the noise.
-        slack[i] = 1 if not job.power else 1 / (1 - slack[i]) if slack[i] < 1 - 1e-12 else 0
+        if slack[i] > HIGH:
+            job.high[block.rows.first + i] = True
+        slack[i] = 0 if slack[i] > HIGH else 1 / (1 - slack[i]) if job.power else 1
     for t in range(k):
         for i in range(block.n_rows):
             residuals[i] *= sqrt(slack[i]) if job.power == 1 else slack[i]
@@ -219,8 +241,15 @@ cdef class Evaluator:
         job.factor = combination(values, triangular)
         return self.tabulate(rows, new_pass(fold_lengths, Kind.PLAIN), job, len(values) + 1)[:, 0]
 
+    def slacks(self, Rows rows not None, cnp.ndarray factor not None):
+        """1 − ‖factor · z‖² for each weighted row z, from the factor's high and low parts."""
+        cdef Job job = new_job(1)
+        job.factor = combination(factor, False)
+        return self.tabulate(rows, new_pass(fold_slacks, Kind.EXTENDED), job, factor.shape[1])[:, 0]
+
     def meat(self, Rows rows not None, cnp.ndarray coef, inverse, int power):
-        """The middle of each target's sandwich covariance, in the orthonormal basis Z · R⁻¹."""
+        """The middle of each target's sandwich covariance, in the orthonormal basis Z · R⁻¹;
+        and the rows of high leverage, which it leaves out."""
         cdef Design design
         cdef Sums total
         cdef cnp.ndarray values = doubles(inverse)
@@ -229,14 +258,15 @@ cdef class Evaluator:
         design.screen = design.drop or rows.weights is not None
         job.coef, job.factor, job.power = combination(coef, False), combination(values, True), power
         cdef Py_ssize_t p = design.p, k = job.n_outputs, size = gram_size(p, p)
-        cdef cnp.ndarray sums = np.empty((2, k, size))
+        cdef cnp.ndarray sums = np.empty((2, k, size)), high = np.zeros(design.rows.count, bool)
+        job.high = high.data
         cdef Pass scan = Pass(
             &design, fold_meat, &job, Kind.PLAIN, k * size, (k + 1.0) * p * (p + 20)
         )
         total.values = Planes(cells(sums), cells(sums) + k * size)
         run_once(&scan, &total, 2 * p + 1)
         upper = np.triu(sums[0, :, :p * p].reshape(k, p, p))
-        return upper + np.triu(upper, 1).transpose(0, 2, 1)
+        return upper + np.triu(upper, 1).transpose(0, 2, 1), high.nonzero()[0]
 
 
 cdef inline Job new_job(Py_ssize_t n_outputs) noexcept:

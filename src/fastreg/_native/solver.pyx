@@ -6,9 +6,9 @@ from libc.math cimport isfinite, log
 from libc.string cimport memcpy
 
 from .driver cimport allocate, threads_for
-from .estimate cimport reserve_estimate
+from .estimate cimport explained, reserve_estimate
 from .ladder cimport Stage, climb, default_goal, reserve_scratch, start
-from .layout cimport Arena, Tally
+from .layout cimport Arena, Factor, Tally
 from .pool cimport propagate
 from .rank cimport has_tiny_column, is_suspect
 
@@ -225,6 +225,24 @@ cdef class Solution:
         return self.triangle(self.estimate.factor.inverse)
 
     @property
+    def exact_inverse(self):
+        """High and low parts of an extended factor's R⁻ᵀ, (2, p, p)."""
+        cdef const Factor* factor = &self.estimate.factor
+        return np.array([
+            self.matrix(factor.rows.hi + factor.inverse, factor.p, factor.pitch),
+            self.matrix(factor.rows.lo + factor.inverse, factor.p, factor.pitch),
+        ])
+
+    @property
+    def explained(self):
+        """Each target's explained sum of squares, about its mean if there is a constant."""
+        cdef Py_ssize_t t
+        cdef cnp.ndarray values = self.rss
+        for t in range(values.shape[0]):
+            (<double*>values.data)[t] = explained(&self.estimate, &self.design, t)
+        return values
+
+    @property
     def effects(self):
         """Qᵀy, (p, k)."""
         cdef Py_ssize_t p = self.design.p, pitch = self.estimate.factor.pitch
@@ -251,6 +269,10 @@ cdef Method method_named(object name) except *:
     if name not in ("cholesky", "qr"):
         raise ValueError(f"method must be 'auto', 'cholesky' or 'qr', not {name!r}")
     return Method.QR if name == "qr" else Method.CHOLESKY
+
+
+def check_method(name):
+    method_named(name)
 
 
 cdef Policy policy_named(str name) noexcept:

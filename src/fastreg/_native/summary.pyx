@@ -11,7 +11,7 @@ from .columns cimport Rows
 from .dispatch cimport kernels
 from .doubledouble cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
 from .ladder cimport Ladder, Method, Stage, default_goal, finish_from_sums
-from .layout cimport Design, Span, Tally, diagonal, gram_size
+from .layout cimport Design, Span, Tally, diagonal, gram_size, is_same_level
 from .passes cimport first_shifted
 from .solver cimport Solution, check_outcome, method_named, policy_named
 
@@ -182,11 +182,10 @@ cdef class Summary:
 
 
 cdef double common_level(Summary a, Summary b, Py_ssize_t j) noexcept:
-    """Weighted rows give a level only to within a few roundings."""
     cdef double first = cells(a.levels)[j], second = cells(b.levels)[j]
     if not (a.n_obs and b.n_obs):
         return first if a.n_obs else second
-    return first if fabs(first - second) <= 1e-15 * fabs(first) else NAN
+    return first if is_same_level(first, second) else NAN
 
 
 cdef double common_shift(Summary a, Summary b, Py_ssize_t j) noexcept:

@@ -6,7 +6,8 @@ segment hold its first row, so that row is their common shift. The sums are in d
 window goes back to its rows only if the ladder's estimate asks for it.
 """
 
-from libc.math cimport INFINITY, fabs
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from libc.math cimport NAN, fabs
 from libc.string cimport memcpy, memset
 
 from .basis cimport Basis
@@ -17,7 +18,8 @@ from .doubledouble cimport Planes, offset
 from .driver cimport Kind, block_for
 from .ladder cimport Ladder, Stage, climb, finish_from_sums, in_range, start
 from .layout cimport (
-    Arena, Block, Design, Span, Tally, diagonal, gram_size, round_up, take, take_planes,
+    Arena, Block, Design, Span, Tally, diagonal, gram_size, is_same_level, round_up, take,
+    take_planes,
 )
 from .passes cimport unit_scale
 from .pool cimport interrupted
@@ -32,11 +34,22 @@ cdef enum:
 cdef struct Windows:
     Py_ssize_t window
     Py_ssize_t min_obs
+    Py_ssize_t first_end  # earlier windows are too short to be fitted
     Py_ssize_t n_chunks  # in a segment that has a successor
     Py_ssize_t part_rows  # a long segment is split into parts, …
     Py_ssize_t n_parts
     Py_ssize_t per_task  # … and short ones are grouped
     double root_scale
+
+
+# How far a column keeps one value, going away from the boundary between two segments.
+cdef struct Run:
+    double value
+    Py_ssize_t first  # the nearest row that counts, as a distance; NEVER if there is none
+    Py_ssize_t change  # the nearest with another value
+
+
+cdef Py_ssize_t NEVER = PY_SSIZE_T_MAX
 
 
 cdef struct Stacks:
@@ -52,6 +65,10 @@ cdef struct Stacks:
     Planes old  # CHUNK sums each
     Planes new
     double* carry
+    Py_ssize_t boundary  # the new segment's first row
+    Run* old_runs  # without an intercept, these find each window's constant columns
+    Run* new_runs
+    double* levels
 
 
 cdef void reserve(
@@ -61,7 +78,9 @@ cdef void reserve(
     stacks.design, stacks.size = design[0], size
     stacks.design.scale, stacks.design.shift = take(arena, design.q), take(arena, design.q)
     stacks.design.epsilons = take(arena, design.inputs.n_columns)
-    stacks.design.levels = NULL if design.intercept else take(arena, design.p)
+    stacks.design.levels, stacks.levels = NULL, take(arena, design.p)
+    stacks.old_runs = <Run*>take(arena, design.p * sizeof(Run) // sizeof(double))
+    stacks.new_runs = <Run*>take(arena, design.p * sizeof(Run) // sizeof(double))
     stacks.tails = take_planes(arena, (n_chunks + 1) * size)
     stacks.tail_counts = <Py_ssize_t*>take(arena, n_chunks + 1)
     stacks.head = take_planes(arena, size)
@@ -117,11 +136,43 @@ cdef void centre_on(Stacks* stacks, Py_ssize_t first, Py_ssize_t stop) noexcept 
         design.shift[j] = design.intercept * size * design.scale[j]
 
 
-cdef void forget_traits(Design* design) noexcept nogil:
-    cdef Py_ssize_t j
-    memset(design.epsilons, 0, design.inputs.n_columns * sizeof(double))
-    for j in range(design.p if design.levels else 0):
-        design.levels[j] = INFINITY
+cdef void find_runs(Stacks* stacks, Run* runs, Py_ssize_t n_rows, bint backward) noexcept nogil:
+    """Read up to n_rows rows away from the boundary, until every column has changed."""
+    cdef const Block* block = &stacks.block
+    cdef Py_ssize_t distance, i, j, n, n_read = 0, n_unchanged = stacks.design.p
+    cdef double value
+    for j in range(stacks.design.p):
+        runs[j] = Run(0, NEVER, NEVER)
+    while n_unchanged and n_read < n_rows:
+        n = min(CHUNK, n_rows - n_read)
+        i = stacks.boundary - n_read - n if backward else stacks.boundary + n_read
+        load(stacks, i, i + n)
+        for j in range(stacks.design.p):
+            for distance in range(n_read, n_read + n if runs[j].change == NEVER else n_read):
+                i = n_read + n - 1 - distance if backward else distance - n_read
+                if block.root.hi[i]:
+                    value = block.z.hi[j * block.pitch + i] / block.root.hi[i]
+                    if runs[j].first == NEVER:
+                        runs[j].first, runs[j].value = distance, value
+                    elif not is_same_level(value, runs[j].value):
+                        runs[j].change, n_unchanged = distance, n_unchanged - 1
+                        break
+        n_read += n
+
+
+cdef double* levels_of(Stacks* stacks, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    """The value of each column that is constant over these rows, and NaN for the others."""
+    cdef Py_ssize_t j, n_old = stacks.boundary - first, n_new = last + 1 - stacks.boundary
+    cdef const Run* old
+    cdef const Run* new
+    for j in range(stacks.design.p):
+        old, new = &stacks.old_runs[j], &stacks.new_runs[j]
+        stacks.levels[j] = (old.value if old.first < n_old else new.value) or NAN
+        if old.change < n_old or new.change < n_new:
+            stacks.levels[j] = NAN
+        elif new.first < n_new and not is_same_level(stacks.levels[j], new.value):
+            stacks.levels[j] = NAN
+    return stacks.levels
 
 
 cdef double peak(const Block* block, Py_ssize_t j) noexcept nogil:
@@ -156,7 +207,7 @@ cdef void fit_window(
     cdef Ladder* ladder = &desk.ladder
     cdef Planes own = ladder.sums.values
     cdef Py_ssize_t j, first = max(end + 1 - windows.window, 0)
-    if n_obs < windows.min_obs:
+    if n_obs < windows.min_obs or end < windows.first_end:
         leave_blank(&batch.results, end, ladder.design.p, n_obs, 0)
         return
     for j in range(ladder.design.q):
@@ -165,7 +216,8 @@ cdef void fit_window(
     ladder.design.root_scale, ladder.design.rows = windows.root_scale, Span(
         first, end + 1 - first, 1, NULL
     )
-    ladder.design.epsilons, ladder.design.levels = stacks.design.epsilons, stacks.design.levels
+    ladder.design.epsilons = stacks.design.epsilons
+    ladder.design.levels = NULL if ladder.design.intercept else levels_of(stacks, first, end)
     memset(&ladder.sums.tally, 0, sizeof(Tally))
     ladder.sums.values, ladder.sums.tally.n_obs = sums, n_obs
     cdef bint solved = solved_from_sums(ladder)
@@ -195,9 +247,12 @@ cdef void fit_part(
     stacks.design.rows.count, stacks.design.root_scale = CHUNK, windows.root_scale
     stacks.design.screen = stacks.design.drop or stacks.design.weights.n_columns
     stacks.block = block_for(&desk.ladder.crew, &stacks.design, Kind.EXTENDED, 0)
-    forget_traits(&stacks.design)
+    memset(stacks.design.epsilons, 0, stacks.design.inputs.n_columns * sizeof(double))
     centre_on(&stacks, first, stop)
-    forget_traits(&stacks.design)  # the scale has changed
+    if not stacks.design.intercept:
+        stacks.boundary = first
+        find_runs(&stacks, stacks.old_runs, first - max(begin + 1 - windows.window, 0), True)
+        find_runs(&stacks, stacks.new_runs, end - first, False)
 
     zero(offset(stacks.tails, windows.n_chunks * size), size)
     stacks.tail_counts[windows.n_chunks] = 0
@@ -260,7 +315,8 @@ cdef void fit_segments(void* job, Py_ssize_t task, int thread) noexcept nogil:
 
 
 def solve_windows(
-    Rows rows not None, bint intercept, Py_ssize_t window, Py_ssize_t min_obs, double largest_root
+    Rows rows not None, bint intercept, Py_ssize_t window, Py_ssize_t min_obs,
+    Py_ssize_t first_end, double largest_root,
 ):
     """One fit ending at each row. The rows must hold no offence, and be at least a window."""
     cdef Design design
@@ -273,6 +329,7 @@ def solve_windows(
     results = new_results(design.rows.count, design.p)
     batch.results, batch.n_fits, batch.context = results_in(results), design.rows.count, &windows
     windows.window, windows.min_obs, windows.root_scale = window, min_obs, unit_scale(largest_root)
+    windows.first_end = first_end
     windows.n_chunks = (window - 1) // CHUNK + 1 if window < batch.n_fits else 0
     # Each part sums its segment again, so a segment has at most eight.
     windows.part_rows = round_up(max(TASK_ROWS, window // 8), CHUNK)

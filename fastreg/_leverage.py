@@ -1,0 +1,126 @@
+"""Statistics that divide by 1 − leverage: sandwich covariances, and each row's influence.
+
+In float64, 1 − h and the residual both cancel as a row's leverage h nears 1, which one wild cell
+is enough to cause. Such rows are at most p, and are worked out again in double-double.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ._arrays import Array, Matrix
+from ._inference import LEVERAGE_POWERS, ratio
+from ._inputs import as_floats, rows_at
+from ._linalg import eigh, product, triangle_of
+from ._model import Model
+from ._native.columns import Columns, Rows
+from ._native.dropin import condition_bound
+from ._native.rowwise import HIGH_LEVERAGE
+from ._native.solver import solve
+
+NO_SLACK = 1e-29  # times κ²: a smaller 1 − h is the double-double arithmetic's own error
+OUTLYING = 1e-3  # of the RSS: if no more is left without a row, subtracting its part would cancel
+
+
+@dataclass(frozen=True)
+class Influence:
+    """How much each row matters to a fit. Rows that are missing or have no weight get NaN.
+
+    Attributes
+    ----------
+    leverage : ndarray
+        The diagonal of the hat matrix.
+    cooks : ndarray
+        Cook's distance.
+    studentized : ndarray
+        Residuals over their standard error in the fit without that row.
+    """
+
+    __module__ = "fastreg"
+
+    leverage: Array
+    cooks: Array
+    studentized: Array
+
+
+class Fitted(NamedTuple):
+    """A fit, the linear model that has its covariance, and the rows that it was fitted to."""
+
+    model: Model
+    tangent: Model
+    rows: Rows
+    df_resid: int
+
+    def exactly_at(self, chosen: Matrix) -> tuple[Array, Array]:
+        """1 − h at these rows, with 0 for a leverage of 1, and their unweighted residuals."""
+        few = rows_at(self.rows, chosen)
+        solution = solve(self.rows, self.model.basis, "qr")
+        residuals = Model(self.model.basis, solution).residuals(few.inputs, few.targets)
+        if self.tangent is not self.model:
+            solution = solve(self.rows, self.tangent.basis, "qr", factor_only=True)
+        evaluator = Model(self.tangent.basis, solution).evaluator
+        slack = evaluator.slacks(few, solution.exact_inverse * solution.kept[:, None])
+        kappa = max(condition_bound(solution, self.model.basis.intercept), 1)
+        return slack * (slack > NO_SLACK * kappa**2), residuals
+
+
+def robust_root(fitted: Fitted, cov: str) -> Array:
+    """F of shape (k, p, p) such that FFᵀ is the sandwich covariance, for the tangent's terms."""
+    model, tangent, rows, df_resid = fitted
+    coef, power = np.zeros_like(tangent.coef), LEVERAGE_POWERS[cov]
+    coef[..., : model.p] = model.coef
+    meat, high = tangent.evaluator.meat(rows, coef, tangent.inverse, power)
+    if df_resid <= 0:
+        return np.full_like(meat, np.nan)
+    values, vectors = eigh(meat)
+    root = vectors * np.sqrt(values.clip(0))[:, None, :]
+    if len(high):
+        slack, residuals = fitted.exactly_at(high)
+        few = rows_at(rows, high)
+        weights = 1.0 if few.weights is None else as_floats(few.weights)
+        scores = residuals / model.target_unit * (np.sqrt(weights) * model.solution.root_scale)
+        # A row with leverage 1 has no residual, and says nothing about the noise.
+        scores /= np.where(slack > 0, slack ** (power / 2), np.inf)[:, None]
+        terms = tangent.evaluator.terms(Rows(few.inputs, None, few.weights, True), tangent.p)
+        parts = product(tangent.inverse, terms.T) * scores.T[:, None, :]
+        root = triangle_of(np.concatenate([root, parts], axis=2).mT).mT
+    root[model.solution.rss == 0] = 0  # such residuals are only rounding
+    correction = model.solution.n_obs / df_resid if cov == "HC1" else 1
+    return product(tangent.inverse.T, root) * correction**0.5
+
+
+def influence(fitted: Fitted, sigma: Array, n_parameters: int) -> tuple[Array, Array, Array]:
+    """The fields of `Influence`, the last two of shape (m, k). The rows may be any of those
+    fitted, but only all of them together allow the fit to be made again."""
+    model, tangent, rows, df = fitted
+    assert rows.weights is not None
+    weights, residuals = as_floats(rows.weights), model.residuals(rows.inputs, rows.targets)
+    counted = (weights > 0) & (residuals[:, :1] == residuals[:, :1])
+    weights, is_whole = np.where(counted, weights, np.nan), counted.sum() == model.solution.n_obs
+    leverage = tangent.leverage(rows.inputs)[:, None] * weights * model.solution.root_scale**2
+    slack = np.where(leverage > 1 - 1e-12, 0, 1 - leverage)
+    if is_whole and len(high := np.flatnonzero(leverage > HIGH_LEVERAGE)):
+        slack[high, 0], residuals[high] = fitted.exactly_at(high)
+    leverage = np.where(leverage > HIGH_LEVERAGE, 1 - slack, leverage)
+    slack[slack == 0] = np.nan
+    standardized = residuals / np.where(sigma > 0, sigma, np.nan) * np.sqrt(weights / slack)
+    left = 1 - standardized**2 / (df or np.nan)  # the share of the RSS that is left without the row
+    if is_whole and df > 1 and tangent is model:
+        for row in np.flatnonzero((left < OUTLYING).any(axis=1)):
+            left[row] = _share_left(fitted, int(row))
+    studentized = standardized * np.sqrt(ratio(df - 1 if df > 1 else np.nan, df * left.clip(0)))
+    cooks = standardized**2 * leverage / (slack * (n_parameters or np.nan))
+    return leverage[:, 0], cooks, studentized
+
+
+def _share_left(fitted: Fitted, row: int) -> Array:
+    """The RSS without this row, as a share of that with it."""
+    model, _, rows, _ = fitted
+    assert rows.weights is not None
+    weights = as_floats(rows.weights)
+    weights[row] = 0
+    others = Rows(rows.inputs, rows.targets, Columns("weights", (weights,)), True)
+    without = solve(others, model.basis)
+    units = model.solution.root_scale / without.root_scale / model.target_unit
+    return ratio(without.rss * (units / without.scale[model.p :]) ** 2, model.solution.rss)
