@@ -13,12 +13,12 @@ import numpy as np
 
 from ._arrays import Array, Matrix
 from ._linalg import product
-from ._native.dropin import EXACT, PROMISED_CONDITION, columns_are_comparable, solve_by_svd
+from ._native.dropin import EXACT, PROMISED_CONDITION, columns_are_comparable, norms, solve_by_svd
 from ._native.rank import is_plain
 from ._native.solver import Solution
 from ._proposal import Proposal
 
-EPSILON = 2.0**-52
+EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
 NO_WORSE = 1.1  # times the original's residuals
 PLAINLY_BETTER = 0.5
 TALL = 4  # rows for each column, from which the factor's SVD costs far less than the data's
@@ -54,14 +54,6 @@ def svd_rounding(n_rows: int) -> float:
     return EPSILON * (4 + n_rows**0.5)
 
 
-def norms(matrix: Matrix) -> Array:
-    """Of each column, without overflow or underflow."""
-    sizes = abs(matrix.astype(np.result_type(matrix, float), copy=False))
-    peaks = np.maximum(sizes.max(axis=0), np.finfo(float).tiny)
-    sizes /= peaks
-    return peaks * np.sqrt(np.einsum("ij,ij->j", sizes, sizes))
-
-
 def clear_share(epsilon: float) -> float:
     """Singular values over this share of the largest are far from the inputs' rounding, and
     LAPACK's answer has half its digits."""
@@ -83,6 +75,14 @@ def stands_alone(problem: Problem, answer: Answer, cutoff: float, epsilon: float
     return problem.n_free < len(answer.x) or shares[last] > 0.01 or not is_promised[last]
 
 
+def has_a_clear_rank(answer: Answer, cutoff: float, n_rows: int, dropped: float) -> bool:
+    """Whether the original is sure to find this rank too, although its singular values have their
+    own rounding, and these come from a factor that has dropped so much of the columns."""
+    largest = answer.singular[0]
+    margin = abs(answer.singular - cutoff * largest).min()
+    return bool(margin >= svd_rounding(n_rows) * largest + dropped)
+
+
 def original_answer(
     solution: Solution,
     first: int,
@@ -98,10 +98,8 @@ def original_answer(
             solution = solve_literally()
         problem = _stand_in(solution, first)
         answer = problem.truncated(cutoff)
-        largest = answer.singular[0]
-        rounding = svd_rounding(solution.n_obs) * largest
-        rounding += np.hypot.reduce(solution.remainders / solution.scale[:p])
-        if from_data is None or abs(answer.singular - cutoff * largest).min() >= rounding:
+        dropped = np.hypot.reduce(solution.remainders / solution.scale[:p])
+        if from_data is None or has_a_clear_rank(answer, cutoff, solution.n_obs, dropped):
             return problem, answer
     problem = from_data()
     return problem, problem.truncated(cutoff)
@@ -123,14 +121,17 @@ def is_preferred(ours: Proposal, original: Answer, problem: Problem, epsilon: fl
         return True
     sizes = np.hypot(norms(problem.a), problem.offsets)[:, None]
     with np.errstate(all="ignore"):
-        misfits = [norms(product(problem.a, x) - problem.b) for x in (ours.x, original.x)]
+        misfits = [
+            norms(product(problem.a, x.astype(np.result_type(x, float))) - problem.b)
+            for x in (ours.x, original.x)
+        ]
         our_terms, their_terms = (norms(sizes * x) for x in (ours.x, original.x))
         # Users add the terms in an order of their own, so each answer bears their rounding.
         our_misfit = np.hypot(misfits[0], EPSILON / 2 * our_terms)
         their_misfit = np.hypot(misfits[1], EPSILON / 2 * their_terms)
         slack = 4 * EPSILON * their_terms
         if ours.rank < original.rank:  # sharing a load between aliases shares their rounding
-            slack += np.minimum(epsilon * our_terms, 8 * epsilon * norms(problem.b))
+            slack += min(epsilon, SINGLE_EPSILON) * np.minimum(our_terms, 8 * norms(problem.b))
         if not (our_misfit <= NO_WORSE * their_misfit + slack).all():
             return False
         gain = np.nan_to_num((their_misfit / our_misfit) ** 2 - 1).mean()

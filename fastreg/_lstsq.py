@@ -6,6 +6,7 @@ from numpy.linalg import LinAlgError
 from ._arrays import Data, Matrix, as_array, refuse_lazy
 from ._contract import (
     EPSILON,
+    SINGLE_EPSILON,
     Answer,
     Problem,
     clear_share,
@@ -21,7 +22,6 @@ from ._native.solver import solve
 from ._positional import check_order, split_gaps
 from ._proposal import Proposal, least_norm, propose, propose_for
 
-SINGLE_EPSILON = 2.0**-23
 SINGLE_KINDS = frozenset(("ff", "fF", "Ff", "FF"))
 FLOAT64 = np.dtype(np.float64)
 _RANKS = tuple(np.arange(256, dtype=np.intc))  # making a NumPy scalar takes 0.2 µs
@@ -195,7 +195,8 @@ def _by_lapack(
     if stands_alone(problem, numpys, cutoff, _rounding(a)):
         return found
     matrix, rhs = _as_real(a, problem.b) if is_complex else (a, problem.b)
-    ours = propose_for(Rows(Columns("a", (matrix,)), Columns("b", (rhs,)), None, False), False)
+    rows = Rows(Columns("a", (matrix,)), Columns("b", (rhs,)), None, False)
+    ours = propose_for(rows, False, "qr" if is_promised else "auto")  # Cholesky has failed
     if is_complex:
         ours = ours._replace(x=ours.x[::2] + 1j * ours.x[1::2], rank=(ours.rank + 1) // 2)
     if explicit and ours.rank < n:

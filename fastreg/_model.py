@@ -163,7 +163,8 @@ class Model:
         """The rows where an aliased column is not the fitted combination of the others.
 
         A relation holds to its noise over the fitted rows, and so to noise · √leverage at any.
-        One fitted row may also hold the whole of its remainder.
+        One fitted row may also hold the whole of its remainder, and a light one far more, which is
+        let pass while it is small beside the column.
         """
         relations = self.solution.inverse[~self.kept]
         if self.basis.terms is None:  # the new rows may be coarser than the fitted ones
@@ -176,8 +177,13 @@ class Model:
         zeros = np.zeros(len(relations))
         rows = Rows(inputs, None, None, True)
         gaps = self.evaluator.values(rows, relations[None], zeros, zeros + 1)
-        allowed = 8 * np.sqrt(self.leverage(inputs))[:, None] * np.maximum(noise, remainders)
-        allowed += 2 * remainders / (self.solution.root_range[1] * self.solution.root_scale)
+        lightest, heaviest = np.multiply(self.solution.root_range, self.solution.root_scale)
+        small = 1e-5 * self.solution.norms[: self.p][~self.kept] / self.solution.n_obs**0.5
+        with np.errstate(all="ignore"):
+            allowed = 8 * np.sqrt(self.leverage(inputs))[:, None] * np.maximum(noise, remainders)
+            allowed += np.clip(
+                small / heaviest, 2 * remainders / heaviest, 2 * remainders / lightest
+            )
         return np.asarray((abs(gaps) > allowed).any(axis=1))
 
     def to_user(self, directions: Array) -> Array:

@@ -3,19 +3,19 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
 from ._arrays import Array, Data, Matrix, index_of, refuse_lazy
-from ._contract import EPSILON, Answer, Problem, is_preferred
+from ._contract import EPSILON, TALL, Answer, Problem, has_a_clear_rank, is_preferred
 from ._inputs import as_columns, as_floats, observe
 from ._linalg import inverse_of, product
 from ._lstsq import lstsq
 from ._native.basis import Basis
 from ._native.columns import Rows
-from ._native.dropin import spectrum
+from ._native.dropin import EXACT, spectrum
 from ._native.recurrence import Domain, domain_of, rounding_of_powers, vandermonde_factor
 from ._native.rowwise import survey
 from ._native.solver import Solution, solve
@@ -39,6 +39,15 @@ class _Powers:
     singular: Array | None  # of the Vandermonde matrix with unit columns, if `full`
     root: Matrix | None  # F with FFᵀ the unscaled covariance, if that was asked for and exists
     trouble: str | None  # to warn of
+
+
+class _Truncated(NamedTuple):
+    """NumPy's problem and answer, for powers that were divided by lengths · 2^exponents."""
+
+    problem: Problem
+    answer: Answer
+    lengths: Array
+    exponents: Matrix
 
 
 def polyfit(
@@ -89,10 +98,14 @@ def polyfit(
     try:
         fit = fitter(x, y, w, degree, rcond, full, cov)
     except ValueError:
-        if np.ma.is_masked(y) or not (split := split_gaps(np.asarray(y))):
+        if y.shape[1:] == (0,):  # no targets
+            fit = fitter(x, np.zeros((len(y), 1)), w, degree, rcond, full, cov)
+            fit = replace(fit, coef=fit.coef[:, :0], rss=fit.rss[:0])
+        elif not np.ma.is_masked(y) and (split := split_gaps(np.asarray(y))):
+            fit = fitter(x, split[0], w, degree, rcond, full, cov)
+            fit = replace(fit, coef=split[1](fit.coef), rss=split[1](fit.rss))
+        else:
             raise
-        fit = fitter(x, split[0], w, degree, rcond, full, cov)
-        fit = replace(fit, coef=split[1](fit.coef), rss=split[1](fit.rss))
 
     m = x.shape[0]
     if full:
@@ -177,14 +190,18 @@ def _real(
     root = _root(basis, solution) / unit if cov and not (full or solution.deficient) else None
     fit = _Powers(rising[::-1].copy(), rss, solution.rank, None, root, trouble)
 
+    is_safe = rcond is None and harm <= HARMLESS_ROUNDING and not solution.deficient
+    if is_safe and not full:
+        return fit
+    cutoff, (factor, lengths) = _cutoff(x, rcond), vandermonde_factor(basis, solution)
     if not solution.deficient:
-        is_safe = rcond is None and harm <= HARMLESS_ROUNDING
-        if is_safe and not full:
-            return fit
-        singular = spectrum(vandermonde_factor(basis, solution))
-        if is_safe or singular[-1] > _cutoff(x, rcond) * singular[0]:  # NumPy keeps all too
+        singular = spectrum(factor.copy())
+        if is_safe or singular[-1] > cutoff * singular[0]:  # NumPy keeps all too
             return replace(fit, singular=singular)
-    return _settled(fit, rows, w, domain, solution, _cutoff(x, rcond), rcond is not None)
+    numpys = _from_factor(solution, factor, lengths, cutoff) or _from_rows(
+        rows, w, domain, degree + 1, cutoff
+    )
+    return _settled(fit, numpys, solution, rcond is not None, min(x.shape[0], degree + 1))
 
 
 def _root(basis: Basis, solution: Solution) -> Array:
@@ -192,40 +209,56 @@ def _root(basis: Basis, solution: Solution) -> Array:
     return np.ldexp(np.einsum("ik,jk", expansion, solution.inverse), exponents[:, None])[::-1]
 
 
-def _settled(
-    fit: _Powers,
-    rows: Rows,
-    w: Data,
-    domain: Domain,
-    solution: Solution,
-    cutoff: float,
-    explicit: bool,
-) -> _Powers:
-    """Choose between the exact fit and NumPy's truncated one, on NumPy's own matrix."""
-    p = len(fit.coef)
+def _from_factor(
+    solution: Solution, factor: Array, lengths: Array, cutoff: float
+) -> _Truncated | None:
+    """The factor stands in for NumPy's matrix, unless rounding would decide the rank."""
+    p, dropped = len(factor), solution.remainders.max() / solution.norms[0]
+    if solution.n_obs <= TALL * p or dropped > EXACT or not 1e-300 < lengths[-1] < 1e300:
+        return None
+    effects = solution.effects + np.outer(solution.factor[:, 0], solution.shift[p:])
+    a = np.vstack([factor[:, ::-1], np.zeros(p)])
+    problem = Problem(
+        a, np.vstack([effects, np.sqrt(solution.rss)]) / solution.scale[p:], solution.n_obs
+    )
+    answer = problem.truncated(cutoff)
+    if not has_a_clear_rank(answer, cutoff, solution.n_obs, dropped):
+        return None
+    return _Truncated(problem, answer, lengths[::-1, None], np.zeros((p, 1), int))
+
+
+def _from_rows(rows: Rows, w: Data, domain: Domain, p: int, cutoff: float) -> _Truncated:
     exponent = math.frexp(max(-domain.low[0], domain.high[0]))[1] - 1  # so that no power overflows
     roots = np.ones(rows.inputs.n_rows) if w is None else as_floats(as_columns(w, "w"))[:, 0]
     x, y = as_floats(rows.inputs, 0, 2.0**exponent)[:, 0], as_floats(rows.targets)
     roots, x, y = roots[roots != 0], x[roots != 0], y[roots != 0]
-    w_exponent = math.frexp(abs(roots).max())[1]
-    problem, lengths = _vandermonde(x / 2, y, np.ldexp(roots, -w_exponent), p)
+    problem, lengths = _vandermonde(x / 2, y, np.ldexp(roots, -math.frexp(abs(roots).max())[1]), p)
     exponents = (exponent + 1) * np.arange(p)[::-1, None]
-    found, _, rank, singular = lstsq(problem.a, problem.b, cutoff)
+    return _Truncated(problem, problem.truncated(cutoff), lengths, exponents)
+
+
+def _settled(
+    fit: _Powers, numpys: _Truncated, solution: Solution, explicit: bool, n_singular: int
+) -> _Powers:
+    """Choose between the exact fit and NumPy's truncated one."""
+    problem, answer, lengths, exponents = numpys
+    p, singular = len(fit.coef), np.zeros(n_singular)  # rows of zero weight give NumPy zeros
+    singular[: len(answer.singular)] = answer.singular
     if not explicit:
         with np.errstate(all="ignore"):
             scaled = np.ldexp(fit.coef.reshape(p, -1), exponents) * lengths
         ours = Proposal(scaled, fit.rss, fit.rank, fit.rank == p, solution.doubted)
-        if is_preferred(ours, Answer(found, fit.rss, int(rank), singular), problem, EPSILON):
+        if is_preferred(ours, answer, problem, EPSILON):
             trouble = _too_few(solution, fit.rank, p) or fit.trouble
             return replace(fit, singular=singular, trouble=trouble)
-    coef = np.ldexp(found / lengths, -exponents).reshape(fit.coef.shape)
-    trouble = _too_few(solution, int(rank), p)
-    if rank < p == fit.rank and not explicit:
+    coef = np.ldexp(answer.x / lengths, -exponents).reshape(fit.coef.shape)
+    trouble = _too_few(solution, answer.rank, p)
+    if answer.rank < p == fit.rank and not explicit:
         trouble = (
-            f"Polyfit may be poorly conditioned: plain powers of this x hold only {rank} of {p} "
-            f"terms once they are rounded; {POINTER}"
+            f"Polyfit may be poorly conditioned: plain powers of this x hold only {answer.rank} of "
+            f"{p} terms once they are rounded; {POINTER}"
         )
-    return _Powers(coef, fit.rss, int(rank), singular, fit.root, trouble)
+    return _Powers(coef, fit.rss, answer.rank, singular, fit.root, trouble)
 
 
 def _too_few(solution: Solution | None, rank: int, p: int) -> str | None:

@@ -12,7 +12,13 @@ from ._linalg import condition, pivoted_qr
 from ._native.basis import LINEAR
 from ._native.columns import Rows
 from ._native.dropin import PROMISED_CONDITION, condition_bound
-from ._native.minimum_norm import minimum_norm, shares_of_aliased, shares_of_targets, shortest
+from ._native.minimum_norm import (
+    Relations,
+    allowed_harm,
+    shares_of_aliased,
+    shares_of_targets,
+    shortest,
+)
 from ._native.rank import is_plain
 from ._native.solver import Solution, solve
 
@@ -52,7 +58,9 @@ def least_norm(solution: Solution, coef: Array, first: int, tiny: Sequence[int] 
     for j in tiny:
         shares[:, j] = 0
     shares = shares[:, first:].compress(kept, axis=1)
-    return minimum_norm(coef[first:], kept, shares, solution.norms[first:], solution.scale[first:])
+    norms, sizes, remainders = solution.norms[first:], solution.sizes[first:], solution.remainders
+    relations = Relations(kept, shares, norms, sizes, remainders[first:], solution.scale[first:])
+    return relations.least_norm(coef[first:], allowed_harm(solution))
 
 
 def _is_within(solution: Solution, limit: float) -> bool:
@@ -89,17 +97,17 @@ def _without_suspects(solution: Solution, coef: Array) -> tuple[Array, list[int]
     return coef, suspects
 
 
-def propose_for(rows: Rows, intercept: bool) -> Proposal:
+def propose_for(rows: Rows, intercept: bool, method: str = "auto") -> Proposal:
     """From rows of any shape. With more columns than rows, no p × p matrix is formed: the rule
     judges as many columns as there are rows, and the rest are fitted to those that it keeps."""
     basis, first, n = LINEAR[intercept], int(intercept), rows.inputs.n_columns
     if n <= rows.inputs.n_rows:
-        solution = solve(rows, basis, "qr", policy="steadiest")
-        return propose(solution, solution.report(basis, False)[0], first)
+        solution = solve(rows, basis, method, policy="steadiest")
+        return propose(solution, solution.report(basis, False, False)[0], first)
     chosen = _most_independent(rows, intercept)
     narrowed = Rows(select(rows.inputs, chosen), rows.targets, rows.weights, False)
     solution = solve(narrowed, basis, policy="steadiest")
-    coef, tiny = _without_suspects(solution, solution.report(basis, False)[0])
+    coef, tiny = _without_suspects(solution, solution.report(basis, False, False)[0])
     x, kept = np.zeros((n, coef.shape[1])), np.zeros(n, bool)
     x[chosen], kept[chosen] = coef[first:], solution.kept[first:]
     if r := int(kept.sum()):
@@ -107,7 +115,10 @@ def propose_for(rows: Rows, intercept: bool) -> Proposal:
         spans = solve(spanning, basis, "qr", factor_only=True, policy="literal")
         shares = shares_of_targets(spans)[~kept, first:]
         shares[:, np.isin(kept.nonzero()[0], chosen[np.array(tiny, int) - first])] = 0
-        x = minimum_norm(x, kept, shares, spans.norms[first + r :], spans.scale[first + r :])
+        norms, sizes, scale = (v[first + r :] for v in (spans.norms, spans.sizes, spans.scale))
+        remainders = np.sqrt(spans.rss) * ~kept
+        allowed = allowed_harm(solution) * (spans.root_scale / solution.root_scale)
+        x = Relations(kept, shares, norms, sizes, remainders, scale).least_norm(x, allowed)
     return _proposal(solution, x, r, len(tiny))
 
 

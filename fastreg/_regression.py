@@ -107,19 +107,24 @@ def from_summary(
 
 def regress(rows: Rows, intercept: bool, tol: float) -> Regression:
     solution = solve(rows, LINEAR[intercept], policy="steadiest")
-    return from_rows(rows, solution, solution.report(LINEAR[intercept], False)[0], intercept, tol)
+    return from_rows(
+        rows, solution, solution.report(LINEAR[intercept], False, False)[0], intercept, tol
+    )
 
 
-def from_wide_rows(rows: Rows, intercept: bool, tol: float) -> tuple[Regression, Array]:
-    """For far more columns than rows, with no p × p matrix. Also returns the singular values."""
+def from_svd(rows: Rows, intercept: bool, tol: float) -> tuple[Regression, Array]:
+    """From scikit-learn's own method, which forms no p × p matrix for far more columns than rows.
+    Also returns the singular values."""
     survey(rows)
     problem, means = _centred(rows, intercept)
     original, epsilon = problem.truncated(tol), rows.inputs.epsilons.max()
     x, rank = original.x, min(original.rank, problem.n_free)
     singular = original.singular
-    is_clear = rank == problem.n_free and singular[rank - 1] >= clear_share(epsilon) * singular[0]
+    is_clear = (
+        0 < rank == problem.n_free and singular[rank - 1] >= clear_share(epsilon) * singular[0]
+    )
     if not (
-        is_clear or problem.n_free > MAX_COLUMNS or stands_alone(problem, original, tol, epsilon)
+        is_clear or len(singular) > MAX_COLUMNS or stands_alone(problem, original, tol, epsilon)
     ):
         ours = propose_for(rows, intercept)
         if is_preferred(ours, original, problem, epsilon):

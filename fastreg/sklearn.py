@@ -8,7 +8,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from ._arrays import Array, Data, refuse_lazy
-from ._contract import NO_WORSE, norms
+from ._contract import NO_WORSE
 from ._descent import gradient_descent
 from ._fit import Fit
 from ._inputs import as_columns, as_floats, is_frame, observe, select, whole_number
@@ -16,14 +16,15 @@ from ._linalg import product, singular_values
 from ._minimum_norm import shortest_model
 from ._native.basis import LINEAR
 from ._native.columns import Columns, Rows
+from ._native.dropin import norms
 from ._native.recurrence import rounding_of_powers
 from ._native.rowwise import Evaluator, survey
-from ._native.solver import solve
+from ._native.solver import TooLarge, solve
 from ._orthogonal import orthogonal
 from ._piecewise import piecewise
 from ._polynomial import HARMLESS_ROUNDING, polynomial
 from ._positional import check_order
-from ._regression import Regression, from_rows, from_summary, from_wide_rows, regress
+from ._regression import Regression, from_rows, from_summary, from_svd, regress
 from ._streaming import Accumulator, resume
 from ._warnings import warn
 
@@ -177,8 +178,11 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     singular_ : ndarray
         The rank and singular values of the centred X.
     fit_ : Fit or None
-        None for inputs of more than 500 columns and fewer rows.
+        None for inputs of more than 500 columns and fewer rows, or if its coefficients would
+        overflow.
     """
+
+    _n_rows = 0  # those of zero weight included, as each gives scikit-learn a singular value
 
     def __init__(
         self,
@@ -205,13 +209,18 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     def _fit(self, rows: Rows) -> Self:
         intercept = bool(self.fit_intercept)
         self._stream: Accumulator | None = None
-        if rows.inputs.n_columns > max(rows.inputs.n_rows, WIDE):
-            self.fit_ = None
-            regression, self._singular = from_wide_rows(rows, intercept, self.tol)
-        else:
+        self._n_rows = rows.inputs.n_rows
+        if rows.inputs.n_columns <= max(rows.inputs.n_rows, WIDE):
             solution = solve(rows, LINEAR[intercept], policy="steadiest")
-            self.fit_ = Fit._of(rows.schema(), LINEAR[intercept], solution)
-            regression = from_rows(rows, solution, self.fit_.coef, intercept, self.tol)
+            try:
+                self.fit_ = Fit._of(rows.schema(), LINEAR[intercept], solution)
+            except TooLarge:  # scikit-learn may drop the column that needs such a coefficient
+                pass
+            else:
+                regression = from_rows(rows, solution, self.fit_.coef, intercept, self.tol)
+                return self._adopt(regression, rows.targets.flat)
+        regression, self._singular = from_svd(rows, intercept, self.tol)
+        self.fit_ = None
         return self._adopt(regression, rows.targets.flat)
 
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -219,9 +228,13 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         started, intercept = hasattr(self, "fit_"), bool(self.fit_intercept)
         rows = self._rows(X, y, sample_weight, reset=not started)
         if started and self.fit_ is None:
-            raise ValueError("partial_fit cannot follow a fit with over 500 columns and fewer rows")
+            raise ValueError(
+                "partial_fit cannot follow a fit whose fit_ is None, as with over 500 columns and "
+                "fewer rows"
+            )
         stream = (self._stream or resume(self.fit_)) if started else Accumulator(intercept)
         self._stream = stream.update(rows.inputs, rows.targets, rows.weights)
+        self._n_rows = self._n_rows * started + rows.inputs.n_rows
         schema, summary, _ = stream._rows_so_far()
         solution = summary.solve(policy="steadiest")
         self.fit_ = Fit._of(schema, LINEAR[intercept], solution)
@@ -237,10 +250,12 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         """The singular values of the centred X."""
         check_is_fitted(self)
         if self.fit_ is None:
-            return self._singular
-        solution, first = self.fit_._model.solution, self.fit_._model.basis.intercept
-        factor = solution.factor / solution.scale[: len(solution.kept)] / solution.root_scale
-        return singular_values(factor[first:, first:])[: solution.n_obs]
+            values = self._singular
+        else:
+            solution, first = self.fit_._model.solution, self.fit_._model.basis.intercept
+            factor = solution.factor / solution.scale[: len(solution.kept)] / solution.root_scale
+            values = singular_values(factor[first:, first:])[: solution.n_obs]
+        return np.pad(values, (0, max(min(self._n_rows, self.n_features_in_) - len(values), 0)))
 
     def _values(self, inputs: Columns) -> Array:
         """X @ coef_ + intercept_, also if the user has set them."""
@@ -291,35 +306,31 @@ class PolynomialRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         fit = super()._fit(rows).fit_
         basis, solution, _ = fit._parts
         harm, _ = rounding_of_powers(basis, solution, fit._low, fit._high, fit.coef)
-        if harm > HARMLESS_ROUNDING and fit.degree:
+        if (harm > HARMLESS_ROUNDING or fit._deficient) and fit.degree:
             self._try_plain_powers(rows)
         return self
 
     def _try_plain_powers(self, rows: Rows) -> None:
-        """For far-off x, the exact coefficients can cancel so badly that a regression on the
-        rounded powers has better ones."""
+        """For far-off x, the exact or the shortest coefficients can cancel so badly that a
+        regression on the rounded powers has better ones."""
+        weights = (
+            np.ones((rows.inputs.n_rows, 1)) if rows.weights is None else as_floats(rows.weights)
+        )
+        kept = weights[:, 0] > 0
+        x, y, weights = as_floats(rows.inputs)[kept], as_floats(rows.targets)[kept], weights[kept]
+        expand = PolynomialFeatures(self.fit_.degree, include_bias=False)
         with np.errstate(all="ignore"):
-            expand = PolynomialFeatures(self.fit_.degree, include_bias=False)
-            expand.set_output(transform="default")
-            weights = (
-                np.ones(rows.inputs.n_rows)
-                if rows.weights is None
-                else as_floats(rows.weights)[:, 0]
-            )
-            x, y = as_floats(rows.inputs)[weights > 0], as_floats(rows.targets)[weights > 0]
-            powers, weights = expand.fit_transform(x), weights[weights > 0]
-        if not np.isfinite(powers).all():
+            powers = expand.set_output(transform="default").fit_transform(x)
+
+        def misfit(slopes: Array, intercepts: Any) -> Array:
+            with np.errstate(all="ignore"):
+                return norms((product(powers, slopes) + intercepts - y) * np.sqrt(weights))
+
+        exact = misfit(np.atleast_2d(self.coef_).T, self.intercept_)
+        if (exact <= NO_WORSE * np.sqrt(self.fit_.rss)).all() or not np.isfinite(powers).all():
             return
         plain = regress(observe(powers, y, weights, "raise"), bool(self.fit_intercept), DEFAULT_TOL)
-        with np.errstate(all="ignore"):
-            exact, refitted = (
-                norms((product(powers, slopes) + intercepts - y) * np.sqrt(weights)[:, None])
-                for slopes, intercepts in (
-                    (np.atleast_2d(self.coef_).T, self.intercept_),
-                    plain[:2],
-                )
-            )
-        if not (exact <= NO_WORSE * refitted).all():
+        if not (exact <= NO_WORSE * misfit(plain.slopes, plain.intercepts)).all():
             self._set_coefficients(plain.slopes, plain.intercepts, rows.targets.flat)
 
 

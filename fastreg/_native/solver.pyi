@@ -10,6 +10,8 @@ from .columns import Rows
 
 Policy: TypeAlias = Literal["earliest", "steadiest", "literal"]
 
+class TooLarge(ValueError): ...
+
 class Solution:
     rank: int
     n_obs: int
@@ -39,7 +41,7 @@ class Solution:
     exact_inverse: Array
     effects: Array
     explained: Array
-    def report(self, basis: Basis, flat: bool) -> tuple[Array, Array]: ...
+    def report(self, basis: Basis, flat: bool, strict: bool = ...) -> tuple[Array, Array]: ...
 
 def check_method(name: str) -> None: ...
 def solve(

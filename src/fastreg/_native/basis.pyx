@@ -169,13 +169,11 @@ cdef void report_term(
     """The user's term i is row · w, with variance σ²‖R⁻ᵀ row‖². The row starts at entry i."""
     cdef Py_ssize_t t, r, j, p = design.p
     cdef const double* inverse
-    cdef double entry, largest = 0, variance = 0, sensitivity = 0
+    cdef double entry, largest = 0, variance = 0, noise, rounding
     cdef int power
-    cdef dd value
+    cdef dd value, w
     for j in range(i, p):
         largest = max(largest, fabs(row.hi[j]))
-        if estimate.factor.kept[j]:
-            sensitivity += fabs(row.hi[j]) / estimate.norms[j]
     for r in range(i, p):
         if estimate.factor.kept[r]:
             inverse = estimate.factor.rows.hi + r * estimate.factor.pitch + estimate.factor.inverse
@@ -185,14 +183,14 @@ cdef void report_term(
             variance += (entry / largest) ** 2
     for t in range(design.q - p):
         value = dd_of(design.shift[p + t] if i == 0 else 0)
+        noise, rounding = negligible(estimate, t), 0
         for j in range(i, p):
-            value = dd_add(
-                value, dd_mul(get(row, j), get(estimate.coef.values, t * estimate.coef.pitch + j))
-            )
+            w = get(estimate.coef.values, t * estimate.coef.pitch + j)
+            if fabs(w.hi) * estimate.norms[j] > noise:  # far-off x would magnify the others' noise
+                value = dd_add(value, dd_mul(get(row, j), w))
+                rounding += noise * fabs(row.hi[j]) / estimate.norms[j]
         power = exponent - ilogb(design.scale[p + t])
-        coef[t] = (
-            0 if fabs(value.hi) <= negligible(estimate, t) * sensitivity else ldexp(value.hi, power)
-        )
+        coef[t] = 0 if fabs(value.hi) <= rounding else ldexp(value.hi, power)
         stderr[t] = NAN
         if estimate.factor.kept[i]:
             stderr[t] = ldexp(residual_deviation(estimate, t) * sqrt(variance) * largest, power)

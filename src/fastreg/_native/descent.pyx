@@ -134,11 +134,12 @@ cdef class Descent:
             if not root_loss <= walker.least_root_loss * (1 + 1e-9) + 100 * noise:
                 if not self.accelerated or not root_loss < 1e150:
                     self.diverged = True  # a stable rate lowers the loss at every step
-                elif walker.momentum_steps <= 1:
-                    self.rate /= 2
-            walker.least_root_loss = (
-                root_loss if self.accelerated else min(walker.least_root_loss, root_loss)
-            )
+                else:  # and with momentum, keeps it under that of the last restart
+                    self.rate, walker.momentum_steps = self.rate / 2, 0
+            if self.accelerated and walker.momentum_steps <= 1:
+                walker.least_root_loss = root_loss
+            elif not self.accelerated:
+                walker.least_root_loss = min(walker.least_root_loss, root_loss)
 
     cdef void step(self) noexcept nogil:
         cdef Py_ssize_t t, j, p = self.objective.design.p

@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.float cimport DBL_EPSILON
+from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, copysign, fabs, hypot, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
@@ -129,6 +129,7 @@ def solve_tall(cnp.ndarray a not None, cnp.ndarray b not None, bint literal):
     cdef cnp.ndarray rss = vector(k)
     cdef Report report = Report(<double*>x.data, NULL, <double*>rss.data, NULL, k, 1)
     report_linear(&solution.estimate, &solution.design, report)
+    solution.representable = all_finite(x)
     cdef cnp.ndarray values = vector(p)
     if not small_spectrum(solution, <double*>values.data):
         values = spectrum(
@@ -169,7 +170,7 @@ def needs_no_comparison(Solution solution not None, double cutoff, double epsilo
     return (
         condition_bound(solution, True) <= PROMISED_CONDITION
         and condition_bound(solution, False) * epsilon < 1e-3
-        and not solution.suspects
+        and solution.representable and not solution.suspects
     )
 
 
@@ -180,6 +181,30 @@ cdef bint all_finite(cnp.ndarray array) noexcept:
         if not isfinite(cells[i]):
             return False
     return True
+
+
+def norms(matrix):
+    """Of each column, without overflow or underflow."""
+    cdef cnp.ndarray a = cnp.PyArray_FROMANY(
+        abs(matrix) if cnp.PyArray_ISCOMPLEX(matrix) else matrix, cnp.NPY_DOUBLE, 2, 2,
+        cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST,
+    )
+    cdef Py_ssize_t i, j, n = a.shape[1]
+    cdef cnp.ndarray peaks = vector(n), lengths = vector(n)
+    cdef const double* cells = <const double*>a.data
+    cdef double* peak = <double*>peaks.data
+    cdef double* length = <double*>lengths.data
+    for j in range(n):
+        peak[j], length[j] = DBL_MIN, 0
+    for i in range(a.shape[0]):
+        for j in range(n):
+            peak[j] = max(peak[j], fabs(cells[i * n + j]))
+    for i in range(a.shape[0]):
+        for j in range(n):
+            length[j] += (cells[i * n + j] / peak[j]) ** 2
+    for j in range(n):
+        length[j] = peak[j] * sqrt(length[j])
+    return lengths
 
 
 def columns_are_comparable(cnp.ndarray a not None):

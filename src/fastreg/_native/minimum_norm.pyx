@@ -1,7 +1,8 @@
 """The solution of least norm, among the many that a rank-deficient problem has."""
 
 cimport numpy as cnp
-from libc.math cimport fabs, isfinite, sqrt
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport fabs, hypot, isfinite, sqrt
 from libc.string cimport memset
 
 from .blas cimport solve_underdetermined
@@ -121,41 +122,100 @@ def shares_of_targets(Solution solution not None):
     return shares
 
 
-def minimum_norm(coef, kept, shares, norms, scale):
-    """The shortest coefficients, (n, k), that fit as `coef` does, whose aliased ones are zero.
+cdef class Relations:
+    """How n columns, multiplied by `scale`, depend on each other: aliased column a is
+    Σᵢ shares[a, i] · kept column i. The other arrays have an entry for each column."""
 
-    With the columns multiplied by `scale`, aliased column a is Σᵢ shares[a, i] · kept column i.
-    So xᵢ/scaleᵢ + Σₐ shares[a, i] · xₐ/scaleₐ must not change.
-    """
-    cdef cnp.ndarray x = cnp.PyArray_NewCopy(coef, cnp.NPY_CORDER)
-    cdef cnp.ndarray[cnp.npy_intp] kept_columns = kept.nonzero()[0], aliased = (~kept).nonzero()[0]
-    cdef cnp.ndarray weights = doubles(shares), lengths = doubles(norms), units = doubles(scale)
-    cdef Py_ssize_t a, i, t, row, r = len(kept_columns), d = len(aliased), k = x.shape[1]
-    cdef double length
-    cdef list involved = []  # the other kept columns keep their coefficients to the last bit
-    for i in range(r):
-        for a in range(d):
-            if cells(weights)[a * r + i]:
-                involved.append(i)
-                break
-    cdef Py_ssize_t n_rows = len(involved), n = n_rows + d
-    if not n_rows:
+    cdef cnp.ndarray shares, norms, scale, harms
+    cdef list kept, aliased
+
+    def __cinit__(self, kept, shares, norms, sizes, remainders, scale):
+        cdef Py_ssize_t j, n = len(kept)
+        cdef cnp.ndarray lengths = doubles(sizes), left = doubles(remainders)
+        self.kept, self.aliased = kept.nonzero()[0].tolist(), (~kept).nonzero()[0].tolist()
+        self.shares, self.norms, self.scale = doubles(shares), doubles(norms), doubles(scale)
+        self.harms = zeros(1, n)  # what a coefficient of 1 can add to the residuals, in float64
+        for j in range(n):
+            cells(self.harms)[j] = (
+                2 * (cells(left)[j] + DBL_EPSILON * cells(lengths)[j]) / cells(self.scale)[j]
+            )
+
+    def least_norm(self, cnp.ndarray coef not None, cnp.ndarray allowed not None):
+        """The shortest coefficients, (n, k), that fit as `coef` does, whose aliased ones are zero.
+
+        A relation holds only to rounding. The shortest solution can lean on it so hard, as when
+        timestamps shrink an intercept, that it no longer fits. If it adds more than is `allowed`
+        to a target's residuals, minimise ‖x‖² + λ²‖harms ∘ x‖² instead, for λ = ‖coef‖/allowed.
+        """
+        coef, allowed = doubles(coef), doubles(allowed)
+        cdef cnp.ndarray x = self.shortest_for(coef, 0)
+        cdef Py_ssize_t t, j, k = coef.shape[1]
+        cdef double harm, own_harm, size, damping = 0
+        cdef list harmed = []
+        for t in range(k):
+            harm = own_harm = size = 0
+            for j in range(coef.shape[0]):
+                harm = hypot(harm, cells(self.harms)[j] * cells(x)[j * k + t])
+                own_harm = hypot(own_harm, cells(self.harms)[j] * cells(coef)[j * k + t])
+                size = hypot(size, cells(coef)[j * k + t])
+            if harm > cells(allowed)[t] + 4 * own_harm:
+                harmed.append(t)
+                damping = max(damping, size / (cells(allowed)[t] + 2 * own_harm))
+        if harmed:
+            x[:, harmed] = self.shortest_for(doubles(coef[:, harmed]), damping)
         return x
-    cdef cnp.ndarray matrix = zeros(n_rows, n), rhs = zeros(n_rows, k)
-    for row, i in enumerate(involved):
-        length = cells(lengths)[kept_columns[i]]  # so that every row's rounding costs the fit alike
-        cells(matrix)[row * n + row] = length / cells(units)[kept_columns[i]]
-        for a in range(d):
-            cells(matrix)[row * n + n_rows + a] = (
-                length * cells(weights)[a * r + i] / cells(units)[aliased[a]]
-            )
-        for t in range(k):
-            cells(rhs)[row * k + t] = (
-                cells(x)[kept_columns[i] * k + t] * cells(matrix)[row * n + row]
-            )
-    cdef cnp.ndarray found = shortest(matrix, rhs)
-    for row in range(0 if found is None else n):
-        i = kept_columns[involved[row]] if row < n_rows else aliased[row - n_rows]
-        for t in range(k):
-            cells(x)[i * k + t] = cells(found)[row * k + t]
-    return x
+
+    cdef cnp.ndarray shortest_for(self, cnp.ndarray coef, double damping):
+        """xᵢ/scaleᵢ + Σₐ shares[a, i] · xₐ/scaleₐ must not change. Kept columns that are in no
+        relation keep their coefficients to the last bit."""
+        cdef cnp.ndarray x = cnp.PyArray_NewCopy(coef, cnp.NPY_CORDER)
+        cdef Py_ssize_t a, i, j, t, row, r = len(self.kept), d = len(self.aliased), k = x.shape[1]
+        cdef const double* shares = cells(self.shares)
+        cdef list involved = []
+        for i in range(r):
+            for a in range(d):
+                if shares[a * r + i]:
+                    involved.append(i)
+                    break
+        cdef list columns = [self.kept[i] for i in involved] + self.aliased
+        cdef Py_ssize_t n_rows = len(involved), n = len(columns)
+        if not n_rows:
+            return x
+        cdef cnp.ndarray matrix = zeros(n_rows, n), rhs = zeros(n_rows, k), costs = zeros(2, n)
+        cdef double* cost = cells(costs)  # of a coefficient of 1; the unknowns are cost ∘ x
+        cdef double* gain = cost + n
+        cdef double length
+        for a, j in enumerate(columns):
+            cost[a] = hypot(1, damping * cells(self.harms)[j])
+            gain[a] = 1 / cells(self.scale)[j] / cost[a]
+        for row, i in enumerate(involved):
+            j = columns[row]
+            length = cells(self.norms)[j]  # so that every row's rounding costs the fit alike
+            cells(matrix)[row * n + row] = length * gain[row]
+            for a in range(d):
+                cells(matrix)[row * n + n_rows + a] = length * shares[a * r + i] * gain[n_rows + a]
+            for t in range(k):
+                cells(rhs)[row * k + t] = cells(x)[j * k + t] / cells(self.scale)[j] * length
+        cdef cnp.ndarray found = shortest(matrix, rhs)
+        for a, j in enumerate(() if found is None else columns):
+            for t in range(k):
+                cells(x)[j * k + t] = cells(found)[a * k + t] / cost[a]
+        return x
+
+
+def allowed_harm(Solution solution not None):
+    """What a choice among the solutions may add to each target's residuals: a tenth of them, y's
+    twelfth digit, and what the relations' remainders come to with ordinary coefficients."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef Py_ssize_t t, j, p = estimate.factor.p
+    cdef cnp.ndarray allowed = solution.rss
+    cdef double looseness = 0
+    for j in range(p):
+        if not estimate.factor.kept[j] and estimate.sizes[j]:
+            looseness = hypot(looseness, estimate.factor.remainders[j] / estimate.sizes[j])
+    looseness = min(looseness, FLT_EPSILON)  # a tiny column is nothing but remainder
+    for t in range(allowed.shape[0]):
+        cells(allowed)[t] = (
+            0.1 * sqrt(estimate.rss[t]) + (1e-12 + 8 * looseness) * estimate.sizes[p + t]
+        ) / solution.design.scale[p + t]
+    return allowed

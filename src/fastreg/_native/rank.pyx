@@ -121,6 +121,13 @@ cdef inline double clear_floor(const Rule* rule, Py_ssize_t j) noexcept nogil:
     return max(rule.factor.noise[j], doubt * rule.estimate.lengths[j])
 
 
+cdef inline double least_floor(const Rule* rule, Py_ssize_t j) noexcept nogil:
+    """Smooth columns fade into their rounding with no gap, so y may vouch for one that is within a
+    few roundings, down to the half epsilon that a single rounding can be."""
+    cdef double single = rule.factor.noise[j] / (2 * INPUT_ROUNDINGS)
+    return max(single, RESOLUTION * rule.estimate.norms[j])
+
+
 cdef double centred_length(const Rule* rule, Py_ssize_t j) noexcept nogil:
     """What the constant column, if there is one, leaves of column j."""
     cdef Py_ssize_t c = rule.estimate.constant
@@ -170,7 +177,7 @@ cdef Outcome keep_in_order(Rule* rule) noexcept nogil:
         for i in range(j + 1):
             if fabs(relation[i]) * norms[i] > most_growth * norms[j]:
                 return UNSOUND
-            rounding += (relation[i] * factor.noise[i]) ** 2
+            rounding += (relation[i] * least_floor(rule, i)) ** 2
         if factor.remainders[j] ** 2 > rounding:
             outcome = DOUBTFUL
     return outcome
@@ -266,19 +273,21 @@ cdef bint keep_the_needed(Rule* rule) noexcept nogil:
     """Test each doubtful column, and say if one was kept: y may then show its need for more."""
     cdef Factor* factor = rule.factor
     cdef Py_ssize_t j, n_clear = factor.rank, n_open = factor.p
+    cdef bint is_doubtful
     rule.estimate.doubted = False
-    # Smooth columns fade into their rounding with no gap, so y may vouch for those within a few
-    # roundings, down to a single one.
     for j in range(factor.p):
-        rule.floors[j] = max(
-            factor.noise[j] / INPUT_ROUNDINGS, RESOLUTION * rule.estimate.norms[j]
-        )
+        rule.floors[j] = least_floor(rule, j)
     while bring_forward(rule, n_open):
         if try_next(rule):
-            if target_depends_on(rule, factor.rank, factor.p - n_clear):
+            is_doubtful = is_more_than_rounding(rule)
+            # A y that was computed from rounded columns depends on their rounding too, but with
+            # an ordinary coefficient.
+            if (is_doubtful or has_a_large_coefficient(rule)) and target_depends_on(
+                rule, factor.rank, factor.p - n_clear
+            ):
                 keep_next(rule)
                 continue
-            rule.estimate.doubted |= is_more_than_rounding(rule)
+            rule.estimate.doubted |= is_doubtful
         n_open -= 1
         swap(rule, factor.rank, n_open)
     return factor.rank > n_clear
@@ -292,6 +301,18 @@ cdef bint is_more_than_rounding(const Rule* rule) noexcept nogil:
     for place in range(rule.factor.rank + 1):
         rounding += (row[place] * rule.factor.noise[rule.order[place]]) ** 2
     return rounding < 1
+
+
+cdef bint has_a_large_coefficient(const Rule* rule) noexcept nogil:
+    """Whether the column just tried would make a term many times the size of some target."""
+    cdef const Factor* factor = rule.factor
+    cdef const double* row = factor.rows.hi + factor.rank * factor.pitch
+    cdef double gain = rule.estimate.lengths[rule.order[factor.rank]] / row[factor.rank]
+    cdef Py_ssize_t t
+    for t in range(factor.p, factor.q):
+        if fabs(row[t]) * gain > HARMLESS_GROWTH * rule.estimate.norms[t]:
+            return True
+    return False
 
 
 cdef inline double score(const Rule* rule, Py_ssize_t j) noexcept nogil:

@@ -228,15 +228,16 @@ def orthogonal_degree(Solution solution not None, double tolerance):
 
 
 def vandermonde_factor(Basis basis not None, Solution solution not None):
-    """The R of the Vandermonde matrix with unit columns."""
+    """The R of the Vandermonde matrix with unit columns, and the lengths that they had."""
     cdef const Term* table = <const Term*>basis.terms.data
     cdef const Factor* factor = &solution.estimate.factor
     cdef cnp.npy_intp i, j, k, p = factor.p
     cdef cnp.npy_intp[2] shape = [p, p]
     cdef cnp.ndarray triangle = cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray lengths = zeros(p)
     cdef cnp.ndarray series = cnp.PyArray_ZEROS(1, &p, cnp.NPY_DOUBLE, 0)
-    cdef double* power = cells(series)  # xʲ is a multiple of Σ power[k] · Qₖ
-    cdef double below, above, length
+    cdef double* power = cells(series)  # xʲ = size · Σ power[k] · Qₖ
+    cdef double below, above, length, size = 1
     power[0] = 1
     for j in range(p):
         below = 0
@@ -247,14 +248,16 @@ def vandermonde_factor(Basis basis not None, Solution solution not None):
                 power[k] / table[k].gain.hi,
             )
         if j:
-            power[j] = below
+            power[j], size = below, size / cells(basis.input_scale)[0]
         length = 0
         for i in range(j + 1):
             for k in range(i, j + 1):
                 cells(triangle)[i * p + j] += factor.rows.hi[i * factor.pitch + k] * power[k]
             length += cells(triangle)[i * p + j] ** 2
         length = sqrt(length) or 1
+        size *= length
+        cells(lengths)[j] = size
         for i in range(j + 1):
             cells(triangle)[i * p + j] /= length
             power[i] /= length
-    return triangle
+    return triangle, lengths

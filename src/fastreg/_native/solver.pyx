@@ -19,6 +19,10 @@ cdef enum:
     HOLD_GIL = 16384  # cells, up to which releasing the GIL costs more than it gives
 
 
+class TooLarge(ValueError):
+    """A coefficient is beyond float64's range."""
+
+
 cdef class Solution:
     """A solved problem in the shifted and scaled columns of Z. Its arrays are copies."""
 
@@ -86,7 +90,7 @@ cdef class Solution:
                 (<double*>array.data)[i * p + j] = 0
         return array
 
-    def report(self, Basis basis not None, bint flat):
+    def report(self, Basis basis not None, bint flat, bint strict=True):
         """Read-only coefficients and classical standard errors of the user's terms."""
         cdef cnp.npy_intp[2] shape = [self.design.p, self.design.q - self.design.p]
         cdef cnp.ndarray coef = cnp.PyArray_EMPTY(1 if flat else 2, shape, cnp.NPY_DOUBLE, 0)
@@ -96,8 +100,8 @@ cdef class Solution:
         self.representable = True
         for i in range(shape[0] * shape[1]):
             self.representable &= isfinite((<double*>coef.data)[i]) != 0
-        if not self.representable and basis.terms is None:
-            raise ValueError("a coefficient is too large for float64; change the units of X or y")
+        if strict and not self.representable and basis.terms is None:
+            raise TooLarge("a coefficient is too large for float64; change the units of X or y")
         cnp.PyArray_CLEARFLAGS(coef, cnp.NPY_ARRAY_WRITEABLE)
         cnp.PyArray_CLEARFLAGS(stderr, cnp.NPY_ARRAY_WRITEABLE)
         return coef, stderr

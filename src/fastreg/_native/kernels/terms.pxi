@@ -54,7 +54,7 @@ cdef void precise_term(const Term* term, Planes t, const Block* block, Planes ou
         pair_store(out, i, value)
 
 
-cdef void expand(const Design* design, Block* block, bint precise) noexcept nogil:
+cdef void expand_from_root(const Design* design, Block* block, bint precise) noexcept nogil:
     cdef Planes t, out
     cdef Py_ssize_t j
     for j in range(design.p - design.intercept):
@@ -66,3 +66,23 @@ cdef void expand(const Design* design, Block* block, bint precise) noexcept nogi
             recur(&design.terms[j], t.hi, block, out.hi)
         else:
             hinge(&design.terms[j], t.hi, block, out.hi)
+
+
+cdef void expand(const Design* design, Block* block, bint precise) noexcept nogil:
+    """A delicate recurrence magnifies its rounding at an isolated x, so it must round there in the
+    same way whatever the row's weight. It starts from 1, and the weights come afterwards."""
+    cdef Py_ssize_t i, j
+    cdef Planes column
+    if not (design.delicate and design.weights.n_columns) or design.weights_apart:
+        expand_from_root(design, block, precise)
+        return
+    for i from 0 <= i < block.n_rows by LANES:
+        pair_store(block.spare, i, pair_load(block.root, i))
+        pair_store(block.root, i, pair(
+            v_if_less(v_zero(), v_load(block.root.hi + i), v_splat(1), v_zero()), v_zero()
+        ))
+    expand_from_root(design, block, precise)
+    for j in range(1 + design.p - design.intercept):
+        column = offset(block.root, j * block.pitch)
+        for i from 0 <= i < block.n_rows by LANES:
+            pair_store(column, i, tidy(pair_mul(pair_load(column, i), pair_load(block.spare, i))))
