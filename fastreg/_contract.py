@@ -116,7 +116,7 @@ def _stand_in(solution: Solution, first: int) -> Problem:
 
 
 def is_preferred(ours: Proposal, original: Answer, problem: Problem, epsilon: float) -> bool:
-    """Apply the contract, for inputs that have this epsilon."""
+    """Apply the contract, where the original's own answer would be rounded to this epsilon."""
     if ours.rank == original.rank == len(ours.x):  # one answer, of which ours has more digits
         return True
     sizes = np.hypot(norms(problem.a), problem.offsets)[:, None]

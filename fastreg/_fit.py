@@ -223,7 +223,8 @@ class Fit(Estimates):
 
     def _mean_stderr(self, inputs: Columns) -> Array:
         if self._robust_root is None:
-            spread = np.sqrt(self._tangent.leverage(inputs))[:, None] * self._deviation
+            with np.errstate(invalid="ignore"):  # infinitely far from a perfect fit
+                spread = np.sqrt(self._tangent.leverage(inputs))[:, None] * self._deviation
         else:
             rows, lengths = Rows(inputs, None, None, True), self._tangent.evaluator.lengths
             spread = np.sqrt(np.column_stack([lengths(rows, f.T, False) for f in self._root]))

@@ -139,12 +139,12 @@ def _rounding(a: Matrix) -> float:
     return SINGLE_EPSILON if a.dtype.char in "fF" else EPSILON
 
 
-def _better(ours: Proposal, numpys: Answer, problem: Problem, a: Matrix, single: bool) -> Answer:
+def _better(ours: Proposal, numpys: Answer, problem: Problem, single: bool) -> Answer:
     if single:
         with np.errstate(over="ignore"):
             ours = ours._replace(x=_as_single(ours.x))
             numpys = numpys._replace(x=_as_single(numpys.x))
-    if is_preferred(ours, numpys, problem, _rounding(a)):
+    if is_preferred(ours, numpys, problem, SINGLE_EPSILON if single else EPSILON):
         return Answer(ours.x, ours.rss, ours.rank, numpys.singular)
     return numpys
 
@@ -174,7 +174,7 @@ def _by_ladder(
     )
     if explicit and rank == numpys.rank == len(s):
         return x, rss, rank, s
-    answer = numpys if explicit else _better(propose(solution, coef, 0), numpys, problem, a, single)
+    answer = numpys if explicit else _better(propose(solution, coef, 0), numpys, problem, single)
     return answer.x.reshape(x.shape), *answer[1:]
 
 
@@ -201,7 +201,7 @@ def _by_lapack(
         ours = ours._replace(x=ours.x[::2] + 1j * ours.x[1::2], rank=(ours.rank + 1) // 2)
     if explicit and ours.rank < n:
         return found
-    answer = _better(ours, numpys, problem, a, single)
+    answer = _better(ours, numpys, problem, single)
     return answer.x.reshape(x.shape), *answer[1:]
 
 

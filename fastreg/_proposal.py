@@ -92,7 +92,9 @@ def _without_suspects(solution: Solution, coef: Array) -> tuple[Array, list[int]
     ):
         return coef, []
     exponents = np.frexp(solution.scale)[1]
-    coef = coef - np.ldexp(np.einsum("ij,ik", inverse, lost), exponents[:p, None] - exponents[p:])
+    with np.errstate(all="ignore"):  # a coefficient may have overflowed
+        change = np.ldexp(np.einsum("ij,ik", inverse, lost), exponents[:p, None] - exponents[p:])
+        coef = coef - change
     coef[suspects] = 0
     return coef, suspects
 

@@ -74,7 +74,7 @@ def test_large_offset_in_every_shape(unit, zeros):
 @pytest.mark.parametrize("dtype", "fF")
 def test_rank_follows_the_input_dtype(rng, m, dtype):
     x = random(rng, m, dtype)
-    assert fastreg.lstsq(np.c_[x, x / 3, x * 7], x + (m > 3) * rng.standard_normal(m))[2] == 1
+    assert fastreg.lstsq(np.c_[x, x / 3, x * 7], x + (m > 3) * random(rng, m, dtype))[2] == 1
 
 
 def test_rounding_is_kept_where_numpy_fits_better_with_it(rng):
