@@ -165,9 +165,7 @@ class _Run:
     @cached_property
     def _allowed_rss(self) -> Array:
         """What counts as the least RSS, given the tolerance."""
-        least = (
-            self.solution if self.precomputed else solve(self.rows, self.basis, factor_only=True)
-        )
+        least = self.solution if self.precomputed else solve(self.rows, self.basis)
         slack = (1000 * self.tol) ** 2 * self.centred_total
         return self._in_units(least.rss, least) * (1 + max(self.tol, 1e-7)) + slack
 
@@ -178,8 +176,8 @@ class _Run:
         p = u.shape[1]
         if not self.precomputed and p > MOST_CONFIRMED:
             return True
-        rounding = (1e-13 * product(abs(u), self.solution.sizes[:p])) ** 2
-        return bool((rss <= rounding).all() or (rss <= self._allowed_rss + rounding).all())
+        excess = np.sqrt(rss) - 1e-14 * product(abs(u), self.solution.sizes[:p])  # of rounding
+        return bool((excess <= 0).all() or (excess <= np.sqrt(self._allowed_rss)).all())
 
     def _shaped(self, values: Array) -> Any:
         return read_only(values[..., 0][()] if self.rows.targets.flat else values)

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 AFTER_CHOOSING_A_DEGREE = (
     "The degree was chosen to fit this data, so the usual p-values would be too small, and are NaN."
 )
+UNSEEN_NOISE = (
+    "A row with leverage 1 has no residual, so a robust covariance cannot see its noise.\n"
+    "The terms that rest on it have standard errors that are too small, and p-values of NaN."
+)
 AFTER_A_KNOT_SEARCH = (
     "The knots were chosen to fit this data, so the usual p-values would be too small, and are "
     'NaN.\nn_knots="auto" judges whether a knot is there; standard errors assume that it is.'
@@ -71,7 +75,8 @@ def full(fit: "Fit") -> Summary:
         {r2_label(fit): fit.r2, "adjusted": fit.adj_r2, f_name: fit.fvalue, "P(>F)": fit.f_pvalue},
         {"log-likelihood": fit.loglik, "AIC": fit.aic, "BIC": fit.bic, "condition": fit.cond},
     ]
-    return describe(fit, columns, statistics, [*fit._notes(), *filter(None, [fit._search_note])])
+    on_tests = fit._search_note, UNSEEN_NOISE * (fit._unseen is not None)
+    return describe(fit, columns, statistics, [*fit._notes(), *filter(None, on_tests)])
 
 
 def r2_label(fit: "Fit") -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from . import _display
-from ._arrays import Array, Data
+from ._arrays import Array, Data, Matrix
 from ._estimates import Estimates, PerTarget
 from ._inference import Anova, bounds, f_pvalues, ratio, row_norms, t_pvalues, wald_f
 from ._inputs import as_columns, as_floats
@@ -46,7 +46,8 @@ class Fit(Estimates):
     _cov_type = "classical"
     _chose_degree = False
     _robust_root: Array | None = None
-    _stored: tuple[str, ...] = ("coef", "stderr", "_cov_type", "_robust_root")
+    _unseen: Matrix | None = None  # the terms that rest on a row whose noise a sandwich cannot see
+    _stored: tuple[str, ...] = ("coef", "stderr", "_cov_type", "_robust_root", "_unseen")
 
     @classmethod
     def _of(cls, schema: tuple[Any, ...], basis: Basis, solution: Solution, **fields: Any) -> Self:
@@ -71,8 +72,8 @@ class Fit(Estimates):
     def _with_cov(self, rows: Rows, cov: str) -> Self:
         """Finish construction with the covariance that `cov` names."""
         if cov != "classical":
-            root = robust_root(Fitted(self._model, self._tangent, rows, self.df_resid), cov)
-            self.__dict__.update(_cov_type=cov, _robust_root=root)
+            root, unseen = robust_root(Fitted(self._model, self._tangent, rows, self.df_resid), cov)
+            self.__dict__.update(_cov_type=cov, _robust_root=root, _unseen=unseen)
         stderr = row_norms(self._user_root[:, : self._model.p])
         self.__dict__["stderr"] = self._by_target(stderr.T)
         return self
@@ -106,8 +107,11 @@ class Fit(Estimates):
 
     @cached_property
     def pvalues(self) -> Array:
-        """Two-sided p-values of the t statistics; NaN if the knots or the degree were searched."""
-        return read_only(t_pvalues(self.tvalues, self._df_of_tests))
+        """Two-sided p-values of the t statistics; NaN where they would not be valid."""
+        values = t_pvalues(self.tvalues, self._df_of_tests)
+        if self._unseen is not None:
+            values[self._unseen] = np.nan
+        return read_only(values)
 
     @property
     def _search_note(self) -> str:
@@ -135,8 +139,9 @@ class Fit(Estimates):
 
     @cached_property
     def f_pvalue(self) -> PerTarget:
-        """The p-value of `fvalue`; NaN if the knots or the degree were searched."""
-        return read_only(f_pvalues(self.fvalue, self._df_model, self._df_of_tests))
+        """The p-value of `fvalue`; NaN where it would not be valid."""
+        df = self._df_of_tests if self._unseen is None else np.nan
+        return read_only(f_pvalues(self.fvalue, self._df_model, df))
 
     @cached_property
     def loglik(self) -> PerTarget:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._arrays import Array, Matrix
-from ._inference import LEVERAGE_POWERS, ratio
+from ._inference import LEVERAGE_POWERS, ratio, row_norms
 from ._inputs import as_floats, rows_at
 from ._linalg import eigh, product, triangle_of
 from ._model import Model
@@ -65,16 +65,18 @@ class Fitted(NamedTuple):
         return slack * (slack > NO_SLACK * kappa**2), residuals
 
 
-def robust_root(fitted: Fitted, cov: str) -> Array:
-    """F of shape (k, p, p) such that FFᵀ is the sandwich covariance, for the tangent's terms."""
+def robust_root(fitted: Fitted, cov: str) -> tuple[Array, Matrix | None]:
+    """F of shape (k, p, p) such that FFᵀ is the sandwich covariance, for the tangent's terms; and
+    if any row has leverage 1, which of the user's terms rest on one."""
     model, tangent, rows, df_resid = fitted
     coef, power = np.zeros_like(tangent.coef), LEVERAGE_POWERS[cov]
     coef[..., : model.p] = model.coef
     meat, high = tangent.evaluator.meat(rows, coef, tangent.inverse, power)
     if df_resid <= 0:
-        return np.full_like(meat, np.nan)
+        return np.full_like(meat, np.nan), None
     values, vectors = eigh(meat)
     root = vectors * np.sqrt(values.clip(0))[:, None, :]
+    unseen = None
     if len(high):
         slack, residuals = fitted.exactly_at(high)
         few = rows_at(rows, high)
@@ -83,11 +85,16 @@ def robust_root(fitted: Fitted, cov: str) -> Array:
         # A row with leverage 1 has no residual, and says nothing about the noise.
         scores /= np.where(slack > 0, slack ** (power / 2), np.inf)[:, None]
         terms = tangent.evaluator.terms(Rows(few.inputs, None, few.weights, True), tangent.p)
-        parts = product(tangent.inverse, terms.T) * scores.T[:, None, :]
-        root = triangle_of(np.concatenate([root, parts], axis=2).mT).mT
+        directions = product(tangent.inverse, terms.T)
+        root = triangle_of(np.concatenate([root, directions * scores.T[:, None]], axis=2).mT).mT
+        if not slack.all():
+            spread = tangent.to_user(np.stack([tangent.inverse.T] * len(root)))[0, : model.p]
+            unseen = row_norms(product(spread, directions[:, slack == 0])) > 1e-6 * row_norms(
+                spread
+            )
     root[model.solution.rss == 0] = 0  # such residuals are only rounding
     correction = model.solution.n_obs / df_resid if cov == "HC1" else 1
-    return product(tangent.inverse.T, root) * correction**0.5
+    return product(tangent.inverse.T, root) * correction**0.5, unseen
 
 
 def influence(fitted: Fitted, sigma: Array, n_parameters: int) -> tuple[Array, Array, Array]:

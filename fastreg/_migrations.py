@@ -28,6 +28,8 @@ def _from_format_1(fields: dict[str, Any]) -> None:
                 solution["explained"] = (solution["effects"][solution["constant"] + 1 :] ** 2).sum(
                     0
                 )
+    if "robust_root" in fields:
+        fields["unseen"] = None
     if "arrays" in fields:
         fields["labels"] = None
     if "learning_rate" in fields:  # it did not say how the rate or the degree was found

@@ -180,15 +180,15 @@ def piecewise(
             ) from None
         return cast(PiecewiseFit, fit_lazily(x, y, weights, missing=missing, cov=cov, knots=knots))
     check_one_variable(rows)
-    domain = domain_of(rows)
     if knots is None:
         automatic = isinstance(n_knots, str) and n_knots == "auto"
         name, value = ("max_knots", max_knots) if automatic else ("n_knots", n_knots)
         most = whole_number(value, name, 0, MAX_SEARCHED_KNOTS)
         size = max(whole_number(min_size, "min_size", 1), 2)
+        domain = domain_of(rows)
         chosen = _search(rows, range(0 if automatic else most, most + 1), size)
     else:
-        chosen = given_knots(knots)
+        chosen, domain = given_knots(knots), domain_of(rows)
         check_clock(chosen, rows.inputs)
         check_inside(chosen, *domain.ends_from(chosen.origin))
         if len(chosen.values) + 2 > max(domain.n_obs, 2):

@@ -1,6 +1,7 @@
 """`gradient_descent`."""
 
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -185,3 +186,24 @@ def test_callback_and_progress(rng, precompute, capsys):
 def test_bad_options(precompute, name, value):
     with pytest.raises(ValueError, match=name):
         fastreg.gradient_descent([1, 2, 3], [1, 2, 4], **{"precompute": precompute, name: value})
+
+
+@pytest.mark.parametrize("kind", ["timestamps", "near twins", "offset y"])
+def test_a_small_gradient_is_not_taken_for_convergence(rng, precompute, kind):
+    u, x = rng.random((2, 200))
+    X, y, intercept = {
+        "timestamps": (np.c_[1.7e9 + np.arange(200), 1.7e9 + np.arange(200) + u], u, False),
+        "near twins": (np.c_[x, x + 1e-10 * u], u, True),
+        "offset y": (np.c_[x**0, x], 1e9 + x + u, False),
+    }[kind]
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fit = fastreg.gradient_descent(X, y, intercept=intercept, precompute=precompute)
+    least = fastreg.ols(X, y, intercept=intercept).rss
+    assert fit.converged == (fit.rss < 1.001 * least + 1e-6) == (not caught)
+
+
+def test_the_automatic_rate_says_what_it_applies_to(precompute):
+    x = np.arange(100, 501, 100)
+    assert "standardised" in repr(fastreg.gradient_descent(x, x, precompute=precompute))
+    options = {"learning_rate": 1e-6, "tol": 0, "precompute": precompute}
+    assert "standardised" not in repr(fastreg.gradient_descent(x, x, **options))

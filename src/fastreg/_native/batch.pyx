@@ -74,7 +74,7 @@ cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept 
         if is_suspect(&ladder.estimate, &ladder.design, j):
             results.suspects[j] = True
     for t in range(k):
-        gain = explained(&ladder.estimate, &ladder.design, t)
+        gain = explained(&ladder.estimate, t)
         results.r2[i + t] = gain / (gain + ladder.estimate.rss[t])
         results.n_obs[i + t], results.rank[i + t] = n_obs, rank
         for j in range(p):

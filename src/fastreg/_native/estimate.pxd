@@ -39,6 +39,6 @@ cdef bint factorise(
 ) noexcept nogil
 cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil
 cdef double negligible(const Estimate* estimate, Py_ssize_t t) noexcept nogil
-cdef double explained(const Estimate* estimate, const Design* design, Py_ssize_t t) noexcept nogil
+cdef double explained(const Estimate* estimate, Py_ssize_t t) noexcept nogil
 cdef double residual_deviation(const Estimate* estimate, Py_ssize_t t) noexcept nogil
 cdef void report_linear(const Estimate* estimate, const Design* design, Report out) noexcept nogil

@@ -178,7 +178,7 @@ cdef inline dd constant_entry(const Estimate* estimate, Py_ssize_t i) noexcept n
     return get(factor.rows, at)
 
 
-cdef double explained(const Estimate* estimate, const Design* design, Py_ssize_t t) noexcept nogil:
+cdef double explained(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
     """‖Qᵀy‖² for target t, less its part along the constant's column of R."""
     cdef const Factor* factor = &estimate.factor
     cdef Py_ssize_t i, c = estimate.constant, p = factor.p
@@ -196,8 +196,9 @@ cdef double explained(const Estimate* estimate, const Design* design, Py_ssize_t
         for i in range(n_mixed):
             entry = dd_mul(share, constant_entry(estimate, i))
             total += dd_sub(effect_beside_constant(estimate, i, t), entry).hi ** 2
-    # A perfect fit to a constant y explains only the rounding of its distance from the shift.
-    cdef double rounding = 1e-14 * estimate.norms[p + t] if design.intercept else 0
+    # A perfect fit to a constant y explains only rounding. One that interpolates is not refined.
+    cdef bint is_rough = factor.rank == estimate.tally.n_obs and not factor.extended
+    cdef double rounding = 1e-13 * estimate.norms[p + t] if is_rough else 0
     return total if estimate.rss[t] or sqrt(total) > negligible(estimate, t) + rounding else 0
 
 

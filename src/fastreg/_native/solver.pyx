@@ -243,7 +243,7 @@ cdef class Solution:
         cdef Py_ssize_t t
         cdef cnp.ndarray values = self.rss
         for t in range(values.shape[0]):
-            (<double*>values.data)[t] = explained(&self.estimate, &self.design, t)
+            (<double*>values.data)[t] = explained(&self.estimate, t)
         return values
 
     @property
