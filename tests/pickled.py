@@ -31,6 +31,14 @@ def examples():
         "accumulator": fastreg.Accumulator().update(X, Y, Y),
         "polynomial accumulator": fastreg.Accumulator(degree=2, domain=(0, 14)).update(X, Y),
         "piecewise accumulator": fastreg.Accumulator(knots=[6]).update(X, Y),
+        # Since format 2
+        "constant column": fastreg.ols(np.c_[X, X**0], Y, intercept=False),
+        "constant accumulator": fastreg.Accumulator(False).update(np.full(10, 4), Y),
+        "leverage 1": fastreg.ols(X == 0, Y, cov="HC1"),
+        "chosen degree": fastreg.polynomial(X, Y, "auto"),
+        "automatic descent": fastreg.gradient_descent(X, Y),
+        "indexed fits": fastreg.rolling(X, pd.Series(Y, pd.DatetimeIndex(DAYS, tz="UTC")), 4),
+        "keyed fits": fastreg.grouped(X, Y, pd.Series(list("ab" * 5), dtype="category")),
     }
 
 

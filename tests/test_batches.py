@@ -199,7 +199,7 @@ def test_a_dummy_trap_stays_one_however_long(rng):
 
 
 def test_datetimes_keep_their_digits():
-    x = np.datetime64("2024-01-01", "us") + np.arange(50)
+    x = np.datetime64("2024-01-01", "us") + np.arange(50).astype("m8[us]")
     fits = fastreg.rolling(x, np.arange(50), 10)
     assert_allclose(fits.coef[9:, 1], 1e6, rtol=1e-13)
     assert_allclose(fits.predict(x)[9:], np.arange(9, 50), atol=1e-10)

@@ -32,12 +32,18 @@ def doubles(X):
     return X.astype(np.result_type(X, float))
 
 
+def coefficients(model):
+    return np.array([model.intercept_, *model.coef_], float)
+
+
 def assert_no_worse(X, y, ours, theirs):
     """Return both misfits, evaluated in float64. Rounding is that of the original's terms, and of
     y in X's own precision."""
     misfits = [rms(doubles(X) @ x - y) for x in (ours, theirs)]
     epsilon = np.finfo(X.dtype).eps if X.dtype.kind in "fc" else EPSILON
-    rounding = 32 * EPSILON * rms(abs(doubles(X)) @ abs(theirs)) + 8 * epsilon * rms(y)
+    rounding = max(32 * EPSILON, np.finfo(theirs.dtype).eps / 4) * rms(
+        abs(doubles(X)) @ abs(theirs)
+    ) + 8 * epsilon * rms(y)
     assert misfits[0] <= 1.2 * misfits[1] + rounding
     return misfits
 
@@ -99,8 +105,8 @@ def test_linear_regression(name, shape, intercept):
     for X, y in problems(name, shape):
         ours = LinearRegression(fit_intercept=intercept).fit(X, y)
         theirs = linear_model.LinearRegression(fit_intercept=intercept).fit(X, y)
-        coef, their_coef = (np.append(model.intercept_, model.coef_) for model in (ours, theirs))
-        misfits = assert_no_worse(zoo.with_ones(X), y, coef, doubles(their_coef))
+        coef, their_coef = map(coefficients, (ours, theirs))
+        misfits = assert_no_worse(zoo.with_ones(X), y, coef, their_coef)
         assert_a_reason(X, ours.rank_, theirs.rank_, misfits, intercept)
         new = zoo.with_ones(doubles(np.vstack([X, X[::-1] + X])))
         gaps = ours.predict(new[:, 1:]) - new @ coef
@@ -114,7 +120,7 @@ def test_partial_fit_keeps_the_contract(name):
         ours = LinearRegression().fit(X[:100], y[:100])
         ours.partial_fit(X[100:110], y[100:110]).partial_fit(X[110:], y[110:])
         theirs = linear_model.LinearRegression().fit(X, y)
-        coef, their_coef = (np.append(model.intercept_, model.coef_) for model in (ours, theirs))
+        coef, their_coef = map(coefficients, (ours, theirs))
         misfits = [rms(zoo.with_ones(doubles(X)) @ x - y) for x in (coef, their_coef)]
         assert misfits[0] <= 1.2 * misfits[1] + (1e-5 if X.dtype == "f" else 1e-9) * rms(y)
 
@@ -166,7 +172,7 @@ def test_polynomial_regression(rng, kind, degree):
         ours = PolynomialRegression(degree).fit(X, y)
         with warnings.catch_warnings(action="ignore"):
             theirs = make_pipeline(powers, linear_model.LinearRegression()).fit(doubles(X), y)[-1]
-        coef, their_coef = (np.append(model.intercept_, model.coef_) for model in (ours, theirs))
+        coef, their_coef = map(coefficients, (ours, theirs))
         design = zoo.with_ones(powers.transform(doubles(X)))
         misfit, _ = assert_no_worse(design, y, coef, their_coef)
         assert rms(ours.predict(doubles(X)) - y) <= 1.01 * misfit + 1e-12

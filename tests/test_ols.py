@@ -83,7 +83,9 @@ def test_64_bit_integers_keep_every_digit(rng, m, dtype, origin):
 
 @pytest.mark.parametrize("unit", ["us", "ns"])
 def test_microsecond_ticks(unit):
-    x = (np.datetime64("2024-05-06T07:08:09.123456") + np.arange(100)).astype(f"M8[{unit}]")
+    x = (np.datetime64("2024-05-06T07:08:09.123456") + np.arange(100).astype("m8[us]")).astype(
+        f"M8[{unit}]"
+    )
     fit = fastreg.ols(x, np.arange(100))
     assert_allclose(fit.coef[1], 1e6, rtol=1e-13)
     assert_allclose(fit.predict(x.astype("M8[ns]")), np.arange(100), atol=1e-12)

@@ -25,10 +25,13 @@ def behaviour(thing):
     if isinstance(thing, fastreg.Accumulator):
         return behaviour(thing.update([4, 7], [5, 6]).fit())
     x = DAYS if getattr(thing, "knots", X).dtype.kind == "M" else X
+    x = np.c_[x, x**0] if "x2" in thing.terms else x
     seen = {name: getattr(thing, name, None) for name in dir(thing) if not name.startswith("_")}
     seen = {name: value for name, value in seen.items() if not callable(value)}
     if hasattr(thing, "interval"):
         seen |= {"interval": thing.interval(x, "prediction", weights=2), "anova": thing.anova().ss}
+    if hasattr(thing, "to_frame"):
+        seen["frame"] = thing.to_frame().to_csv(float_format="%.6g")
     if hasattr(thing, "to_numpy"):
         seen["series"] = thing.to_numpy().coef
     return seen | {"predict": thing.predict(x)}
@@ -47,13 +50,16 @@ def sources(kind):
     return ["now", *sorted(path.name for path in FOLDER.glob(f"{kind}-*"))]
 
 
-@pytest.mark.parametrize("source", sources("format"))
-@pytest.mark.parametrize("name", examples())
-def test_pickles_open_whole(source, name):
+def opened(source):
     stored = pickle.dumps(examples()) if source == "now" else (FOLDER / source).read_bytes()
-    assert_alike(
-        behaviour(PublicOnly(io.BytesIO(stored)).load()[name]), behaviour(examples()[name])
-    )
+    return PublicOnly(io.BytesIO(stored)).load()
+
+
+@pytest.mark.parametrize(
+    ("source", "name"), [(source, name) for source in sources("format") for name in opened(source)]
+)
+def test_pickles_open_whole(source, name):
+    assert_alike(behaviour(opened(source)[name]), behaviour(examples()[name]))
 
 
 def estimator_behaviour(model, X):
