@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[Any]  # of any dtype, complex included
 Data: TypeAlias = Any  # an array, a list, a frame or a series
+Cells: TypeAlias = tuple[Matrix, NDArray[np.bool_] | None, str | None]
 
 # What a time column counts its seconds on. Plain numbers have no clock.
 NAIVE, ZONED, DURATION = "naive datetimes", "zoned datetimes", "timedeltas"
+LEAST_INEXACT = 2.0**53  # from here, float64 lacks some integers
 
 
 class LazyInput(TypeError):
@@ -67,9 +69,35 @@ def index_of(values: object) -> Any:
 
 def refuse_text(where: str) -> TypeError:
     return TypeError(
-        f"{where} holds text or categories; convert it to numbers, "
+        f"{where} holds text or categories; convert it to numbers or times, "
         "or to one 0/1 column for each level (pandas.get_dummies)"
     )
+
+
+def _from_numbers(numbers: Matrix, types: set[type]) -> Matrix:
+    """As 64-bit integers, if that is what they are and float64 could lose their digits."""
+    are_integers = all(issubclass(kind, int | np.integer | np.bool_) for kind in types)
+    floats = numbers.astype(np.float64)
+    largest = abs(floats).max(initial=0)
+    if not (are_integers or LEAST_INEXACT <= largest <= 2.0**64):
+        return floats
+    whole = list(map(int, numbers))
+    low, high = min(whole, default=0), max(whole, default=0)
+    exact = np.int64 if low >= -(2**63) and high < 2**63 else np.uint64
+    fits = low >= np.iinfo(exact).min and high < 2**64
+    is_needed = are_integers or whole == numbers.tolist() != floats.tolist()
+    return np.array(whole, exact) if fits and is_needed else floats
+
+
+def _in_one_unit(times: list[Any], kind: str) -> Matrix:
+    """The finest of their units; or microseconds, if a finer one cannot reach them all."""
+    units = {np.datetime_data(time.dtype)[0] for time in times}
+    if len(units) > 1 and not units.isdisjoint(("ns", "ps", "fs", "as")):
+        coarse = np.array(times, f"{kind}[us]")
+        if abs(coarse.view(np.int64)).max() >= 2**63 // 1000 or "ns" not in units:
+            return coarse
+        return np.array(times, f"{kind}[ns]")
+    return np.array(times, kind)
 
 
 def _from_objects(cells: Matrix, label: str) -> tuple[Matrix, str | None]:
@@ -83,30 +111,25 @@ def _from_objects(cells: Matrix, label: str) -> tuple[Matrix, str | None]:
     def all_are(kinds: Any, but: Any = ()) -> bool:
         return all(issubclass(kind, kinds) and not issubclass(kind, but) for kind in types)
 
-    if all_are(int | np.integer | np.bool_, np.timedelta64):
-        whole = list(map(int, present))
-        low, high = min(whole, default=0), max(whole, default=0)
-        exact = np.int64 if low >= -(2**63) and high < 2**63 else np.uint64
-        typed = np.array(whole, exact if low >= np.iinfo(exact).min and high < 2**64 else float)
-    elif all_are(np.floating):  # whose own dtype says how they were rounded
-        typed = np.array(list(present))
+    if types and all_are(np.floating):  # whose own dtype says how they were rounded
+        values = np.array(list(present))
     elif all_are(Real | Decimal | np.bool_, np.timedelta64):
-        typed = present.astype(np.float64)
+        values = _from_numbers(present, types)
     elif all_are(timedelta | np.timedelta64):
-        typed = np.array([getattr(cell, "asm8", cell) for cell in present], "m8")
+        values = _in_one_unit([np.timedelta64(getattr(c, "asm8", c)) for c in present], "m8")
     elif all(issubclass(kind, date | np.datetime64) or kind.__name__ == "Period" for kind in types):
         zoned = {getattr(cell, "tzinfo", None) is not None for cell in present}
         if len(zoned) > 1:
             raise TypeError(f"{label} mixes naive and zoned datetimes; give them all a time zone")
         clock = ZONED if True in zoned else NAIVE
-        typed = np.array([_instant(cell) for cell in present], "M8")
+        values = _in_one_unit([_instant(cell) for cell in present], "M8")
     elif any(isinstance(cell, str | bytes) for cell in present):
         raise refuse_text(label)
     else:
         kinds = ", ".join(sorted({kind.__name__ for kind in types}))
         raise TypeError(f"{label} must hold real numbers or times of one kind, not {kinds}")
-    filled = np.zeros(cells.size, typed.dtype)
-    filled[~gaps] = typed
+    filled = np.zeros(cells.size, values.dtype)
+    filled[~gaps] = values
     return np.ma.masked_array(filled, gaps).reshape(cells.shape), clock
 
 
@@ -120,21 +143,28 @@ def _instant(moment: Any) -> np.datetime64:
 
 
 def _from_lists(values: Sequence[Any]) -> Matrix:
-    """NumPy would drop the masks of nested arrays, and read numbers beside timedeltas as times."""
+    """NumPy would drop the masks of nested arrays, read numbers beside timedeltas as times, let
+    times of mixed units overflow, and round large integers beside floats."""
     level, types = values, set(map(type, values))
     while types and types <= {list, tuple}:
         level = list(chain.from_iterable(level))
         types = set(map(type, level))
     if type(np.ma.masked) in types or (np.timedelta64 in types and len(types) > 1):
         return np.array(values, object)
+    if types & {np.datetime64, np.timedelta64} and len({getattr(c, "dtype", 0) for c in level}) > 1:
+        return np.array(values, object)
     if any(issubclass(kind, np.ma.MaskedArray) for kind in types):
         rows = [_from_lists(row) if isinstance(row, list | tuple) else row for row in values]
         return np.ma.stack(rows)
-    return np.asarray(values)
+    array = np.asarray(values)
+    has_integers = any(issubclass(kind, int | np.integer) for kind in types)
+    if has_integers and array.dtype.kind == "f" and (abs(array) >= LEAST_INEXACT).any():
+        return np.array(values, object)
+    return array
 
 
-def as_array(values: Data, label: str) -> tuple[NDArray[Any], NDArray[np.bool_] | None, str | None]:
-    """The cells of an array-like, in a dtype that the kernels read, with its mask and clock."""
+def untyped(values: Data, label: str) -> Matrix:
+    """An array-like as an array, which may be masked or hold objects."""
     if isinstance(values, str):
         raise TypeError(
             f"{label} is a string, and must be the data itself; for a formula, "
@@ -143,14 +173,24 @@ def as_array(values: Data, label: str) -> tuple[NDArray[Any], NDArray[np.bool_] 
     if hasattr(type(values), "nnz"):
         raise TypeError(f"{label} is sparse; pass a dense array, such as {label}.toarray()")
     refuse_lazy(values, label)
+    if getattr(getattr(values, "dtype", None), "tz", None):  # xarray would give naive times
+        return np.array(getattr(values, "data", values), object)
     try:
-        array = _from_lists(values) if isinstance(values, list | tuple) else np.asanyarray(values)
+        return _from_lists(values) if isinstance(values, list | tuple) else np.asanyarray(values)
     except ValueError as error:
         raise ValueError(f"{label} is not a rectangular array: {error}") from None
+
+
+def as_array(values: Data, label: str) -> Cells:
+    return typed(untyped(values, label), label)
+
+
+def typed(array: Matrix, label: str) -> Cells:
+    """The cells in a dtype that the kernels read, with their mask and clock."""
     mask, cells, clock = np.ma.getmask(array), np.asarray(array), None
     if cells.dtype.kind == "O":
-        typed, clock = _from_objects(np.where(mask, np.array(None), cells), label)
-        mask, cells = np.ma.getmask(typed), np.asarray(typed)
+        array, clock = _from_objects(np.where(mask, np.array(None), cells), label)
+        mask, cells = np.ma.getmask(array), np.asarray(array)
     kind = cells.dtype.kind
     if kind in "SUT":
         raise refuse_text(label)

@@ -14,6 +14,7 @@ from ._native.batch import new_results, solve_groups, solve_stack
 from ._native.columns import Columns, Rows, check_aligned
 from ._native.rowwise import survey
 from ._native.windows import solve_windows
+from ._positional import check_labels
 from ._warnings import warn_of_tiny
 
 SHARED_TARGETS = 256  # fits that share one factorisation; more would overflow the cache
@@ -34,13 +35,20 @@ def _one_target(X: Data, y: Data, weights: Data, missing: str) -> Rows:
 
 def _index(*arguments: Data) -> Labels | None:
     """The first pandas index among these arguments."""
-    return next((Labels(index) for index in map(index_of, arguments) if index is not None), None)
+    return next(
+        (Labels(index.copy()) for index in map(index_of, arguments) if index is not None), None
+    )
 
 
 def _finish(
-    kind: str, rows: Rows, results: dict[str, Any], keys: Any = None, labels: Labels | None = None
+    kind: str,
+    rows: Rows,
+    results: dict[str, Any],
+    keys: Any = None,
+    labels: Labels | None = None,
+    key_clock: str | None = None,
 ) -> Fits:
-    fits = Fits(kind, Schema(*rows.schema()), results, keys, labels)
+    fits = Fits(kind, Schema(*rows.schema()), results, keys, labels, key_clock)
     if names := [fits.terms[j] for j in results["suspects"].nonzero()[0]]:
         warn_of_tiny(names, "in some fits y does not plainly depend on it")
     return fits
@@ -52,10 +60,13 @@ class _Layers:
     def __init__(self, values: Data, label: str, stacked_ndim: int) -> None:
         self.label = label
         self.shared: Columns | None = None
+        self.fit_labels, self.row_labels = None, index_of(values)
         refuse_lazy(values, label)
         if is_frame(values) and (label == "X" or np.ndim(values) == 1):
             self.shared = as_columns(values, label)
             return
+        if self.row_labels is not None:
+            self.fit_labels, self.row_labels = values.axes
         self.cells, self.mask, self.clock = as_array(values, label)
         if 0 < self.cells.ndim < stacked_ndim:
             self.shared = as_columns(values, label)
@@ -111,6 +122,8 @@ def stacked(
             f"y must have shape (n, m), a row for each of one or more fits, not {np.shape(y)}"
         )
     n = len(targets.cells)
+    check_labels({layer.label: layer.fit_labels for layer in layers})
+    check_labels({layer.label: layer.row_labels for layer in layers})
     for layer in layers:
         if not layer.shared and len(layer.cells) != n:
             raise ValueError(f"y has {n} fits but {layer.label} has {len(layer.cells)}")
@@ -167,7 +180,7 @@ def grouped(
     rows = _one_target(X, y, weights, missing)
     _n_terms(rows, intercept)
     check_aligned(("X", rows.inputs.index), ("y", rows.targets.index), ("by", index_of(by)))
-    candidates, codes = encode(by, rows.inputs.n_rows)
+    candidates, codes, clock = encode(by, rows.inputs.n_rows)
     if codes.min() == NO_KEY and (missing == "raise" or codes.max() == NO_KEY):
         raise ValueError(
             f"by is missing at row {codes.argmin()}; give that row a key"
@@ -179,7 +192,7 @@ def grouped(
         from ._frames import keys_at
 
         labels = keys_at(by, first_rows)
-    return _finish("grouped", rows, results, candidates[groups], labels)
+    return _finish("grouped", rows, results, candidates[groups], labels, clock)
 
 
 def rolling(

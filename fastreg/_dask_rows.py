@@ -23,7 +23,7 @@ FAN_IN = 8
 SHUFFLES = ("zpartd-", "shuffle-transfer-", "hash-join-transfer-")
 OUT_OF_STEP = (
     "the arguments do not share one run of a Dask merge, sort or shuffle, so their rows may be in "
-    "different orders; pass columns of one Dask frame, or persist() that frame first"
+    "different orders; pass columns of one Dask frame, or persist() the whole frame first"
 )
 
 Run = tuple[int | None, list[Any]]  # a run's first row if that is known, and each argument's part
@@ -59,32 +59,48 @@ def _shuffles_in(graph: Any) -> frozenset[str]:
     return frozenset(name for name in names if str(name).startswith(SHUFFLES))
 
 
+def _blocks_of(expression: Any) -> list[Blocks]:
+    tasks, name = expression.__dask_graph__(), f"fastreg-{expression._name}"
+    graph = HighLevelGraph.from_collections(name, tasks)
+    is_shuffled = bool(_shuffles_in(tasks))
+    return [
+        Blocks(
+            [Delayed(key, graph, layer=name) for key in keys],
+            None,
+            _shuffles_in(cull(tasks, list(keys))[0] if is_shuffled else ()),
+        )
+        for keys in expression.__dask_keys__()
+    ]
+
+
+def _n_shuffles(arguments: list[Blocks]) -> int:
+    return len(frozenset().union(*(blocks.shuffles for blocks in arguments)))
+
+
 def _frame_blocks(frames: list[Data]) -> list[Blocks]:
     """Optimised one by one, the columns of a frame would each read and shuffle it for themselves.
-    Together they share that work, and still read only the columns that they need."""
+    Together they share that work, and still read only the columns that they need. The frames run
+    as they were written if the optimiser fails, or splits a shuffle into two that can differ."""
     together = collections_to_expr(frames)
-    for lower in (together.optimize, together.lower_completely):
-        expression = lower()
-        tasks, name = expression.__dask_graph__(), f"fastreg-{expression._name}"
-        graph = HighLevelGraph.from_collections(name, tasks)
-        is_shuffled = bool(_shuffles_in(tasks))
-        blocks = [
-            Blocks(
-                [Delayed(key, graph, layer=name) for key in keys],
-                None,
-                _shuffles_in(cull(tasks, list(keys))[0] if is_shuffled else ()),
-            )
-            for keys in expression.__dask_keys__()
-        ]
-        if _in_step(blocks):
-            break
-    return blocks
+    try:
+        optimised = _blocks_of(together.optimize())
+    except (KeyError, ValueError):  # as it does after categorize
+        return _blocks_of(together.lower_completely())
+    if _in_step(optimised) and _n_shuffles(optimised) < 2:
+        return optimised
+    written = _blocks_of(together.lower_completely())
+    is_sound = _in_step(optimised) and _n_shuffles(optimised) <= _n_shuffles(written)
+    return optimised if is_sound else written
 
 
 def _array_blocks(values: Data) -> Blocks:
     if not is_lazy(values):
         if not (is_frame(values) or isinstance(values, list | tuple)):
             values = np.asanyarray(values)
+            if not values.ndim:
+                raise ValueError(
+                    f"each argument must have a value for every row, not just {values}"
+                )
         return Blocks([values], (len(values),))
     whole_rows = values.rechunk({1: -1}) if values.numblocks[1:] > (1,) else values
     # Unoptimised, so that work that X and y share is done once.

@@ -163,21 +163,24 @@ class _Run:
         self.total = self.centred_total if len(constants) else self.total
 
     @cached_property
-    def _allowed_rss(self) -> Array:
-        """What counts as the least RSS, given the tolerance."""
+    def _least_rss(self) -> Array:
         least = self.solution if self.precomputed else solve(self.rows, self.basis)
-        slack = (1000 * self.tol) ** 2 * self.centred_total
-        return self._in_units(least.rss, least) * (1 + max(self.tol, 1e-7)) + slack
+        return self._in_units(least.rss, least)
 
-    def _has_arrived(self) -> bool:
+    def _has_arrived(self, closely: bool) -> bool:
         """Along nearly collinear columns the gradient is tiny however far there is to go, so only
-        the least RSS itself can confirm that a small gradient is the end."""
+        the least RSS itself can confirm that a small gradient is the end. The tolerance refers to
+        y's spread; but one wild cell can make that dwarf the RSS, so `closely` refers to both."""
         u, rss = self.descent.position()
         p = u.shape[1]
-        if not self.precomputed and p > MOST_CONFIRMED:
-            return True
         excess = np.sqrt(rss) - 1e-14 * product(abs(u), self.solution.sizes[:p])  # of rounding
-        return bool((excess <= 0).all() or (excess <= np.sqrt(self._allowed_rss)).all())
+        if (excess <= 0).all() or (not self.precomputed and p > MOST_CONFIRMED):
+            return True
+        least, slack = self._least_rss, (1000 * self.tol) ** 2 * self.centred_total
+        if closely:
+            is_noisy = least > 1e-28 * self.centred_total
+            slack = np.where(is_noisy, np.minimum(slack, 1e8 * self.tol * least), slack)
+        return bool((excess <= np.sqrt(least * (1 + max(self.tol, 1e-7)) + slack)).all())
 
     def _shaped(self, values: Array) -> Any:
         return read_only(values[..., 0][()] if self.rows.targets.flat else values)
@@ -218,16 +221,15 @@ class _Run:
 
     def go(self, max_iter: int, callback: Callable[..., object] | None, bar: Any) -> bool:
         """Step until something ends the run. Return whether that was the callback."""
+        self.converged = False
         while True:
             stopped = self._step(max_iter, callback, bar)
-            self.converged = self.descent.converged and self._has_arrived()
-            if (
-                stopped
-                or self.converged
-                or not self.descent.converged
-                or not self.descent.tighten()
-            ):
+            if self.descent.converged or self.converged:
+                self.converged = self._has_arrived(closely=False)
+            if stopped or not self.descent.converged:
                 return stopped
+            if self._has_arrived(closely=True) or not self.descent.tighten():
+                return False
 
     def result(self) -> DescentFit:
         u, rss = self.descent.position()

@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, Data, as_array, index_of, refuse_lazy
+from ._arrays import NAIVE, ZONED, Array, Data, as_array, index_of, refuse_lazy
 from ._display import time_notes
 from ._inference import ratio, t_pvalues
 from ._inputs import as_floats, is_frame
-from ._keys import NO_KEY, encode
+from ._keys import NO_KEY, encode, places_of
 from ._labels import Labels
 from ._model import Schema
 from ._native.batch import predict_fits
@@ -48,6 +48,7 @@ class Fits:
     _kind: str
     _schema: Schema
     _labels: Labels | None  # the keys as they were given, or else the fits' pandas index
+    _key_clock: str | None
 
     def __init__(
         self,
@@ -56,10 +57,16 @@ class Fits:
         arrays: dict[str, Any],
         keys: NDArray[Any] | None = None,
         labels: Labels | None = None,
+        key_clock: str | None = None,
     ) -> None:
         fields = {name.replace("rest", "_rest"): read_only(arrays[name]) for name in ARRAYS}
         self.__dict__.update(
-            fields, _kind=kind, _schema=schema, keys=read_only(keys), _labels=labels
+            fields,
+            _kind=kind,
+            _schema=schema,
+            keys=read_only(keys),
+            _labels=labels,
+            _key_clock=key_clock,
         )
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -74,6 +81,7 @@ class Fits:
                 "arrays": arrays,
                 "keys": self.keys,
                 "labels": self._labels and self._labels.state(),
+                "key_clock": self._key_clock,
             }
         )
 
@@ -152,12 +160,13 @@ class Fits:
     def _find(self, by: Data, m: int) -> NDArray[np.intp]:
         if self.keys is None:
             raise ValueError(f"by is for grouped fits, and these are {self._kind}")
-        candidates, codes = encode(by, m)
-        keys = self.keys
-        if {keys.dtype.kind, candidates.dtype.kind} in ({"O", "M"}, {"O", "m"}):
-            keys, candidates = as_array(keys, "keys")[0], as_array(candidates, "by")[0]
-        places = np.searchsorted(keys, candidates).clip(max=len(self) - 1)
-        unknown = np.append(keys[places] != candidates, False)[codes]
+        candidates, codes, clock = encode(by, m)
+        if {clock, self._key_clock} == {NAIVE, ZONED}:
+            raise TypeError(
+                f"by holds {clock} but the fits saw {self._key_clock}; convert it to those"
+            )
+        places = places_of(candidates, self.keys)
+        unknown = np.append(places == NO_KEY, False)[codes]
         if unknown.any():
             row = unknown.argmax()
             raise ValueError(f"the key {candidates[codes[row]]} at row {row} of by was not fitted")

@@ -5,9 +5,19 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import NDArray
 
-from ._arrays import ZONED, Data, Matrix, as_array, index_of, library_of, refuse_lazy, refuse_text
+from ._arrays import (
+    LEAST_INEXACT,
+    ZONED,
+    Cells,
+    Data,
+    Matrix,
+    as_array,
+    index_of,
+    library_of,
+    refuse_lazy,
+    refuse_text,
+)
 from ._labels import Labels
 from ._native.columns import Columns
 from ._warnings import listing
@@ -24,8 +34,9 @@ def _wrap(values: Data, label: str) -> Any:
             values = pa.chunked_array([values])
         elif isinstance(values, pa.RecordBatch):
             values = pa.Table.from_batches([values])
-        if isinstance(values, pa.ChunkedArray) and values.type == pa.string_view():
-            values = values.cast(pa.large_string())  # few of pyarrow's functions take views
+        plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+        if isinstance(values, pa.ChunkedArray) and values.type in plain:
+            values = values.cast(plain[values.type])  # few of pyarrow's functions take views
     elif "pandas" in libraries and not hasattr(values, "iloc"):
         import pandas as pd
 
@@ -33,11 +44,15 @@ def _wrap(values: Data, label: str) -> Any:
     return nw.from_native(values, allow_series=True)
 
 
-def _cells(series: Any, where: str) -> tuple[NDArray[Any], NDArray[np.bool_] | None, str | None]:
+def _is_periods(series: Any) -> bool:
+    return str(getattr(series.to_native(), "dtype", None)).startswith("period")
+
+
+def _cells(series: Any, where: str) -> Cells:
     native_dtype = getattr(series.to_native(), "dtype", None)
     if isinstance(native_dtype, np.dtype):
         return as_array(series.to_native().values, where)
-    if str(native_dtype).startswith("period"):
+    if _is_periods(series):
         return as_array(series.to_native().dt.start_time.values, where)
     dtype = series.dtype
     if dtype.is_nested():
@@ -48,13 +63,16 @@ def _cells(series: Any, where: str) -> tuple[NDArray[Any], NDArray[np.bool_] | N
         raise refuse_text(where)
     if str(native_dtype).startswith("Sparse"):
         raise TypeError(f"{where} is sparse; make it dense with .sparse.to_dense()")
+    series = series.alias("cells")  # polars reads some names as patterns
     if dtype == nw.Date:
         return _cells(series.cast(nw.Datetime("ms")), where)
     if dtype == nw.Datetime and dtype.time_zone:
         naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return *_cells(naive, where)[:2], ZONED
     if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128):
-        return series.cast(nw.Float64).to_numpy(), None, None
+        floats = series.cast(nw.Float64).to_numpy()
+        is_inexact = (abs(floats) >= LEAST_INEXACT).any()
+        return as_array(series.to_list(), where) if is_inexact else (floats, None, None)
     if (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
         return as_array(np.ma.masked_array(filled.to_numpy(), series.is_null().to_numpy()), where)
@@ -85,26 +103,37 @@ def from_frame(values: Data, label: str, names: tuple[str, ...] | None) -> Colum
 
 
 def _key_column(values: Data) -> Data:
+    if getattr(values, "nlevels", 1) > 1 or getattr(values, "shape", ())[1:] not in ((), (1,)):
+        raise ValueError("by must be one column; combine several into one key first")
     if len(getattr(values, "shape", ())) == 2:
-        if values.shape[1] != 1:
-            raise ValueError("by must be one column; combine several into one key first")
         if "pyarrow" in library_of(values):
             return values.column(0)
         return next(_wrap(values, "by").iter_columns()).to_native()
     return values
 
 
-def keys_of(values: Data) -> tuple[Matrix, Matrix | None, Matrix | None]:
-    """The keys that are not null, or for text, codes and the labels they index; and any nulls."""
-    series, gaps = _wrap(_key_column(values), "by"), None
+def keys_of(values: Data) -> tuple[Matrix, Matrix | None, Matrix | None, str | None]:
+    """The keys that are not null, or for text, codes and the labels they index; any nulls; and
+    any clock."""
+    series, gaps = _wrap(_key_column(values), "by").alias("by"), None
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise TypeError("by holds several values in each cell; combine them into one key first")
     if series.null_count():
         series, gaps = series.drop_nulls(), series.is_null().to_numpy()
-    if series.dtype in (nw.String, nw.Categorical, nw.Enum) and len(series):
-        series, labels = series.alias("by"), series.unique().to_list()  # replacing needs a name
+    if dtype in (nw.String, nw.Categorical, nw.Enum) and len(series):
+        labels = series.unique().to_list()
         codes = series.replace_strict(labels, range(len(labels)), return_dtype=nw.Int64)
-        return codes.to_numpy(), np.fromiter(labels, object, len(labels)), gaps
-    keys = _cells(series, "by")[0] if series.dtype.is_temporal() else series.to_numpy()
-    return keys.astype("M8[D]") if series.dtype == nw.Date else keys, None, gaps
+        return codes.to_numpy(), np.fromiter(labels, object, len(labels)), gaps, None
+    if dtype in (nw.Time, nw.Int128, nw.UInt128):
+        return np.array(series.to_list(), object), None, gaps, None
+    if _is_periods(series):
+        codes, periods = series.to_native().factorize()
+        return codes, np.array(periods, object), gaps, None
+    keys, _, clock = (
+        _cells(series, "by") if dtype.is_temporal() else (series.to_numpy(), None, None)
+    )
+    return keys.astype("M8[D]") if dtype == nw.Date else keys, None, gaps, clock
 
 
 def keys_at(values: Data, rows: Matrix) -> Labels:
@@ -122,6 +151,12 @@ def frame_of(
     """A frame of these columns, after any keys. pandas marks a gap with NaN, and has an index;
     the others have null."""
     if isinstance(keys, np.ndarray):  # from a list, the backend infers the type of objects
+        if (
+            keys.dtype.kind in "mM"
+            and keys.dtype.str[-3:-1] not in ("ms", "us", "ns")
+            and keys.dtype != "M8[D]"
+        ):
+            keys = keys.astype(f"{keys.dtype.kind}8[ms]")  # a unit that all of them have
         columns = {"key": keys.tolist() if keys.dtype.kind in "OT" else keys} | columns
     frame = nw.from_dict(columns, backend=backend)  # type: ignore[arg-type]
     library = frame.implementation
@@ -134,4 +169,4 @@ def frame_of(
             key = nw.from_native(key.to_pandas() if library.is_pandas() else convert())
         frame = nw.concat([key, frame], how="horizontal")
     native = frame.to_native()
-    return native.set_axis(index.native) if index and library.is_pandas() else native
+    return native.set_axis(index.native.copy()) if index and library.is_pandas() else native

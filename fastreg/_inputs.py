@@ -2,10 +2,12 @@
 
 import operator
 from collections.abc import Iterable
+from itertools import zip_longest
+from math import prod
 
 import numpy as np
 
-from ._arrays import Array, Data, Matrix, as_array, library_of
+from ._arrays import Array, Data, Matrix, library_of, typed, untyped
 from ._native.basis import LINEAR
 from ._native.columns import Columns, Rows, view
 from ._native.rowwise import Evaluator
@@ -34,11 +36,16 @@ def _convert(values: Data, label: str, names: tuple[str, ...] | None = None) -> 
         from ._frames import from_frame
 
         return from_frame(values, label, names)
-    cells, mask, clock = as_array(values, label)
-    if cells.ndim not in (1, 2):
-        raise ValueError(f"{label} must have one or two dimensions, not shape {cells.shape}")
-    columns = Columns(label, (cells,), (mask,))
-    columns.clocks = (clock,) * columns.n_columns if clock else None
+    cells = untyped(values, label)
+    if cells.ndim == 2 and cells.dtype.kind == "O" and cells.shape[1] > 1:  # a type for each column
+        arrays, masks, clocks = zip(*(typed(column, label) for column in cells.T), strict=True)
+    else:
+        array, mask, clock = typed(cells, label)
+        if array.ndim not in (1, 2):
+            raise ValueError(f"{label} must have one or two dimensions, not shape {array.shape}")
+        arrays, masks, clocks = (array,), (mask,), (clock,) * prod(array.shape[1:])
+    columns = Columns(label, arrays, masks)
+    columns.clocks = clocks if any(clocks) else None
     return columns
 
 
@@ -58,9 +65,13 @@ def as_floats(columns: Columns, origin: float | Array = 0.0, unit: float = 1.0) 
 
 
 def select(columns: Columns, chosen: Iterable[int]) -> Columns:
-    """These of the columns, in place, from inputs that have no gaps."""
-    vectors = [v for array in columns.arrays for v in array.reshape(len(array), -1).T]
-    return Columns(columns.label, tuple(vectors[j] for j in chosen))
+    """These of the columns, in place."""
+    vectors: list[tuple[Matrix, Matrix | None]] = []
+    for array, mask in zip_longest(columns.arrays, columns.masks or ()):
+        gaps = () if mask is None else mask.reshape(len(mask), -1).T
+        vectors += zip_longest(array.reshape(len(array), -1).T, gaps)
+    arrays, masks = zip(*(vectors[j] for j in chosen), strict=True)
+    return Columns(columns.label, arrays, masks)
 
 
 def rows_at(rows: Rows, chosen: Matrix) -> Rows:

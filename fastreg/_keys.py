@@ -1,19 +1,22 @@
 """Group keys, as integer codes in the keys' sorted order."""
 
+from datetime import date, datetime, timedelta
+from itertools import filterfalse
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Data, Matrix, is_gap, refuse_lazy
+from ._arrays import NAIVE, ZONED, Data, Matrix, as_array, is_gap, refuse_lazy, untyped
 from ._inputs import is_frame
 
 Codes: TypeAlias = NDArray[np.intp]
 NO_KEY = -1
 
 
-def encode(by: Data, n_rows: int) -> tuple[Matrix, Codes]:
-    """Sorted candidates, not all of which need occur, and each row's index among them."""
+def encode(by: Data, n_rows: int) -> tuple[Matrix, Codes, str | None]:
+    """Sorted candidates, not all of which need occur; each row's index among them; and their
+    clock, if they are datetimes. NumPy's own have none, as they also stand for instants in UTC."""
     if isinstance(by, str) or type(by).__name__ in ("Grouper", "TimeGrouper", "Expr"):
         raise TypeError(
             "by must hold each row's key, and not name a column or a rule; pass the column itself, "
@@ -23,19 +26,42 @@ def encode(by: Data, n_rows: int) -> tuple[Matrix, Codes]:
     if is_frame(by):
         from ._frames import keys_of
 
-        keys, labels, gaps = keys_of(by)
+        keys, labels, gaps, clock = keys_of(by)
         candidates, codes = _encode(keys if labels is None else labels)
         codes = _around(gaps, codes if labels is None else codes[keys])
     else:
         # NumPy would turn a list that mixes numbers or gaps with text into text.
         mixed = isinstance(by, list | tuple) and len(set(map(type, by))) > 1
-        keys = np.array(by, object) if mixed else np.asanyarray(by)
+        keys, clock = np.array(by, object) if mixed else untyped(by, "by"), None
         if keys.ndim != 1:
             raise ValueError(f"by must hold one key for each row, not shape {keys.shape}")
         candidates, codes = _encode(keys)
     if len(codes) != n_rows:
         raise ValueError(f"X has {n_rows} rows but by has {len(codes)}")
-    return candidates, codes
+    if len(candidates) and isinstance(candidates[0], datetime):
+        clock = NAIVE if candidates[0].tzinfo is None else ZONED
+    return candidates, codes, clock
+
+
+def places_of(candidates: Matrix, keys: Matrix) -> Codes:
+    """The index of each candidate among the sorted keys, or NO_KEY."""
+    if all(map(_are_times, (keys, candidates))):
+        keys, candidates = as_array(keys, "keys")[0], as_array(candidates, "by")[0]
+    if keys.dtype.kind == candidates.dtype.kind != "O":
+        places = np.searchsorted(keys, candidates).clip(max=len(keys) - 1)
+        return np.where(keys[places] == candidates, places, NO_KEY)
+    if _are_times(keys) or _are_times(candidates):
+        return np.full(len(candidates), NO_KEY)
+    place = {key: i for i, key in enumerate(keys.tolist())}
+    return np.array([place.get(key, NO_KEY) for key in candidates.tolist()], np.intp)
+
+
+def _are_times(keys: Matrix) -> bool:
+    return keys.dtype.kind in "mM" or any(
+        isinstance(key, date | timedelta | np.datetime64 | np.timedelta64)
+        or type(key).__name__ == "Period"
+        for key in keys[:1]
+    )
 
 
 def _around(gaps: Any, codes: Codes) -> Codes:
@@ -65,11 +91,19 @@ def _encode(keys: Matrix) -> tuple[Matrix, Codes]:
     if keys.dtype.kind not in "OSUT":
         return np.unique(keys, return_inverse=True)
     cells = keys.tolist()  # hashing text is ten times as fast as sorting it
-    places = dict.fromkeys(cells, NO_KEY)
+    first = next(filterfalse(is_gap, cells), None)
+    if isinstance(first, datetime) and first.tzinfo:  # Python equates the two passes of a DST hour
+        instants, nulls, _ = as_array(keys, "by")
+        codes = _encode(np.ma.masked_array(instants, False if nulls is None else nulls))[1]
+        found, firsts = np.unique(codes, return_index=True)
+        return keys[firsts[found != NO_KEY]], codes
     try:
+        places = dict.fromkeys(cells, NO_KEY)
         present = sorted(key for key in places if not is_gap(key))
     except TypeError as error:
-        raise TypeError(f"by mixes keys that cannot be sorted together: {error}") from None
+        raise TypeError(
+            f"by must hold single values that can be sorted together: {error}"
+        ) from None
     places.update((key, place) for place, key in enumerate(present))
     candidates = np.fromiter(present, object, len(present)).astype(keys.dtype)
     return candidates, np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))

@@ -11,15 +11,14 @@ import numpy as np
 
 from ._arrays import Array, Matrix
 from ._inference import LEVERAGE_POWERS, ratio, row_norms
-from ._inputs import as_floats, rows_at
+from ._inputs import as_floats, rows_at, select
 from ._linalg import eigh, product, triangle_of
 from ._model import Model
 from ._native.columns import Columns, Rows
-from ._native.dropin import condition_bound
 from ._native.rowwise import HIGH_LEVERAGE
 from ._native.solver import solve
 
-NO_SLACK = 1e-29  # times κ²: a smaller 1 − h is the double-double arithmetic's own error
+GRAM_ERROR = 1e-29  # of the double-double sums, relative to their columns' norms, with a margin
 OUTLYING = 1e-3  # of the RSS: if no more is left without a row, subtracting its part would cancel
 
 
@@ -52,17 +51,19 @@ class Fitted(NamedTuple):
     rows: Rows
     df_resid: int
 
-    def exactly_at(self, chosen: Matrix) -> tuple[Array, Array]:
-        """1 − h at these rows, with 0 for a leverage of 1, and their unweighted residuals."""
+    def exactly_at(self, chosen: Matrix) -> tuple[Array, Array, Array]:
+        """At these rows: 1 − h, with 0 for a leverage of 1; the unweighted residuals; and the
+        rows of Q. An error E in G = ZᵀZ moves h by uᵀEu, where u = G⁻¹z."""
         few = rows_at(self.rows, chosen)
         solution = solve(self.rows, self.model.basis, "qr")
         residuals = Model(self.model.basis, solution).residuals(few.inputs, few.targets)
         if self.tangent is not self.model:
             solution = solve(self.rows, self.tangent.basis, "qr", factor_only=True)
         evaluator = Model(self.tangent.basis, solution).evaluator
-        slack = evaluator.slacks(few, solution.exact_inverse * solution.kept[:, None])
-        kappa = max(condition_bound(solution, self.model.basis.intercept), 1)
-        return slack * (slack > NO_SLACK * kappa**2), residuals
+        inverse = solution.exact_inverse * solution.kept[:, None]
+        slack, q = evaluator.slacks(few, inverse)
+        reach = (product(abs(q), abs(inverse[0])) * solution.norms[: q.shape[1]]).sum(axis=1)
+        return slack * (slack > GRAM_ERROR * reach**2), residuals, q
 
 
 def robust_root(fitted: Fitted, cov: str) -> tuple[Array, Matrix | None]:
@@ -78,20 +79,16 @@ def robust_root(fitted: Fitted, cov: str) -> tuple[Array, Matrix | None]:
     root = vectors * np.sqrt(values.clip(0))[:, None, :]
     unseen = None
     if len(high):
-        slack, residuals = fitted.exactly_at(high)
+        slack, residuals, q = fitted.exactly_at(high)
         few = rows_at(rows, high)
         weights = 1.0 if few.weights is None else as_floats(few.weights)
         scores = residuals / model.target_unit * (np.sqrt(weights) * model.solution.root_scale)
         # A row with leverage 1 has no residual, and says nothing about the noise.
         scores /= np.where(slack > 0, slack ** (power / 2), np.inf)[:, None]
-        terms = tangent.evaluator.terms(Rows(few.inputs, None, few.weights, True), tangent.p)
-        directions = product(tangent.inverse, terms.T)
-        root = triangle_of(np.concatenate([root, directions * scores.T[:, None]], axis=2).mT).mT
+        root = triangle_of(np.concatenate([root, q.T * scores.T[:, None]], axis=2).mT).mT
         if not slack.all():
             spread = tangent.to_user(np.stack([tangent.inverse.T] * len(root)))[0, : model.p]
-            unseen = row_norms(product(spread, directions[:, slack == 0])) > 1e-6 * row_norms(
-                spread
-            )
+            unseen = row_norms(product(spread, q[slack == 0].T)) > 1e-6 * row_norms(spread)
     root[model.solution.rss == 0] = 0  # such residuals are only rounding
     correction = model.solution.n_obs / df_resid if cov == "HC1" else 1
     return product(tangent.inverse.T, root) * correction**0.5, unseen
@@ -108,26 +105,27 @@ def influence(fitted: Fitted, sigma: Array, n_parameters: int) -> tuple[Array, A
     leverage = tangent.leverage(rows.inputs)[:, None] * weights * model.solution.root_scale**2
     slack = np.where(leverage > 1 - 1e-12, 0, 1 - leverage)
     if is_whole and len(high := np.flatnonzero(leverage > HIGH_LEVERAGE)):
-        slack[high, 0], residuals[high] = fitted.exactly_at(high)
+        slack[high, 0], residuals[high], _ = fitted.exactly_at(high)
     leverage = np.where(leverage > HIGH_LEVERAGE, 1 - slack, leverage)
     slack[slack == 0] = np.nan
     standardized = residuals / np.where(sigma > 0, sigma, np.nan) * np.sqrt(weights / slack)
     left = 1 - standardized**2 / (df or np.nan)  # the share of the RSS that is left without the row
     if is_whole and df > 1 and tangent is model:
         for row in np.flatnonzero((left < OUTLYING).any(axis=1)):
-            left[row] = _share_left(fitted, int(row))
+            targets = np.flatnonzero(left[row] < OUTLYING)
+            left[row, targets] = _share_left(fitted, int(row), targets)
     studentized = standardized * np.sqrt(ratio(df - 1 if df > 1 else np.nan, df * left.clip(0)))
     cooks = standardized**2 * leverage / (slack * (n_parameters or np.nan))
     return leverage[:, 0], cooks, studentized
 
 
-def _share_left(fitted: Fitted, row: int) -> Array:
-    """The RSS without this row, as a share of that with it."""
+def _share_left(fitted: Fitted, row: int, targets: Matrix) -> Array:
+    """These targets' RSS without this row, as a share of that with it."""
     model, _, rows, _ = fitted
     assert rows.weights is not None
     weights = as_floats(rows.weights)
     weights[row] = 0
-    others = Rows(rows.inputs, rows.targets, Columns("weights", (weights,)), True)
+    others = Rows(rows.inputs, select(rows.targets, targets), Columns("weights", (weights,)), True)
     without = solve(others, model.basis)
-    units = model.solution.root_scale / without.root_scale / model.target_unit
-    return ratio(without.rss * (units / without.scale[model.p :]) ** 2, model.solution.rss)
+    units = model.solution.root_scale / without.root_scale / model.target_unit[targets]
+    return ratio(without.rss * (units / without.scale[model.p :]) ** 2, model.solution.rss[targets])

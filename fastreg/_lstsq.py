@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ._arrays import Data, Matrix, as_array, refuse_lazy
+from ._arrays import Data, Matrix, as_array, index_of, refuse_lazy
 from ._contract import (
     EPSILON,
     SINGLE_EPSILON,
@@ -101,6 +101,10 @@ def _operand(values: Data, label: str) -> Matrix:
         raise LinAlgError(
             f"{label} is masked at row {np.argwhere(values.mask)[0, 0]}; drop that row"
         )
+    if index_of(values) is not None and values.ndim == 2:  # bool beside float would make objects
+        types = set(values.dtypes)
+        if types and all(isinstance(t, np.dtype) and t.kind in "biufc" for t in types):
+            values = values.to_numpy(np.result_type(*types))
     array = values if type(values) is np.ndarray else None
     if array is None or array.dtype.kind not in "biufc":
         is_complex = np.iscomplexobj(values)

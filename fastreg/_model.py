@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ._arrays import Array, Data, is_scalar
-from ._inputs import as_columns
+from ._inputs import as_columns, as_floats, select
 from ._linalg import product
 from ._native.basis import TERM, Basis
 from ._native.columns import Columns, Rows
@@ -75,7 +75,7 @@ class Schema(NamedTuple):
         if columns.clocks != self.clocks and columns.n_rows:
             for j in range(self.n_inputs):
                 fitted, given = (c[j] if c else None for c in (self.clocks, columns.clocks))
-                if fitted != given:
+                if fitted != given and not np.isnan(as_floats(select(columns, [j]))).all():
                     raise TypeError(
                         f"{columns.name(j)} holds {given or 'numbers'} but the fit saw "
                         f"{fitted or 'numbers'}; convert it to those"

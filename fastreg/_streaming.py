@@ -141,7 +141,11 @@ class Accumulator:
     def _absorb(self, schema: Schema, summary: Summary) -> None:
         with self._lock:
             if seen := self._seen:
-                schema, summary = _common_schema(seen.schema, schema), seen.total() + summary
+                ours, total = seen.schema, seen.total()
+                if not (total.n_obs and summary.n_obs):  # gaps alone cannot show a clock
+                    clocks = (ours if total.n_obs else schema).clocks
+                    ours, schema = ours._replace(clocks=clocks), schema._replace(clocks=clocks)
+                schema, summary = _common_schema(ours, schema), total + summary
             pending = Pending(schema.n_inputs, summary.n_targets, *self._safe_range())
             self._seen = _Seen(schema, summary, pending)
 
@@ -258,7 +262,9 @@ def _common_schema(ours: Schema, theirs: Schema) -> Schema:
         raise ValueError(f"X has {theirs.n_inputs} columns but earlier rows had {ours.n_inputs}")
     for mine, other in ((ours.names, theirs.names), (ours.targets, theirs.targets)):
         if mine and other and mine != other:
-            raise ValueError(f"the columns {other} differ from the earlier ones, {mine}")
+            raise ValueError(
+                f"the columns {other} differ from the earlier ones, {mine}; select those"
+            )
     if ours.clocks != theirs.clocks:
         raise TypeError(
             f"X holds {theirs.clocks or 'numbers'} but earlier rows held {ours.clocks or 'numbers'}"

@@ -8,7 +8,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from ._arrays import Array, Data, refuse_lazy
-from ._contract import NO_WORSE
+from ._contract import EPSILON, NO_WORSE
 from ._descent import gradient_descent
 from ._fit import Fit
 from ._inputs import as_columns, as_floats, is_frame, observe, select, whole_number
@@ -56,6 +56,16 @@ def _by_position(values: Data, label: str) -> Columns:
         columns.names = tuple(map(str, getattr(values, "columns", ()))) or None
     columns.index = None
     return columns
+
+
+def _in_order(columns: Columns, names: tuple[str, ...] | None) -> Columns:
+    """Columns that have just these names, in their order. scikit-learn checks only X's strings."""
+    given = columns.names or ()
+    if not names or given == names or set(given) != set(names):
+        return columns
+    ordered = select(columns, map(given.index, names))
+    ordered.clocks = columns.clocks and tuple(columns.clocks[given.index(n)] for n in names)
+    return ordered
 
 
 def _is_single(inputs: Columns) -> bool:
@@ -232,8 +242,14 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
                 "partial_fit cannot follow a fit whose fit_ is None, as with over 500 columns and "
                 "fewer rows"
             )
+        if started and self.fit_._model.basis.intercept != intercept:
+            raise ValueError("fit_intercept has changed since the earlier rows; call fit instead")
         stream = (self._stream or resume(self.fit_)) if started else Accumulator(intercept)
-        self._stream = stream.update(rows.inputs, rows.targets, rows.weights)
+        inputs, targets = rows.inputs, rows.targets
+        if started:
+            earlier = self.fit_._schema
+            inputs, targets = _in_order(inputs, earlier.names), _in_order(targets, earlier.targets)
+        self._stream = stream.update(inputs, targets, rows.weights)
         self._n_rows = self._n_rows * started + rows.inputs.n_rows
         schema, summary, _ = stream._rows_so_far()
         solution = summary.solve(policy="steadiest")
@@ -260,11 +276,12 @@ class LinearRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     def _values(self, inputs: Columns) -> Array:
         """X @ coef_ + intercept_, also if the user has set them."""
         slopes = np.array(self.coef_, float, order="C", ndmin=2)
-        (k, n), first = slopes.shape, bool(self.fit_intercept)
+        k, n = slopes.shape
         intercepts = np.full(k, self.intercept_, float)
         if n != inputs.n_columns:
             raise ValueError(f"coef_ has {n} columns but X has {inputs.n_columns}")
         if self.fit_ is not None:
+            first = self.fit_._model.basis.intercept
             own = self.fit_.coef.reshape(n + first, -1)
             if np.array_equal(own[first:].T, slopes) and (own[0] * first == intercepts).all():
                 return self.fit_._model.predict(inputs)  # centred, so that offsets cannot cancel
@@ -323,8 +340,11 @@ class PolynomialRegression(MultiOutputMixin, _Regressor):  # type: ignore[misc]
             powers = expand.set_output(transform="default").fit_transform(x)
 
         def misfit(slopes: Array, intercepts: Any) -> Array:
+            """Users add the terms in an order of their own, so it includes their rounding."""
             with np.errstate(all="ignore"):
-                return norms((product(powers, slopes) + intercepts - y) * np.sqrt(weights))
+                rounding = EPSILON / 2 * product(abs(powers), abs(slopes))
+                errors = np.hypot(product(powers, slopes) + intercepts - y, rounding)
+                return norms(errors * np.sqrt(weights))
 
         exact = misfit(np.atleast_2d(self.coef_).T, self.intercept_)
         if (exact <= NO_WORSE * np.sqrt(self.fit_.rss)).all() or not np.isfinite(powers).all():

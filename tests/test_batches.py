@@ -222,7 +222,7 @@ GAP = np.array([0, 1, np.nan, 3])
         (lambda: fastreg.grouped(x, x, GAP), "by is missing at row 2"),
         (lambda: fastreg.grouped(x, x, ["a", np.nan, "b", "a"]), "by is missing at row 1"),
         (lambda: fastreg.grouped(x, x, pl.Series(["a", None, "b", "a"])), "by is missing at row 1"),
-        (lambda: fastreg.grouped(x, x, ["1", 1, "b", "a"]), "cannot be sorted"),
+        (lambda: fastreg.grouped(x, x, ["1", 1, "b", "a"]), "can be sorted"),
         (lambda: fastreg.grouped(x, pd.Series(x), pd.Series(x)[::-1]), "different indexes"),
         (lambda: fastreg.rolling(x, GAP, 2), "y is missing .* row 2"),
         (lambda: fastreg.rolling(x, x, 1), "cannot determine 2 terms"),

@@ -1,6 +1,7 @@
 """Inputs on which a solution fits in exact arithmetic, and could still fail its user."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import zoo
 from numpy.testing import assert_allclose, assert_array_equal
@@ -133,3 +134,48 @@ def test_shapes_with_zero_weights_and_no_targets(rng):
     ours, theirs = LinearRegression().fit(X, x, w), linear_model.LinearRegression().fit(X, x, w)
     assert_allclose(ours.singular_, theirs.singular_, atol=1e-14)
     assert fastreg.polyfit(x, X[:, :0], 2).shape == np.polyfit(x, X[:, :0], 2).shape
+
+
+@pytest.mark.parametrize("offset", [1e9, 1e10, 1e11])
+@pytest.mark.parametrize("n", [5, 17, 40])
+def test_a_huge_intercept_does_not_leak_into_another_relation(rng, n, offset):
+    for _ in range(10):
+        Z, start = rng.standard_normal((300, n)), 1.7e9 + rng.integers(0, 50_000, 300)
+        length, y = rng.integers(1, 1000, 300), Z.sum(axis=1) + 0.01 * rng.standard_normal(300)
+        a = np.c_[np.ones(300), Z + offset, start, start + length, length, np.eye(2)[length % 2]]
+        assert rms(a @ fastreg.lstsq(a, y)[0] - y) < 0.013
+
+
+@pytest.mark.parametrize(("far", "degree"), [(1e4, 8), (1e5, 6)])
+def test_one_far_point_zeroes_no_coefficient_that_the_fit_needs(far, degree):
+    x = np.r_[np.linspace(-2, 2, 41), far]
+    y = np.polyval(np.ones(degree + 1), x)
+    for coef in (fastreg.polyfit(x, y, degree), fastreg.polynomial(x, y, degree).coef[::-1]):
+        assert rms(np.polyval(coef, x) - y) < 1e-14 * rms(y)
+
+
+def test_plain_powers_fit_in_any_order_of_summation():
+    rng = np.random.default_rng(1)
+    x = np.r_[rng.normal(size=40), 1e5]
+    y = np.sin(x) + 0.1 * rng.normal(size=41)
+    model = PolynomialRegression(8).fit(x[:, None], y)
+    assert rms(np.polyval(np.r_[model.coef_[::-1], model.intercept_], x) - y) < 1
+
+
+@pytest.mark.parametrize("precompute", [False, True])
+def test_descent_sees_past_a_wild_cell(rng, precompute):
+    X = rng.standard_normal((40, 2))
+    y = X.sum(axis=1) + rng.standard_normal(40)
+    X[0, 0] = y[0] = 1e12
+    fit = fastreg.gradient_descent(X, y, precompute=precompute)
+    assert fit.converged
+    assert fit.rss < 1.03 * fastreg.ols(X, y).rss
+
+
+def test_later_calls_keep_the_fitted_form(rng):
+    X, y = rng.standard_normal((30, 2)), pd.DataFrame(rng.random((30, 2)), columns=["u", "v"])
+    model = LinearRegression().partial_fit(X[:20], y[:20]).partial_fit(X[20:], y[["v", "u"]][20:])
+    want = LinearRegression().fit(X, y).predict(X)
+    assert_allclose(model.set_params(fit_intercept=False).predict(X), want)
+    with pytest.raises(ValueError, match="fit_intercept has changed"):
+        model.partial_fit(X, y)

@@ -242,6 +242,23 @@ def test_rows_from_separate_shuffles_are_refused(parquet, move, split):
     assert_allclose(fastreg.ols(*split(frame.persist())).coef, [1, 2], rtol=1e-12)
 
 
+@pytest.mark.parametrize("move", ["merge", "set_index"])
+def test_a_column_made_from_the_whole_frame_stays_in_step(parquet, move):
+    frame = MOVES[move](dd.read_parquet(parquet))
+    fit = fastreg.ols(frame[["a"]], frame["y"])
+    for made in (frame.eval("1 + 2 * a"), fit.predict(frame)):
+        wider = frame.assign(made=made)
+        assert_allclose(fastreg.ols(wider[["made"]], wider["y"]).coef, [0, 1], atol=1e-12)
+        assert_allclose(fastreg.ols(frame[["a"]], frame["y"] - made).coef, 0, atol=1e-12)
+
+
+def test_categories_as_dummies(parquet):
+    frame = dd.read_parquet(parquet)
+    frame = frame.assign(k=frame.k % 2).categorize("k")
+    for X in (frame[["a"]], dd.get_dummies(frame[["a", "k"]], drop_first=True)):
+        assert_allclose(fastreg.ols(X, frame["y"]).coef[:2], [1, 2], rtol=1e-12)
+
+
 def test_one_array_from_a_shuffle_is_in_step_with_itself(parquet):
     both = merged(dd.read_parquet(parquet))[["a", "y"]].to_dask_array()
     assert_allclose(fastreg.ols(both[:, 0], both[:, 1]).coef, [1, 2], rtol=1e-12)

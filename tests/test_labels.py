@@ -4,6 +4,7 @@ import datetime
 import decimal
 import io
 import pickle
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,11 @@ def before_and_after_pickling(fits):
         pd.Index(list("abcdefghijkl")),
         DAYS,
         DAYS.tz_localize("Europe/Paris"),
+        DAYS.tz_localize("dateutil/Europe/London"),
+        DAYS.tz_localize(datetime.timezone(datetime.timedelta(hours=5.5), "IST")),
+        DAYS.tz_localize("+05:30"),
+        DAYS.tz_localize("UTC"),
+        pd.MultiIndex([[3, 4], list("abcdefghijkl")], [CODES - 1, range(12)], names=["gap", None]),
         DAYS.to_period("D"),
         pd.MultiIndex.from_arrays([pd.Categorical(CODES), DAYS]),
         pd.interval_range(0, 12),
@@ -45,9 +51,11 @@ def test_fits_keep_their_index(index):
     rolling = fastreg.rolling(frame[["x"]], frame.y, 2)
     for fits in (rolling, fastreg.rolling(X, frame.y, 2), fastreg.stacked([0, 1], frame)):
         for kept in (fits, PublicOnly(io.BytesIO(pickle.dumps(fits))).load()):
-            pd.testing.assert_index_equal(
-                kept.to_frame().index, index, exact=True, check_freq=False
+            kept.to_frame().index.names = range(index.nlevels)  # which renames only that frame's
+            pd.testing.assert_frame_equal(
+                kept.to_frame()[[]], pd.DataFrame(index=index), check_column_type=False
             )
+            assert 0 not in index.names
     frame["slope"] = rolling.to_frame()["coef_x"]
     assert_allclose(frame.slope[1:], 2 * X[1:] - 1)
 
@@ -60,6 +68,7 @@ ARROW_KEYS = {
     "durations": pa.array(CODES, pa.duration("us")),
     "text": pa.array(CODES.astype(str)),
     "categories": pa.array(CODES.astype(str)).dictionary_encode(),
+    "clock times": pa.array([datetime.time(code) for code in CODES]),
     "small": pa.array(CODES, pa.int8()),
     "decimals": pa.array([decimal.Decimal(int(code)) for code in CODES]),
 }
@@ -69,6 +78,7 @@ PANDAS_KEYS = {name: pd.Series(keys.to_pandas()) for name, keys in ARROW_KEYS.it
     "periods": pd.Series(TIMES).dt.to_period("D"),
     "nullable": pd.Series(CODES, dtype="Int32"),
     "arrow dates": pd.Series(ARROW_KEYS["dates"], dtype="date32[pyarrow]"),
+    "arrow decimals": pd.Series(pd.arrays.ArrowExtensionArray(ARROW_KEYS["decimals"])),
 }
 
 
@@ -110,6 +120,79 @@ def test_zoned_keys_cross_libraries(source, backend):
     keys = ARROW_KEYS["zoned"]
     frame = fastreg.grouped(X, Y, source(keys)).to_frame(backend)
     assert pa.table(frame)["key"].to_pylist() == sorted(set(keys.to_pylist()))
+
+
+LONDON = datetime.datetime(2021, 10, 31, 1, 30, tzinfo=ZoneInfo("Europe/London"))
+
+
+@pytest.mark.parametrize(
+    "three",
+    [
+        [1, 2**63 + 1, 2**63 + 2],
+        [LONDON, LONDON.replace(fold=1), LONDON.replace(hour=5)],
+        pl.Series([1, 2**100, 2**100 + 1], dtype=pl.Int128),
+        np.arange(3).astype("M8[M]"),
+        np.arange(3).astype("m8[D]"),
+    ],
+)
+def test_close_keys_stay_apart(three):
+    keys = [three[code] for code in CODES] if isinstance(three, list) else three[CODES]
+    fits = fastreg.grouped(X, Y, keys)
+    assert_allclose(fits.to_frame("polars")["coef_x1"], [0, 1, 2])
+    assert_allclose(fits.predict(X, by=keys), Y)
+
+
+def test_keys_of_another_kind():
+    zoned, large = PANDAS_KEYS["zoned"], CODES + 2**62
+    fits = fastreg.grouped(X, Y, zoned)
+    assert_allclose(fits.predict(X, by=fits.keys[CODES]), Y)
+    for naive in (zoned.dt.tz_localize(None), TIMES):
+        with pytest.raises(TypeError, match="by holds naive datetimes but the fits saw zoned"):
+            fits.predict(X, by=naive)
+    fits = fastreg.grouped(X, Y, large)
+    assert_allclose(fits.predict(X, by=large.astype(np.uint64)), Y)
+    for other in (PANDAS_KEYS["text"], zoned):
+        with pytest.raises(ValueError, match="was not fitted"):
+            fits.predict(X, by=other)
+    for several in (pl.Series([[1]] * 12), pd.MultiIndex.from_arrays([CODES, CODES])):
+        with pytest.raises((TypeError, ValueError), match="into one key"):
+            fastreg.grouped(X, Y, several)
+
+
+def test_a_stack_with_reordered_labels_is_refused():
+    y = pd.DataFrame([X, Y], index=["a", "b"])
+    for x, weights in ((X, y.iloc[::-1]), (X, y.iloc[:, ::-1]), (pd.Series(X)[::-1], None)):
+        with pytest.raises(ValueError, match="another order"):
+            fastreg.stacked(x, y, weights=weights)
+
+
+STAMPS = [1_700_000_000_000_000_001 + 100 * i for i in range(12)]
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        [*STAMPS[:-1], np.nan],
+        [*map(np.uint64, STAMPS[:-1]), np.nan],
+        [[stamp, np.sin(i)] for i, stamp in enumerate(STAMPS)],
+        np.array([[stamp, np.sin(i)] for i, stamp in enumerate(STAMPS)], object),
+        list(map(decimal.Decimal, STAMPS)),
+        pl.Series(STAMPS, dtype=pl.Int128),
+        pl.DataFrame({"^a$": [*STAMPS[:-1], None]}),
+    ],
+)
+def test_large_integers_keep_their_digits_in_any_company(x):
+    assert_allclose(fastreg.ols(x, X, missing="drop").coef[1], 0.01, rtol=1e-13)
+
+
+def test_times_in_mixed_units_and_only_gaps():
+    fit = fastreg.ols(DAYS, X)
+    times = [np.datetime64("2500-01-01"), np.datetime64("2024-03-31", "ns")]
+    days = (datetime.date(2500, 1, 1) - DAYS[0].date()).days
+    assert_allclose(fit.predict(times), [days, 1])
+    assert np.isnan(fit.predict([pd.NaT])).all()
+    stream = fastreg.Accumulator(missing="drop").update([pd.NaT], [1]).update(DAYS, X)
+    assert_allclose(stream.update([pd.NaT], [1]).fit().coef, fit.coef)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +278,7 @@ def test_lists_of_masked_rows():
     [
         (np.array([np.complex64(1j), 2, 3], object), "complex64"),
         ([np.complex128(1), None, 3.0], "complex128"),
-        ([[np.timedelta64(k, "ns"), k] for k in range(3)], "timedelta64"),
+        ([np.timedelta64(1, "ns"), 2, 3], "timedelta64"),
     ],
 )
 def test_lists_that_are_not_real_numbers(cells, name):

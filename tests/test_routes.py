@@ -164,11 +164,8 @@ def test_a_stream_takes_its_column_order_from_its_first_frame(rng):
     model = LinearRegression().partial_fit(frame.to_numpy(), y)
     with pytest.warns(UserWarning, match="feature names"):
         model.partial_fit(frame, y)
-    with (
-        pytest.warns(UserWarning, match="feature names"),
-        pytest.raises(ValueError, match="differ"),
-    ):
-        model.partial_fit(frame[["b", "a"]], y)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert_allclose(model.partial_fit(frame[["b", "a"]], y).coef_, [1, 2])
 
 
 def test_a_streamed_surface_knows_its_inputs_rounding(rng):

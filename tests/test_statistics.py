@@ -160,6 +160,28 @@ def test_one_wild_cell(rng, cell, wild, weighted):
     assert_allclose(influence.studentized**2, squares.astype(float), rtol=1e-6)
 
 
+@pytest.mark.parametrize("sentinel", [99_999, 9_999_999, 99_999_999, 9_999_999_999])
+def test_a_row_of_sentinels(rng, sentinel):
+    X = rng.standard_normal((40, 2))
+    y = X.sum(axis=1) + rng.standard_normal(40)
+    X[0] = sentinel
+    exact, residuals, slack, parts = exact_leave_one_out(X, y, np.ones(40))
+    variances = (parts**2 * (residuals**2 / slack**2)[:, None]).sum(axis=0)
+    fit = fastreg.ols(X, y, cov="HC3")
+    assert_allclose(fit.stderr, [float(root(v)) for v in variances], rtol=1e-6)
+    cooks = residuals**2 * (1 - slack) / slack**2 / 3 / (exact.exact_rss / 37)
+    assert_allclose(fit.influence(X, y).cooks, cooks.astype(float), rtol=1e-5)
+
+
+def test_each_target_has_its_own_outlier(rng):
+    x, y = rng.standard_normal(30), rng.standard_normal((30, 3)) + 1e9 * np.eye(30, 3)
+    y = np.ma.masked_array(y, np.outer(np.arange(30) == 20, [1, 1, 1]))
+    together = fastreg.ols(x, y, missing="drop").influence(x, y).studentized
+    kept = ~y.mask.any(axis=1)
+    for target, values in zip(y.data[kept].T, together[kept].T, strict=True):
+        assert_allclose(values, fastreg.ols(x[kept], target).influence(x[kept], target).studentized)
+
+
 def test_a_row_with_its_own_dummy_adds_nothing(rng):
     x, y = rng.standard_normal((2, 40))
     fit = fastreg.ols(X := np.c_[x, np.arange(40) == 0], y, cov="HC3")

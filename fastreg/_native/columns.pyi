@@ -4,6 +4,7 @@ from numpy.typing import NDArray
 
 class Columns:
     arrays: tuple[NDArray[Any], ...]
+    masks: tuple[NDArray[Any] | None, ...] | None
     label: str
     n_rows: int
     n_columns: int

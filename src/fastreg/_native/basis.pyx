@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN, fabs, ilogb, ldexp, sqrt
 from libc.string cimport memset
 
@@ -128,18 +129,21 @@ cdef class Basis:
             return 0
         cdef Py_ssize_t i, j, n = self.terms.shape[0] + 1, first = not self.intercept
         cdef Py_ssize_t k = design.q - design.p
-        cdef Arena arena = Arena(NULL, 2 * padded(n * n) + 3 * padded(n))
+        cdef Arena arena = Arena(NULL, 2 * padded(n * n) + 4 * padded(n))
         _memory = allocate(&arena)
         cdef Planes matrix = take_planes(&arena, n * n), row = take_planes(&arena, n)
         cdef int* exponents = <int*>take(&arena, n)
+        cdef double* reaches = take(&arena, n)
         cdef Watch watch
         begin_watch(&watch, True)
+        bound_terms(design, n, self.plain_powers, reaches)
         self.expand(matrix, exponents)
         for i in range(design.p):
             for j in range(design.p):
                 put(row, j, get(matrix, (j + first) * n + i + first))
             report_term(
-                estimate, design, i, row, exponents[i + first], coef + i * k, stderr + i * k
+                estimate, design, i, row, exponents[i + first], reaches[i + first],
+                coef + i * k, stderr + i * k,
             )
             if interrupted(&watch, 0, 4.0 * n * n):
                 break
@@ -162,11 +166,25 @@ cdef void link_monomials(
             product[i * n_inputs + v] = product[other * n_inputs + term.input] if other else 0
 
 
+cdef void bound_terms(
+    const Design* design, Py_ssize_t n, bint plain_powers, double* reaches
+) noexcept nogil:
+    """About the largest value of each of the user's terms, for the scaled inputs."""
+    cdef Py_ssize_t j
+    cdef const Term* term
+    reaches[0] = 1
+    for j in range(1, n):
+        term, reaches[j] = &design.terms[j - 1], 1
+        if plain_powers and term.operation == Operation.RECUR:
+            reaches[j] = reaches[term.parent] * (1 + fabs(design.input_shift[term.input]))
+
+
 cdef void report_term(
     const Estimate* estimate, const Design* design, Py_ssize_t i, Planes row, int exponent,
-    double* coef, double* stderr,
+    double reach, double* coef, double* stderr,
 ) noexcept nogil:
-    """The user's term i is row · w, with variance σ²‖R⁻ᵀ row‖². The row starts at entry i."""
+    """The user's term i is row · w, with variance σ²‖R⁻ᵀ row‖². The row starts at entry i.
+    A coefficient is 0 if it is within the arithmetic's noise, and the fit does not need it."""
     cdef Py_ssize_t t, r, j, p = design.p
     cdef const double* inverse
     cdef double entry, largest = 0, variance = 0, noise, rounding
@@ -189,6 +207,7 @@ cdef void report_term(
             if fabs(w.hi) * estimate.norms[j] > noise:  # far-off x would magnify the others' noise
                 value = dd_add(value, dd_mul(get(row, j), w))
                 rounding += noise * fabs(row.hi[j]) / estimate.norms[j]
+        rounding = min(rounding, DBL_EPSILON * estimate.sizes[p + t] / (reach * estimate.norms[0]))
         power = exponent - ilogb(design.scale[p + t])
         coef[t] = 0 if fabs(value.hi) <= rounding else ldexp(value.hi, power)
         stderr[t] = NAN

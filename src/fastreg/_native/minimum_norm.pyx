@@ -13,6 +13,7 @@ from .solver cimport Solution
 cnp.import_array()
 
 cdef double ROUNDING = 1e-15  # of a column: a share under this is no part of its relation
+cdef int REFINEMENTS = 2
 
 
 cdef cnp.ndarray doubles(values):
@@ -40,10 +41,39 @@ cpdef cnp.ndarray shortest(matrix, rhs):
     """The shortest x, (n, k), with matrix @ x = rhs, for one or more independent rows, and columns
     of any scale. None if float64 cannot hold the problem or its answer.
 
-    Householder QR of matrixᵀ is stable row by row once its rows are sorted by size and its columns
-    are pivoted (Cox and Higham, 1998).
+    QR leaves the rounding of x's largest entry in all the others. Refinement makes each equation
+    hold to the rounding of its own terms (Skeel, 1980).
     """
-    cdef cnp.ndarray a = doubles(matrix), b = doubles(rhs)
+    cdef cnp.ndarray a = doubles(matrix), b = doubles(rhs), x = shortest_by_qr(a, b), left, step
+    for _ in range(0 if x is None else REFINEMENTS):
+        left = unmet(a, b, x)
+        step = None if left is None else shortest_by_qr(a, left)
+        if step is None:
+            break
+        x += step
+    return x
+
+
+cdef cnp.ndarray unmet(cnp.ndarray a, cnp.ndarray b, cnp.ndarray x):
+    """b − ax, or None if that is only rounding."""
+    cdef Py_ssize_t i, j, t, n = a.shape[1], k = b.shape[1]
+    cdef cnp.ndarray left = cnp.PyArray_NewCopy(b, cnp.NPY_CORDER)
+    cdef double term, total, size
+    cdef bint is_met = True
+    for i in range(a.shape[0]):
+        for t in range(k):
+            total = size = 0
+            for j in range(n):
+                term = cells(a)[i * n + j] * cells(x)[j * k + t]
+                total, size = total + term, size + fabs(term)
+            cells(left)[i * k + t] -= total
+            is_met &= fabs(cells(left)[i * k + t]) <= 2 * ROUNDING * size
+    return None if is_met else left
+
+
+cdef cnp.ndarray shortest_by_qr(cnp.ndarray a, cnp.ndarray b):
+    """Householder QR of aᵀ is stable row by row once its rows are sorted by size and its columns
+    are pivoted (Cox and Higham, 1998)."""
     cdef Py_ssize_t i, j, t, r = a.shape[0], n = a.shape[1], k = b.shape[1]
     cdef cnp.ndarray peaks = zeros(1, n), by_target = zeros(k, n), x = zeros(n, k)
     cdef bint allocated

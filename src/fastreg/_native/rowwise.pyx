@@ -134,16 +134,18 @@ cdef void fold_slacks(const Pass* scan, Block* block, Planes probe, Tally* tally
     cdef const Job* job = <const Job*>scan.context
     cdef Py_ssize_t i, j, size = job.factor.n_outputs * block.pitch * sizeof(double)
     cdef dd slack, entry
+    cdef double* out
     kernels.fill(scan.design, block, True, tally)
     memset(block.spare.hi, 0, size)
     memset(block.spare.lo, 0, size)
     kernels.subtract(block, &job.factor, block.spare)
     for i in range(block.rows.count):
-        slack = dd_of(1)
+        slack, out = dd_of(1), job.out + (block.rows.first + i) * job.n_outputs
         for j in range(job.factor.n_outputs):
             entry = get(block.spare, j * block.pitch + i)
             slack = dd_sub(slack, dd_mul(entry, entry))
-        job.out[block.rows.first + i] = slack.hi
+            out[j + 1] = -entry.hi
+        out[0] = slack.hi
 
 
 cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
@@ -242,10 +244,11 @@ cdef class Evaluator:
         return self.tabulate(rows, new_pass(fold_lengths, Kind.PLAIN), job, len(values) + 1)[:, 0]
 
     def slacks(self, Rows rows not None, cnp.ndarray factor not None):
-        """1 − ‖factor · z‖² for each weighted row z, from the factor's high and low parts."""
-        cdef Job job = new_job(1)
+        """1 − ‖q‖² and q = factor · z for each weighted row z, from the factor's two parts."""
+        cdef Job job = new_job(factor.shape[1] + 1)
         job.factor = combination(factor, False)
-        return self.tabulate(rows, new_pass(fold_slacks, Kind.EXTENDED), job, factor.shape[1])[:, 0]
+        table = self.tabulate(rows, new_pass(fold_slacks, Kind.EXTENDED), job, factor.shape[1])
+        return table[:, 0], table[:, 1:]
 
     def meat(self, Rows rows not None, cnp.ndarray coef, inverse, int power):
         """The middle of each target's sandwich covariance, in the orthonormal basis Z · R⁻¹;
