@@ -198,9 +198,9 @@ def _real(
         singular = spectrum(factor.copy())
         if is_safe or singular[-1] > cutoff * singular[0]:  # NumPy keeps all too
             return replace(fit, singular=singular)
-    numpys = _from_factor(solution, factor, lengths, cutoff) or _from_rows(
-        rows, w, domain, degree + 1, cutoff
-    )
+    # The powers of skewed x cancel as they are built from the factor.
+    numpys = None if basis.delicate else _from_factor(solution, factor, lengths, cutoff)
+    numpys = numpys or _from_rows(rows, w, domain, degree + 1, cutoff)
     return _settled(fit, numpys, solution, rcond is not None, min(x.shape[0], degree + 1))
 
 

@@ -154,6 +154,14 @@ def test_one_far_point_zeroes_no_coefficient_that_the_fit_needs(far, degree):
         assert rms(np.polyval(coef, x) - y) < 1e-14 * rms(y)
 
 
+def test_truncated_powers_of_skewed_x_keep_their_digits(rng):
+    for _ in range(30):
+        x = np.r_[rng.standard_normal(299), 8e5]
+        y = 2 * x**2 - 2
+        w = 1 / (abs(y) + 1e-3)
+        assert rms(w * (np.polyval(fastreg.polyfit(x, y, 10, w=w), x) - y)) < 1e-12
+
+
 def test_plain_powers_fit_in_any_order_of_summation():
     rng = np.random.default_rng(1)
     x = np.r_[rng.normal(size=40), 1e5]
