@@ -4,12 +4,14 @@ import sys
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from itertools import chain
+from functools import lru_cache
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._native.columns import kinds_in
 
 Array: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[Any]  # of any dtype, complex included
@@ -25,9 +27,14 @@ class LazyInput(TypeError):
     """An argument is a Dask collection. The models that can take one catch this."""
 
 
-def library_of(values: object) -> set[str]:
+def library_of(values: object) -> frozenset[str]:
     """The top-level packages that define an object's class and its bases."""
-    return {kind.__module__.partition(".")[0] for kind in type(values).__mro__}
+    return _packages(type(values).__mro__)
+
+
+@lru_cache
+def _packages(classes: tuple[type, ...]) -> frozenset[str]:
+    return frozenset(kind.__module__.partition(".")[0] for kind in classes)
 
 
 def is_lazy(values: object) -> bool:
@@ -145,26 +152,26 @@ def _instant(moment: Any) -> np.datetime64:
 def _from_lists(values: Sequence[Any]) -> Matrix:
     """NumPy would drop the masks of nested arrays, read numbers beside timedeltas as times, let
     times of mixed units overflow, and round large integers beside floats."""
-    level, types = values, set(map(type, values))
-    while types and types <= {list, tuple}:
-        level = list(chain.from_iterable(level))
-        types = set(map(type, level))
-    if type(np.ma.masked) in types or (np.timedelta64 in types and len(types) > 1):
-        return np.array(values, object)
-    if types & {np.datetime64, np.timedelta64} and len({getattr(c, "dtype", 0) for c in level}) > 1:
+    kinds = kinds_in(values)
+    if kinds == {float}:
+        return np.asarray(values)
+    types = [kind for kind in kinds if isinstance(kind, type)]
+    if type(np.ma.masked) in types or len(kinds) > max(len(types), 1):
         return np.array(values, object)
     if any(issubclass(kind, np.ma.MaskedArray) for kind in types):
         rows = [_from_lists(row) if isinstance(row, list | tuple) else row for row in values]
         return np.ma.stack(rows)
     array = np.asarray(values)
     has_integers = any(issubclass(kind, int | np.integer) for kind in types)
-    if has_integers and array.dtype.kind == "f" and (abs(array) >= LEAST_INEXACT).any():
+    if array.dtype.kind == "f" and has_integers and (abs(array) >= LEAST_INEXACT).any():
         return np.array(values, object)
     return array
 
 
 def untyped(values: Data, label: str) -> Matrix:
     """An array-like as an array, which may be masked or hold objects."""
+    if type(values) is np.ndarray:
+        return values
     if isinstance(values, str):
         raise TypeError(
             f"{label} is a string, and must be the data itself; for a formula, "

@@ -122,8 +122,9 @@ def stacked(
             f"y must have shape (n, m), a row for each of one or more fits, not {np.shape(y)}"
         )
     n = len(targets.cells)
-    check_labels({layer.label: layer.fit_labels for layer in layers})
-    check_labels({layer.label: layer.row_labels for layer in layers})
+    if labelled := [layer for layer in layers if layer.row_labels is not None]:
+        check_labels({layer.label: layer.fit_labels for layer in labelled})
+        check_labels({layer.label: layer.row_labels for layer in labelled})
     for layer in layers:
         if not layer.shared and len(layer.cells) != n:
             raise ValueError(f"y has {n} fits but {layer.label} has {len(layer.cells)}")

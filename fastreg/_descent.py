@@ -119,8 +119,8 @@ class _Run:
         """`start` has shape (k, p). A rate of 0 means automatic."""
         self.rows, self.solution, self.weight = rows, objective.solution, objective.total_weight
         self.automatic, p = not rate, start.shape[1]
-        self.scale, self.target_scale = np.split(self.solution.scale, [p])
-        self.shift, self.target_shift = np.split(self.solution.shift, [p])
+        self.scale, self.target_scale = self.solution.scale[:p], self.solution.scale[p:]
+        self.shift, self.target_shift = self.solution.shift[:p], self.solution.shift[p:]
         means, deviations = objective.columns_summary()
         self.total = self.centred_total = deviations[p:] ** 2 * self.weight
         self.basis, self.constant = LINEAR[p - rows.inputs.n_columns], 0
@@ -224,12 +224,11 @@ class _Run:
         self.converged = False
         while True:
             stopped = self._step(max_iter, callback, bar)
+            is_there = self.descent.converged and self._has_arrived(closely=True)
             if self.descent.converged or self.converged:
-                self.converged = self._has_arrived(closely=False)
-            if stopped or not self.descent.converged:
+                self.converged = is_there or self._has_arrived(closely=False)
+            if stopped or is_there or not (self.descent.converged and self.descent.tighten()):
                 return stopped
-            if self._has_arrived(closely=True) or not self.descent.tighten():
-                return False
 
     def result(self) -> DescentFit:
         u, rss = self.descent.position()

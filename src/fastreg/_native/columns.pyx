@@ -138,6 +138,30 @@ def view(values, str label):
     return Columns.__new__(Columns, label, (array,))
 
 
+def kinds_in(values):
+    """The types in nested lists and tuples; for NumPy's times, their dtypes instead."""
+    cdef set kinds = set()
+    gather_kinds(values, kinds, 0)
+    return kinds
+
+
+cdef int gather_kinds(values, set kinds, int depth) except -1:
+    cdef type last = None
+    for cell in values:
+        if type(cell) is last:
+            continue
+        if isinstance(cell, (list, tuple)):
+            if depth > 3:
+                raise ValueError("it has too many dimensions")
+            gather_kinds(cell, kinds, depth + 1)
+        elif cnp.is_datetime64_object(cell) or cnp.is_timedelta64_object(cell):
+            kinds.add(cell.dtype)
+        else:
+            last = type(cell)
+            kinds.add(last)
+    return 0
+
+
 cdef class Rows:
     """The inputs, targets and weights of one problem."""
 
