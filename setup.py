@@ -20,16 +20,15 @@ OPTIMISE = ["-O1", "-fno-wrapv"] if SANITIZE else ["-O3", "-g0"]
 FLAGS = ["/fp:precise"] if MSVC else [*OPTIMISE, "-ffp-contract=off", "-fno-math-errno"]
 FORCE_INLINE = "__forceinline" if MSVC else "inline __attribute__((always_inline))"
 X86_VARIANTS = {
-    "kernels_avx2": ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"],
-    "kernels_avx512": ["/arch:AVX512"] if MSVC else ["-mavx512dq", "-mavx512vl", "-mfma"],
+    "avx2": ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"],
+    "avx512": ["/arch:AVX512"] if MSVC else ["-mavx512dq", "-mavx512vl", "-mfma"],
 }
 
 
 def extension(path: Path) -> Extension:
     macros = [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")]
-    if path.stem.startswith("kernels_"):
-        variant = path.stem.removeprefix("kernels_").upper()
-        macros += [(f"FASTREG_{variant}", "1"), ("CYTHON_INLINE", FORCE_INLINE)]
+    if path.stem in ("baseline", *X86_VARIANTS):
+        macros += [(f"FASTREG_{path.stem.upper()}", "1"), ("CYTHON_INLINE", FORCE_INLINE)]
     return Extension(
         ".".join(path.relative_to(SOURCE).with_suffix("").parts),
         [path.as_posix()],

@@ -1,7 +1,7 @@
 """Least-squares regression that is fast and accurate with its default options."""
 
 try:
-    from ._native import dispatch as _dispatch  # noqa: F401
+    from ._native.kernels import dispatch as _dispatch  # noqa: F401
 except ImportError as error:
     raise ImportError(
         f"fastreg's compiled modules did not load from {__path__[0]}. If that is a source "
@@ -9,24 +9,24 @@ except ImportError as error:
     ) from error
 
 from . import datasets
-from ._batches import grouped, rolling, stacked
-from ._config import get_include, show_config, threads
-from ._descent import DescentFit, gradient_descent
-from ._fit import Fit
-from ._fits import Fits
-from ._inference import Anova
-from ._leverage import Influence
-from ._lstsq import lstsq
-from ._ols import ols
-from ._orthogonal import OrthogonalBasis, OrthogonalFit, orthogonal
-from ._piecewise import PiecewiseFit, piecewise
-from ._polyfit import polyfit
-from ._polynomial import PolynomialFit, polynomial
-from ._streaming import Accumulator
-from ._surface import StationaryPoint
-from ._tables import Summary
+from ._compat.lstsq import lstsq
+from ._compat.polyfit import polyfit
+from ._models.accumulator import Accumulator
+from ._models.batches import grouped, rolling, stacked
+from ._models.descent import DescentFit, gradient_descent
+from ._models.ols import ols
+from ._models.orthogonal import OrthogonalBasis, OrthogonalFit, orthogonal
+from ._models.piecewise import PiecewiseFit, piecewise
+from ._models.polynomial import PolynomialFit, polynomial
+from ._present.tables import Summary
+from ._results.fit import Fit
+from ._results.fits import Fits
+from ._results.inference import Anova
+from ._results.leverage import Influence
+from ._results.surface import StationaryPoint
+from ._support.config import get_include, show_config, threads
+from ._support.warnings import ConvergenceWarning, RankWarning
 from ._version import __version__
-from ._warnings import ConvergenceWarning, RankWarning
 
 __all__ = [
     "Accumulator",

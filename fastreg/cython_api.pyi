@@ -1,1 +1,1 @@
-from ._config import get_include as get_include
+from ._support.config import get_include as get_include

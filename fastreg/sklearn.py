@@ -7,26 +7,28 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from ._arrays import Array, Data, refuse_lazy
-from ._contract import EPSILON, NO_WORSE
-from ._descent import gradient_descent
-from ._fit import Fit
-from ._inputs import as_columns, as_floats, is_frame, observe, select, whole_number
-from ._linalg import product, singular_values
-from ._minimum_norm import shortest_model
-from ._native.basis import LINEAR
-from ._native.columns import Columns, Rows
-from ._native.dropin import norms
-from ._native.recurrence import rounding_of_powers
-from ._native.rowwise import Evaluator, survey
-from ._native.solver import TooLarge, solve
-from ._orthogonal import orthogonal
-from ._piecewise import piecewise
-from ._polynomial import HARMLESS_ROUNDING, polynomial
-from ._positional import check_order
-from ._regression import Regression, from_rows, from_summary, from_svd, regress
-from ._streaming import Accumulator, resume
-from ._warnings import warn
+from ._compat.contract import EPSILON, NO_WORSE
+from ._compat.minimum_norm import shortest_model
+from ._compat.regression import Regression, from_rows, from_summary, from_svd, regress
+from ._data.arrays import refuse_lazy
+from ._data.inputs import as_columns, as_floats, is_frame, observe, select
+from ._data.positional import check_order
+from ._models.accumulator import Accumulator, resume
+from ._models.descent import gradient_descent
+from ._models.orthogonal import orthogonal
+from ._models.piecewise import piecewise
+from ._models.polynomial import HARMLESS_ROUNDING, polynomial
+from ._native.apply.rowwise import Evaluator, survey
+from ._native.bases.polynomials import rounding_of_powers
+from ._native.compat.dropin import norms
+from ._native.rows.basis import LINEAR
+from ._native.rows.columns import Columns, Rows
+from ._native.solve.solver import TooLarge, solve
+from ._results.fit import Fit
+from ._support.linalg import product, singular_values
+from ._support.options import whole_number
+from ._support.types import Array, Data
+from ._support.warnings import warn
 
 __all__ = [
     "GradientDescentRegressor",

@@ -7,7 +7,7 @@ import pytest
 from children import run
 
 import fastreg
-from fastreg._native.dispatch import available
+from fastreg._native.kernels.dispatch import available
 
 TESTS = str(Path(__file__).parent)
 
@@ -52,7 +52,7 @@ def test_the_lock_is_re_entrant():
     """As when a signal handler or a finaliser fits in the middle of another fit."""
     script = """
         import faulthandler
-        from fastreg._native.blas import locked
+        from fastreg._native.base.blas import locked
         faulthandler.dump_traceback_later(60, exit=True)
         print(locked(lambda: fastreg.lstsq(np.eye(50, 90), np.ones(50))[2]))
     """

@@ -3,20 +3,22 @@
 from libc.math cimport NAN, isfinite
 from libc.string cimport memset
 
-from ._native.dispatch cimport kernels
-from ._native.doubledouble cimport dd, dd_div, dd_of
-from ._native.driver cimport Crew, Kind, block_for, equip
-from ._native.estimate cimport Report, report_linear, reserve_estimate
-from ._native.ladder cimport Ladder, Stage, climb, default_goal, reserve_scratch, start
-from ._native.layout cimport (
-    COLUMN_LIMIT, MAX_LANES, Arena, Block, Cell, Design, Offence, Operation, Panel, Span, Table,
-    Tally, Term, arena_at, subspan, take,
-)
+from ._native.base.arena cimport MAX_LANES, Arena, arena_at, take
+from ._native.base.doubledouble cimport dd, dd_div, dd_of
+from ._native.kernels.dispatch cimport kernels
+from ._native.layout.block cimport Block
+from ._native.layout.design cimport COLUMN_LIMIT, Design
+from ._native.layout.panels cimport Cell, Panel, Panels, Span, subspan
+from ._native.layout.tally cimport Fault, Tally
+from ._native.layout.terms cimport Operation, Term
+from ._native.rows.driver cimport Kind, Workspace, block_for, reserve_workspace
+from ._native.solve.estimate cimport Report, report_linear, reserve_estimate
+from ._native.solve.ladder cimport Ladder, Stage, climb, default_goal, reserve_scratch, start
 
-from ._config import get_include  # no-cython-lint
+from ._support.config import get_include  # no-cython-lint
 
 
-cdef inline Table table_of(
+cdef inline Panels table_of(
     Panel* panel, const double* cells, Py_ssize_t n_columns, Py_ssize_t row_stride,
     Py_ssize_t column_stride,
 ) noexcept nogil:
@@ -24,7 +26,7 @@ cdef inline Table table_of(
         <const char*>cells, 8 * row_stride, 8 * column_stride, n_columns, Cell.FLOAT64, False, True,
         dd_of(0), NULL, 0, 0,
     )
-    return Table(panel, 1, n_columns, False) if cells else Table(NULL, 0, 0, False)
+    return Panels(panel, 1, n_columns, False) if cells else Panels(NULL, 0, 0, False)
 
 
 cdef inline Design blank_design(
@@ -91,7 +93,7 @@ cdef int solve(
         status = NO_ROWS
     else:
         status = (
-            NEGATIVE_WEIGHT if ladder.sums.tally.offence == Offence.NEGATIVE_WEIGHT else NOT_FINITE
+            NEGATIVE_WEIGHT if ladder.sums.tally.fault == Fault.NEGATIVE_WEIGHT else NOT_FINITE
         )
     if rank:
         rank[0] = ladder.estimate.factor.rank if status < NOT_FINITE else 0
@@ -119,12 +121,12 @@ cdef int orthogonal_values(
     cdef Arena arena = arena_at(workspace)
     cdef Term* terms = <Term*>take(&arena, degree * sizeof(Term) // sizeof(double))
     cdef Panel panel
-    cdef Crew crew
+    cdef Workspace work
     cdef Tally tally
     cdef Py_ssize_t i, j, k, first = 0
     cdef int status = OK
     design.inputs, design.terms = table_of(&panel, x, 1, x_stride, 0), terms
-    equip(&crew, &arena, &design, 1, 0, 1)
+    reserve_workspace(&work, &arena, &design, 1, 0, 1)
     if arena.used + MAX_LANES > n_workspace:
         return SMALL_WORKSPACE
     for k in range(degree):
@@ -137,7 +139,7 @@ cdef int orthogonal_values(
     design.input_scale, design.input_shift = &scale, &shift
     design.scale = design.shift = workspace  # only targets would use these
     memset(&tally, 0, sizeof(Tally))
-    cdef Block block = block_for(&crew, &design, Kind.EXTENDED, 0)
+    cdef Block block = block_for(&work, &design, Kind.EXTENDED, 0)
     while first < n_rows:
         block.rows = subspan(&design.rows, first, block.pitch - MAX_LANES)
         kernels.fill(&design, &block, True, &tally)

@@ -4,13 +4,12 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 
-from .layout cimport Kernels
-from .simd cimport (  # no-cython-lint
+from ..base.simd cimport (  # no-cython-lint
     LANES, N_REGISTERS, v_add, v_add_sums, v_div, v_exponent, v_fma, v_if_less, v_load,
-    v_load_first, v_load_first_floats, v_load_floats, v_mantissa, v_max, v_min, v_mul,
-    v_prefetch, v_prefetch_far, v_product_minus, v_splat, v_sqrt, v_store, v_sub, v_sum,
-    v_transpose, vec,
+    v_load_first, v_load_first_floats, v_load_floats, v_mantissa, v_max, v_min, v_mul, v_prefetch,
+    v_prefetch_far, v_product_minus, v_splat, v_sqrt, v_store, v_sub, v_sum, v_transpose, vec,
 )
+from .table cimport Kernels
 
 include "pairs.pxi"
 include "read.pxi"

@@ -1,7 +1,10 @@
 # Filling a block with rows of Z. Casts, shifts, scales and weights are applied here only.
 
-from .doubledouble cimport Planes, offset
-from .layout cimport Block, Design, Table, Tally
+from ..base.doubledouble cimport Planes, offset
+from ..layout.block cimport Block
+from ..layout.design cimport Design
+from ..layout.panels cimport Panels
+from ..layout.tally cimport Tally
 
 
 cdef inline void map_precisely(
@@ -24,7 +27,7 @@ cdef inline void map_precisely(
 
 
 cdef void map_columns(
-    const Table* table, Planes columns, Affine affine, const Block* block, bint precise,
+    const Panels* table, Planes columns, Affine affine, const Block* block, bint precise,
     bint weighted,
 ) noexcept nogil:
     cdef Py_ssize_t j

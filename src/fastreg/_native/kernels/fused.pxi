@@ -4,11 +4,13 @@
 
 from libc.string cimport memcpy, memset
 
-from .doubledouble cimport offset
-from .layout cimport TILE, Block, Cell, Design, Panel, Table, Tally
-
-cdef enum:
-    RESIDENT_CELLS = 262144  # 2 MB: shorter runs waste the memory bus, longer ones the cache
+from ..base.doubledouble cimport offset
+from ..base.tuning cimport AHEAD_CELLS, RESIDENT_CELLS
+from ..layout.block cimport Block
+from ..layout.design cimport Design
+from ..layout.panels cimport Cell, Panel, Panels
+from ..layout.tally cimport Tally
+from ..layout.triangle cimport TILE
 
 
 # Up to four contiguous runs of cells: columns in Fortran order, rows in C order.
@@ -67,7 +69,7 @@ cdef inline void gradient_across(
     const double* u, double* gradient,
 ) noexcept nogil:
     cdef Py_ssize_t i, a, count = block.rows.count
-    cdef Runs runs = Runs(TILE, n, stride, max(TILE, 1536 // n) * stride, not gradient, shift)
+    cdef Runs runs = Runs(TILE, n, stride, max(TILE, AHEAD_CELLS // n) * stride, not gradient, shift)
     cdef const double* root = block.root.hi
     cdef double* residual = block.spare.hi
     cdef double[4] values, updated
@@ -129,7 +131,7 @@ cdef void fused_gradient(
     cdef Py_ssize_t i, first = design.intercept, p = design.p
     cdef double* slopes = out + first if out else NULL
     cdef Design rest = design[0]
-    rest.inputs, rest.p, rest.q = Table(NULL, 0, 0, False), first, design.q - panel.n_columns
+    rest.inputs, rest.p, rest.q = Panels(NULL, 0, 0, False), first, design.q - panel.n_columns
     rest.scale, rest.shift = design.scale + panel.n_columns, design.shift + panel.n_columns
     block.lead = block.rows.count
     fill(&rest, block, False, tally)

@@ -1,6 +1,8 @@
 # ZᵀZ in float64. Vectors run along the rows, so narrow designs fill them as well as wide ones.
 
-from .layout cimport TILE, Block, Design, diagonal
+from ..layout.block cimport Block
+from ..layout.design cimport Design
+from ..layout.triangle cimport TILE, diagonal
 
 
 cdef inline void tile(

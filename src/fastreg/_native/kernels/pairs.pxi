@@ -1,6 +1,6 @@
 # Double-double arithmetic on vectors.
 
-from .doubledouble cimport Planes, dd
+from ..base.doubledouble cimport Planes, dd
 
 
 cdef struct pair:

@@ -1,6 +1,8 @@
 # Fetching the next block's rows a few lines at a time, while the arithmetic on this one runs.
 
-from .layout cimport Block, Design, Panel, Span, Table
+from ..layout.block cimport Block
+from ..layout.design cimport Design
+from ..layout.panels cimport Panel, Panels, Span
 
 cdef enum:
     LINE = 64  # bytes
@@ -8,7 +10,7 @@ cdef enum:
 
 # A walk over the contiguous runs of [inputs, targets, weights].
 cdef struct Prefetcher:
-    const Table* tables[3]
+    const Panels* tables[3]
     Span rows
     Py_ssize_t table, panel, column
     const char* position

@@ -7,8 +7,9 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy
 
-from .doubledouble cimport Planes, offset, put, renormalise
-from .layout cimport Block, Cell, Panel, Span, Table, row_at
+from ..base.doubledouble cimport Planes, offset, put, renormalise
+from ..layout.block cimport Block
+from ..layout.panels cimport Cell, Panel, Panels, Span, row_at
 
 ctypedef fused real:
     float
@@ -251,7 +252,7 @@ cdef inline bint runs_across(const Panel* panel) noexcept nogil:
 
 
 cdef void read_table(
-    const Table* table, const Block* block, Affine affine, Planes out, bint with_lo
+    const Panels* table, const Block* block, Affine affine, Planes out, bint with_lo
 ) noexcept nogil:
     """Write affine(table) to out.hi. With `with_lo`, the map must be the identity, and out.lo
     gets what float64 cannot hold."""

@@ -1,9 +1,12 @@
-# Deciding which rows count: weights, missing cells and offences.
+# Deciding which rows count: weights, missing cells and faults.
 
 from libc.math cimport INFINITY, isinf, isnan, log
 
-from .doubledouble cimport Planes, offset
-from .layout cimport Block, Design, Offence, Table, Tally, row_at
+from ..base.doubledouble cimport Planes, offset
+from ..layout.block cimport Block
+from ..layout.design cimport Design
+from ..layout.panels cimport Panels, row_at
+from ..layout.tally cimport Fault, Tally
 
 
 cdef inline Planes raw_targets(const Design* design, const Block* block) noexcept nogil:
@@ -42,9 +45,9 @@ cdef void read_weights(const Design* design, Block* block) noexcept nogil:
         block.n_ones = n
 
 
-cdef inline void report(Tally* tally, Offence offence, Py_ssize_t row, Py_ssize_t j) noexcept nogil:
-    if not tally.offence:
-        tally.offence, tally.row, tally.column = offence, row, j
+cdef inline void report(Tally* tally, Fault fault, Py_ssize_t row, Py_ssize_t j) noexcept nogil:
+    if not tally.fault:
+        tally.fault, tally.row, tally.column = fault, row, j
 
 
 cdef void leave_out(const Design* design, Block* block, Py_ssize_t i, Tally* tally) noexcept nogil:
@@ -56,20 +59,20 @@ cdef void leave_out(const Design* design, Block* block, Py_ssize_t i, Tally* tal
     for j in range(n_inputs + k + 1):
         column = raw_column(design, block, j)
         if isinf(column.hi[i]):
-            report(tally, Offence.INFINITE, row, j)
+            report(tally, Fault.INFINITE, row, j)
         elif isnan(column.hi[i]):
             first_gap = first_gap if n_gaps else j
             n_gaps += 1
         column.hi[i] = column.lo[i] = 0
     block.n_ones = 0
     if weight < 0:
-        report(tally, Offence.NEGATIVE_WEIGHT, row, n_inputs + k)
+        report(tally, Fault.NEGATIVE_WEIGHT, row, n_inputs + k)
     elif n_gaps and weight != 0:
         tally.n_dropped += 1
         if not design.drop:
-            report(tally, Offence.MISSING, row, first_gap)
+            report(tally, Fault.MISSING, row, first_gap)
         elif first_gap >= n_inputs and n_gaps < k and weight > 0:
-            report(tally, Offence.UNEVEN_GAPS, row, first_gap)
+            report(tally, Fault.UNEVEN_GAPS, row, first_gap)
 
 
 cdef Py_ssize_t screen(const Design* design, Block* block, Tally* tally) noexcept nogil:
@@ -100,7 +103,7 @@ cdef Py_ssize_t screen(const Design* design, Block* block, Tally* tally) noexcep
     return n_left
 
 
-cdef inline const char* upcoming_cells(const Table* table, const Block* block) noexcept nogil:
+cdef inline const char* upcoming_cells(const Panels* table, const Block* block) noexcept nogil:
     if not (block.lead and table.n_panels):
         return <const char*>block.root.hi
     return table.panels.data + (block.rows.first + block.lead) * table.panels.row_stride

@@ -1,8 +1,10 @@
 # The columns of a nonlinear basis. Every term is linear in the constant column, so starting
 # from √weight weights them all.
 
-from .doubledouble cimport Planes, offset
-from .layout cimport Block, Design, Operation, Term
+from ..base.doubledouble cimport Planes, offset
+from ..layout.block cimport Block
+from ..layout.design cimport Design
+from ..layout.terms cimport Operation, Term
 
 
 cdef void recur(const Term* term, const double* t, const Block* block, double* out) noexcept nogil:
@@ -36,13 +38,13 @@ cdef void precise_term(const Term* term, Planes t, const Block* block, Planes ou
     cdef pair centre = minus(term.centre), drag = minus(term.drag), gain = pair_splat(term.gain)
     cdef pair distance, value
     cdef int operation = term.operation
-    cdef bint dragged = term.drag.hi != 0, amplified = term.gain.hi != 1 or term.gain.lo != 0
+    cdef bint has_beta = term.drag.hi != 0, amplified = term.gain.hi != 1 or term.gain.lo != 0
     cdef Py_ssize_t i, n_rows = block.n_rows
     for i from 0 <= i < n_rows by LANES:
         distance, value = pair_add(pair_load(t, i), centre), pair_load(parent, i)
         if operation == Operation.RECUR:
             value = pair_mul(distance, value)
-            if dragged:
+            if has_beta:
                 value = pair_add(value, pair_mul(drag, pair_load(grandparent, i)))
             value = tidy(pair_mul(value, gain) if amplified else value)
         else:

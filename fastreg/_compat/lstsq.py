@@ -1,0 +1,220 @@
+"""`lstsq`, a drop-in for NumPy's."""
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from .._data.arrays import as_array, index_of, refuse_lazy
+from .._data.positional import check_order, split_gaps
+from .._native.compat.dropin import needs_no_comparison, solve_by_svd, solve_tall
+from .._native.rows.basis import LINEAR, MAX_COLUMNS
+from .._native.rows.columns import Columns, Rows
+from .._native.solve.solver import solve
+from .._support.types import Data, Matrix
+from .contract import (
+    EPSILON,
+    SINGLE_EPSILON,
+    Answer,
+    Problem,
+    clear_share,
+    is_preferred,
+    original_answer,
+    stands_alone,
+    svd_rounding,
+)
+from .proposal import Proposal, least_norm, propose, propose_for
+
+SINGLE_KINDS = frozenset(("ff", "fF", "Ff", "FF"))
+FLOAT64 = np.dtype(np.float64)
+_RANKS = tuple(np.arange(256, dtype=np.intc))  # making a NumPy scalar takes 0.2 µs
+
+
+def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix, np.intc, Matrix]:
+    """Return the least-squares solution of ``a @ x = b``, as `numpy.linalg.lstsq` does.
+
+    Parameters
+    ----------
+    a : array_like
+        Shape (m, n), real or complex.
+    b : array_like
+        Shape (m,) or (m, k).
+    rcond : float, optional
+        Singular values up to `rcond` times the largest count as zero, as in NumPy. By default the
+        answer never fits materially worse than NumPy's, and departs from it where units or
+        offsets have misled NumPy.
+
+    Returns
+    -------
+    x : ndarray
+        The solution; the one of least norm if there are many.
+    residuals : ndarray
+        Each target's sum of squared residuals; empty if rank < n or m ≤ n.
+    rank : int
+    s : ndarray
+        The singular values of `a`.
+
+    Raises
+    ------
+    LinAlgError
+        For mismatched shapes, and for NaN, infinite or masked cells. In a 2-D `b`, a NaN only
+        makes that target's results NaN.
+    """
+    if type(a) is type(b) is np.ndarray and a.dtype is b.dtype is FLOAT64:
+        matrix, rhs, kinds = a, b, "dd"
+    else:
+        check_order(a=a, b=b)
+        matrix, rhs = _operand(a, "a"), _operand(b, "b")
+        kinds = matrix.dtype.char + rhs.dtype.char
+    if matrix.ndim != 2 or not 1 <= rhs.ndim <= 2:
+        wrong = rhs if matrix.ndim == 2 else matrix
+        raise LinAlgError(f"{wrong.ndim}-dimensional array given. Array must be two-dimensional")
+    m, n = matrix.shape
+    if len(rhs) != m:
+        raise LinAlgError(f"Incompatible dimensions: a has {m} rows but b has {len(rhs)}")
+
+    single = kinds in SINGLE_KINDS
+    cutoff = EPSILON * (m if m > n else n) if rcond is None else rcond
+    cutoff = cutoff if 0 < cutoff < 1 else EPSILON / 2  # as LAPACK reads it
+    try:
+        if not (matrix.size and rhs.size):
+            x, rss, rank, s = _empty(matrix, rhs, rcond)
+        elif m < n or n > MAX_COLUMNS or "D" in kinds or "F" in kinds:
+            x, rss, rank, s = _by_lapack(matrix, rhs, cutoff, rcond is not None, single)
+        else:
+            x, rss, rank, s = _by_ladder(matrix, rhs, cutoff, rcond is not None, single)
+    except ValueError:
+        if not (split := split_gaps(rhs)):
+            _refuse_non_finite(matrix, rhs)
+            raise
+        x, rss, found, s = lstsq(matrix, split[0], rcond)
+        x, rss, rank = split[1](x), split[1](rss), int(found)
+    if rank < n or m <= n:
+        rss = rss[:0]
+    if single:
+        x, rss, s = _as_single(x), rss.astype(np.float32), s.astype(np.float32)
+    if type(b) is not np.ndarray and isinstance(b, np.matrix):
+        x, rss = b.__array_wrap__(x), b.__array_wrap__(rss)
+    return x, rss, _RANKS[rank] if rank < 256 else np.intc(rank), s
+
+
+def _operand(values: Data, label: str) -> Matrix:
+    refuse_lazy(values, label)
+    if np.ma.is_masked(values):
+        raise LinAlgError(
+            f"{label} is masked at row {np.argwhere(values.mask)[0, 0]}; drop that row"
+        )
+    if index_of(values) is not None and values.ndim == 2:  # bool beside float would make objects
+        types = set(values.dtypes)
+        if types and all(isinstance(t, np.dtype) and t.kind in "biufc" for t in types):
+            values = values.to_numpy(np.result_type(*types))
+    array = values if type(values) is np.ndarray else None
+    if array is None or array.dtype.kind not in "biufc":
+        is_complex = np.iscomplexobj(values)
+        array, mask, _ = (np.asarray(values), None, None) if is_complex else as_array(values, label)
+        if mask is not None:
+            return _operand(np.ma.masked_array(array, mask), label)
+    if array.dtype.char in "egGmM":
+        raise TypeError(f"array type {array.dtype.name} is unsupported in linalg")
+    return array
+
+
+def _refuse_non_finite(a: Matrix, b: Matrix) -> None:
+    for label, array in (("a", a), ("b", b)):
+        for index in np.argwhere(~np.isfinite(array))[:1]:
+            kind = "NaN" if np.isnan(array[tuple(index)]) else "infinite"
+            column = f", column {index[1]}" if len(index) > 1 else ""
+            raise LinAlgError(f"{label} is {kind} at row {index[0]}{column}; drop or fill that row")
+
+
+def _as_single(x: Matrix) -> Matrix:
+    return x.astype(np.complex64 if x.dtype.kind == "c" else np.float32)
+
+
+def _empty(a: Matrix, b: Matrix, rcond: float | None) -> Answer:
+    _refuse_non_finite(a, b)
+    dtype = np.result_type(a, b, np.float64)
+    x = np.zeros((a.shape[1], *b.shape[1:]), dtype)
+    rss = np.atleast_1d((abs(b.astype(dtype)) ** 2).sum(axis=0))
+    if not a.size:
+        return Answer(x, rss, 0, np.empty(0))
+    _, _, rank, s = lstsq(a, np.zeros(len(a)), rcond)
+    return Answer(x, rss, int(rank), s)
+
+
+def _rounding(a: Matrix) -> float:
+    return SINGLE_EPSILON if a.dtype.char in "fF" else EPSILON
+
+
+def _better(ours: Proposal, numpys: Answer, problem: Problem, single: bool) -> Answer:
+    if single:
+        with np.errstate(over="ignore"):
+            ours = ours._replace(x=_as_single(ours.x))
+            numpys = numpys._replace(x=_as_single(numpys.x))
+    if is_preferred(ours, numpys, problem, SINGLE_EPSILON if single else EPSILON):
+        return Answer(ours.x, ours.rss, ours.rank, numpys.singular)
+    return numpys
+
+
+def _by_ladder(
+    a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool
+) -> tuple[Matrix, Matrix, int, Matrix]:
+    """Tall, real problems. `single` says that x will be rounded to single precision."""
+    try:
+        rows, solution, x, rss, s, least_share = solve_tall(a, b, explicit)
+    except LinAlgError:
+        return _by_lapack(a, b, cutoff, explicit, single)
+    rank = solution.rank
+    numpy_keeps_them = least_share > (cutoff + svd_rounding(len(a)) if explicit else cutoff)
+    if numpy_keeps_them and rank == len(s):
+        return x, rss, rank, s
+    coef = x.reshape(len(s), -1)
+    epsilon = SINGLE_EPSILON if single else EPSILON
+    if (numpy_keeps_them or not explicit) and needs_no_comparison(solution, cutoff, epsilon):
+        return least_norm(solution, coef, 0).reshape(x.shape), rss, rank, s
+    problem, numpys = original_answer(
+        solution,
+        0,
+        cutoff,
+        lambda: solution if explicit else solve(rows, LINEAR[0], "qr", True, policy="literal"),
+        lambda: Problem(a, b.reshape(len(b), -1), len(b)),
+    )
+    if explicit and rank == numpys.rank == len(s):
+        return x, rss, rank, s
+    answer = numpys if explicit else _better(propose(solution, coef, 0), numpys, problem, single)
+    return answer.x.reshape(x.shape), *answer[1:]
+
+
+def _by_lapack(
+    a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool
+) -> tuple[Matrix, Matrix, int, Matrix]:
+    """Wide, complex and large, nearly singular problems start from NumPy's own method."""
+    if (found := solve_by_svd(a, b, cutoff)) is None:
+        raise ValueError("a cell is not finite")
+    x, rss, rank, s = found
+    (m, n), is_complex = a.shape, x.dtype.kind == "c"
+    is_promised = m >= n and not is_complex  # more than LAPACK's accuracy
+    if not is_promised and rank == len(s) and s.item(-1) > clear_share(_rounding(a)) * s.item(0):
+        return found
+    if (explicit and rank < n) or len(s) * (1 + is_complex) > MAX_COLUMNS:
+        return found
+    numpys, problem = Answer(x.reshape(n, -1), rss, rank, s), Problem(a, b.reshape(m, -1), m)
+    if stands_alone(problem, numpys, cutoff, _rounding(a)):
+        return found
+    matrix, rhs = _as_real(a, problem.b) if is_complex else (a, problem.b)
+    rows = Rows(Columns("a", (matrix,)), Columns("b", (rhs,)), None, False)
+    ours = propose_for(rows, False, "qr" if is_promised else "auto")  # Cholesky has failed
+    if is_complex:
+        ours = ours._replace(x=ours.x[::2] + 1j * ours.x[1::2], rank=(ours.rank + 1) // 2)
+    if explicit and ours.rank < n:
+        return found
+    answer = _better(ours, numpys, problem, single)
+    return answer.x.reshape(x.shape), *answer[1:]
+
+
+def _as_real(a: Matrix, b: Matrix) -> tuple[Matrix, Matrix]:
+    """A complex problem, with each cell of a as a real 2 × 2 block."""
+    m, n = a.shape
+    blocks = np.empty((2, m, n, 2), a.real.dtype if a.dtype.kind in "fc" else np.float64)
+    blocks[0, ..., 0] = blocks[1, ..., 1] = a.real
+    blocks[0, ..., 1] = blocks[1, ..., 0] = a.imag
+    blocks[0, ..., 1] *= -1
+    return blocks.reshape(2 * m, 2 * n), np.concatenate([b.real, b.imag])

@@ -1,0 +1,133 @@
+"""The coefficients of `LinearRegression`, under the drop-ins' contract with scikit-learn's."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.inputs import as_floats
+from .._native.apply.rowwise import survey
+from .._native.compat.dropin import needs_no_comparison
+from .._native.rows.basis import LINEAR, MAX_COLUMNS
+from .._native.rows.columns import Columns, Rows
+from .._native.solve.solver import Solution, solve
+from .._native.solve.stored_gram import StoredGram
+from .._support.types import Array
+from .contract import (
+    EPSILON,
+    Answer,
+    Problem,
+    clear_share,
+    is_preferred,
+    original_answer,
+    stands_alone,
+)
+from .proposal import least_norm, propose, propose_for
+
+
+class Regression(NamedTuple):
+    slopes: Array  # (n, k)
+    intercepts: Array  # k; zeros if none is fitted
+    rank: int  # of the centred X
+
+
+def _through_means(slopes: Array, rank: int, means: Array) -> Regression:
+    """The plane with these slopes through the means of [X, y]."""
+    n = len(slopes)
+    return Regression(slopes, means[n:] - np.einsum("i,ij", means[:n], slopes), rank)
+
+
+def _centred(rows: Rows, intercept: bool) -> tuple[Problem, Array]:
+    """A weighted copy of the data, as scikit-learn hands it to LAPACK, and its means."""
+    data, n = np.hstack([as_floats(rows.inputs), as_floats(rows.targets)]), rows.inputs.n_columns
+    weights = np.ones(len(data)) if rows.weights is None else as_floats(rows.weights)[:, 0]
+    data, weights = data[weights > 0], weights[weights > 0]
+    means = np.zeros(data.shape[1])
+    roots = np.sqrt(weights)
+    root_of_total = np.hypot.reduce(roots)
+    for _ in range(2 * intercept):  # the second time removes the first's rounding
+        step = np.einsum("i,ij", (roots / root_of_total) ** 2, data)
+        data -= step
+        means += step
+    data *= roots[:, None]
+    offsets = abs(means[:n]) * root_of_total
+    return Problem(data[:, :n], data[:, n:], len(data) - intercept, offsets), means
+
+
+def _settled(
+    solution: Solution,
+    coef: Array,
+    intercept: bool,
+    tol: float,
+    original: Callable[[], tuple[Problem, Answer]],
+    inputs: Columns | StoredGram,
+) -> Regression:
+    """The regression of a solved problem that has these coefficients."""
+    first, coef = int(intercept), coef.reshape(len(coef), -1)
+    if needs_no_comparison(solution, tol, EPSILON):
+        if not solution.deficient:
+            return Regression(coef[first:], coef[0] * first, solution.rank - first)
+        slopes, rank = least_norm(solution, coef, first), solution.rank - first
+    else:
+        ours, (problem, theirs) = propose(solution, coef, first), original()
+        epsilon = inputs.epsilons[: len(ours.x)].max()
+        slopes, _, rank, *_ = ours if is_preferred(ours, theirs, problem, epsilon) else theirs
+    if np.array_equal(slopes, coef[first:]):
+        return Regression(slopes, coef[0] * first, rank)
+    sums = np.append(solution.factor[0], solution.effects[0])
+    means = (sums / sums[0] + solution.shift) / solution.scale if intercept else 0 * sums
+    return _through_means(slopes, rank, means[first:])
+
+
+def from_rows(
+    rows: Rows, solution: Solution, coef: Array, intercept: bool, tol: float
+) -> Regression:
+    def original() -> tuple[Problem, Answer]:
+        return original_answer(
+            solution,
+            intercept,
+            tol,
+            lambda: solve(rows, LINEAR[intercept], "qr", factor_only=True, policy="literal"),
+            lambda: _centred(rows, intercept)[0],
+        )
+
+    return _settled(solution, coef, intercept, tol, original, rows.inputs)
+
+
+def from_summary(
+    summary: StoredGram, solution: Solution, coef: Array, intercept: bool, tol: float
+) -> Regression:
+    def original() -> tuple[Problem, Answer]:
+        return original_answer(
+            solution, intercept, tol, lambda: summary.solve(policy="literal"), None
+        )
+
+    return _settled(solution, coef, intercept, tol, original, summary)
+
+
+def regress(rows: Rows, intercept: bool, tol: float) -> Regression:
+    solution = solve(rows, LINEAR[intercept], policy="steadiest")
+    return from_rows(
+        rows, solution, solution.report(LINEAR[intercept], False, False)[0], intercept, tol
+    )
+
+
+def from_svd(rows: Rows, intercept: bool, tol: float) -> tuple[Regression, Array]:
+    """From scikit-learn's own method, which forms no p × p matrix for far more columns than rows.
+    Also returns the singular values."""
+    survey(rows)
+    problem, means = _centred(rows, intercept)
+    original, epsilon = problem.truncated(tol), rows.inputs.epsilons.max()
+    x, rank = original.x, min(original.rank, problem.n_free)
+    singular = original.singular
+    is_clear = (
+        0 < rank == problem.n_free and singular[rank - 1] >= clear_share(epsilon) * singular[0]
+    )
+    if not (
+        is_clear or len(singular) > MAX_COLUMNS or stands_alone(problem, original, tol, epsilon)
+    ):
+        ours = propose_for(rows, intercept)
+        if is_preferred(ours, original, problem, epsilon):
+            x, rank = ours.x, ours.rank
+    singular[problem.n_free :] = 0  # centring leaves only rounding there
+    return _through_means(x, rank, means), singular

@@ -1,0 +1,95 @@
+"""The input rules, the same for every entry point: anything array-like becomes `Columns`."""
+
+from collections.abc import Iterable
+from itertools import zip_longest
+from math import prod
+
+import numpy as np
+
+from .._native.apply.rowwise import Evaluator
+from .._native.rows.basis import LINEAR
+from .._native.rows.columns import Columns, Rows, view
+from .._support.options import drops
+from .._support.types import Array, Data, Matrix
+from .arrays import library_of, typed, untyped
+
+
+def is_frame(values: Data) -> bool:
+    return not library_of(values).isdisjoint(("pandas", "polars", "pyarrow"))
+
+
+def _convert(values: Data, label: str, names: tuple[str, ...] | None = None) -> Columns:
+    if isinstance(values, Columns):
+        return values
+    if is_frame(values):
+        from .._data.frames import from_frame
+
+        return from_frame(values, label, names)
+    cells = untyped(values, label)
+    if cells.ndim == 2 and cells.dtype.kind == "O" and cells.shape[1] > 1:  # a type for each column
+        arrays, masks, clocks = zip(*(typed(column, label) for column in cells.T), strict=True)
+    else:
+        array, mask, clock = typed(cells, label)
+        if array.ndim not in (1, 2):
+            raise ValueError(f"{label} must have one or two dimensions, not shape {array.shape}")
+        arrays, masks, clocks = (array,), (mask,), (clock,) * prod(array.shape[1:])
+    columns = Columns(label, arrays, masks)
+    columns.clocks = clocks if any(clocks) else None
+    return columns
+
+
+def as_columns(values: Data, label: str, names: tuple[str, ...] | None = None) -> Columns:
+    """Describe one argument, in place where possible. `names` picks a frame's columns."""
+    return view(values, label) or _convert(values, label, names)
+
+
+def as_floats(columns: Columns, origin: float | Array = 0.0, unit: float = 1.0) -> Array:
+    """A float64 copy of (columns − origin) / unit, with times in seconds and NaN for gaps.
+
+    The unit must be a power of two.
+    """
+    n = columns.n_columns
+    evaluator = Evaluator(LINEAR[0], np.full(n, 1 / unit), np.full(n, origin / unit))
+    return evaluator.terms(Rows(columns, None, None, True), n)
+
+
+def select(columns: Columns, chosen: Iterable[int]) -> Columns:
+    """These of the columns, in place."""
+    vectors: list[tuple[Matrix, Matrix | None]] = []
+    for array, mask in zip_longest(columns.arrays, columns.masks or ()):
+        gaps = () if mask is None else mask.reshape(len(mask), -1).T
+        vectors += zip_longest(array.reshape(len(array), -1).T, gaps)
+    arrays, masks = zip(*(vectors[j] for j in chosen), strict=True)
+    return Columns(columns.label, arrays, masks)
+
+
+def rows_at(rows: Rows, chosen: Matrix) -> Rows:
+    """A copy of these rows, which have no gaps."""
+    inputs, targets, weights = (
+        columns and Columns(columns.label, tuple(array[chosen] for array in columns.arrays))
+        for columns in (rows.inputs, rows.targets, rows.weights)
+    )
+    assert inputs is not None
+    return Rows(inputs, targets, weights, False)
+
+
+def observe(X: Data, y: Data, weights: Data, missing: str, label: str = "X") -> Rows:
+    """Describe the data of a fit."""
+    return Rows(
+        view(X, label) or _convert(X, label),
+        view(y, "y") or _convert(y, "y"),
+        None if weights is None else as_columns(weights, "weights"),
+        missing != "raise" and drops(missing),
+    )
+
+
+def check_one_variable(rows: Rows) -> None:
+    if rows.inputs.n_columns != 1:
+        raise ValueError(f"x must be one variable, but it has {rows.inputs.n_columns} columns")
+
+
+def count_terms(rows: Rows, intercept: bool) -> int:
+    """The size of a linear model, which must not be empty."""
+    if not (rows.inputs.n_columns or intercept):
+        raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
+    return rows.inputs.n_columns + bool(intercept)

@@ -1,0 +1,1 @@
+"""A solution at new rows."""

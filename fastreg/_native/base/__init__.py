@@ -1,0 +1,1 @@
+"""Vectors, double-double arithmetic, memory, threads, BLAS and tuning."""

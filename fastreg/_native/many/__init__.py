@@ -1,0 +1,1 @@
+"""Stacks, groups and windows."""

@@ -1,0 +1,1 @@
+"""The user's columns, a basis, and passes over the rows."""

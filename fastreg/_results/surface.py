@@ -1,0 +1,64 @@
+"""The stationary point of a second-order surface."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._native.rows.basis import Basis
+from .._support.linalg import eigh, product
+from .._support.types import Array
+from .inference import row_norms
+from .model import Model
+
+
+@dataclass(frozen=True)
+class StationaryPoint:
+    """Where a second-order surface is level.
+
+    Attributes
+    ----------
+    location : ndarray
+        One coordinate for each input, with times in seconds. On a level ridge it is the point
+        nearest the middle of the data. A rising ridge has no such point, and gives NaN.
+    value : float
+        The fitted value there.
+    kind : {"maximum", "minimum", "saddle", "ridge"}
+        A ridge has no curvature in some direction, to within the data's rounding.
+    """
+
+    __module__ = "fastreg"
+
+    location: Array
+    value: float
+    kind: str
+
+
+def stationary_point(model: Model, domain: Array, target: int, epsilons: Array) -> StationaryPoint:
+    """Solve Hu = −g in coded units u, where the data spans −1 to 1 whatever the user's units."""
+    basis, n = model.basis, domain.shape[1]
+    expansion, _ = Basis(basis.intercept, basis.terms, np.ones(n), np.zeros(n)).expansion(True)
+    powers = product(expansion, model.coef[0, target])  # of 1, t and the products of t
+    radius = (domain[1] / 2 - domain[0] / 2) * basis.input_scale
+    hessian = np.zeros((n, n))
+    hessian[np.triu_indices(n)] = powers[n + 1 :]
+    hessian = (hessian + hessian.T) * np.outer(radius, radius)
+    curvatures, axes = eigh(hessian)
+    slopes = product(axes.T, powers[1 : n + 1] * radius)
+
+    # What rounding y, or x, can do to a coefficient.
+    x_rounding = (epsilons[:n] * (1 + abs(basis.input_shift) / radius)).max()
+    noise = row_norms(model.inverse.ravel()) * (
+        max(4 * epsilons[n + target], 1e-15) * model.solution.sizes[model.p + target]
+        + max(4 * x_rounding, 1e-13) * row_norms(model.solution.effects[:, target])
+    )
+    flat = abs(curvatures) <= noise
+    steps = np.divide(
+        -slopes, curvatures, out=np.where(abs(slopes) > noise, np.nan, 0), where=~flat
+    )
+    kind = "maximum" if curvatures[-1] < 0 else "minimum" if curvatures[0] > 0 else "saddle"
+    value = powers[0] + model.target_shift[target] + product(slopes, steps) / 2
+    return StationaryPoint(
+        (product(axes, steps) * radius + basis.input_shift) / basis.input_scale,
+        float(value * model.target_unit[target]),
+        "ridge" if flat.any() else kind,
+    )

@@ -1,0 +1,1 @@
+"""Types, options, warnings, stored state and BLAS calls."""

@@ -1,0 +1,18 @@
+"""Every call that the Python layer makes into BLAS or LAPACK, each under the library's lock."""
+
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+from .._native.base.blas import locked
+
+product = partial(locked, np.matmul)
+solve_square = partial(locked, np.linalg.solve)
+inverse_of = partial(locked, np.linalg.inv)
+eigh = partial(locked, np.linalg.eigh)
+svd = partial(locked, np.linalg.svd)
+singular_values = partial(locked, np.linalg.svdvals)
+condition = partial(locked, np.linalg.cond)
+triangle_of = partial(locked, np.linalg.qr, mode="r")
+pivoted_qr = partial(locked, scipy.linalg.qr, mode="r", pivoting=True, overwrite_a=True)

@@ -1,0 +1,144 @@
+"""A pool of native threads for GIL-free tasks.
+
+The workers never touch Python, so the pool works at interpreter exit, and needs only a reset
+after fork. It serves one caller at a time; any other runs its tasks itself.
+"""
+
+import os
+from contextvars import ContextVar
+
+from cpython.pythread cimport (
+    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock, PyThread_type_lock,
+)
+
+from .tuning cimport SPINS, WORK_BETWEEN_LOOKS
+
+
+cdef extern from "Python.h":
+    int PyErr_CheckSignals()  # declared not to raise, so that the exception stays pending
+
+cdef extern from "pythread.h" nogil:
+    PyThread_type_lock PyThread_allocate_lock()
+    unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
+    const unsigned long PYTHREAD_INVALID_THREAD_ID
+
+cdef enum:
+    MAX_THREADS = 256
+
+
+cdef struct Worker:
+    PyThread_type_lock start
+    PyThread_type_lock finish
+    int thread
+
+
+cdef struct Pool:
+    PyThread_type_lock owner
+    PyThread_type_lock queue
+    Worker workers[MAX_THREADS]
+    int n_workers
+    Task task
+    void* job
+    Py_ssize_t next_task
+    Py_ssize_t n_tasks
+
+
+cdef Pool pool
+
+
+def default_threads():
+    """The CPUs available, capped by FASTREG_NUM_THREADS or else OMP_NUM_THREADS."""
+    n_cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    for name in ("FASTREG_NUM_THREADS", "OMP_NUM_THREADS"):
+        cap = os.environ.get(name, "").partition(",")[0].strip()
+        if cap.isdecimal() and int(cap) > 0:
+            return min(n_cpus or 1, int(cap))
+    return n_cpus or 1
+
+
+limit = ContextVar("fastreg.threads", default=default_threads())
+
+
+cdef int thread_limit() except -1:
+    return min(limit.get(), MAX_THREADS)
+
+
+def reset():
+    pool.n_workers = 0
+    pool.owner = PyThread_allocate_lock()
+    pool.queue = PyThread_allocate_lock()
+    if not (pool.owner and pool.queue):
+        raise MemoryError
+
+
+reset()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=reset)
+
+
+cdef bint interrupted(Watch* watch, int thread, double cost) noexcept nogil:
+    if thread == 0 and watch.enabled and not watch.raised:
+        watch.since_look[7] += cost
+        if watch.since_look[7] > WORK_BETWEEN_LOOKS:
+            watch.since_look[7] = 0
+            with gil:
+                watch.raised = PyErr_CheckSignals() < 0
+    return watch.raised
+
+
+cdef void wait_for(PyThread_type_lock lock) noexcept nogil:
+    for _ in range(SPINS):
+        if PyThread_acquire_lock(lock, NOWAIT_LOCK):
+            return
+    PyThread_acquire_lock(lock, WAIT_LOCK)
+
+
+cdef void drain(int thread) noexcept nogil:
+    cdef Py_ssize_t index
+    while True:
+        wait_for(pool.queue)
+        index = pool.next_task
+        pool.next_task += 1
+        PyThread_release_lock(pool.queue)
+        if index >= pool.n_tasks:
+            return
+        pool.task(pool.job, index, thread)
+
+
+cdef void serve(void* argument) noexcept nogil:
+    cdef Worker* worker = <Worker*>argument
+    while True:
+        wait_for(worker.start)
+        drain(worker.thread)
+        PyThread_release_lock(worker.finish)
+
+
+cdef bint start_worker() noexcept nogil:
+    cdef Worker* worker = &pool.workers[pool.n_workers]
+    worker[0] = Worker(PyThread_allocate_lock(), PyThread_allocate_lock(), pool.n_workers + 1)
+    if not (worker.start and worker.finish):
+        return False
+    PyThread_acquire_lock(worker.start, WAIT_LOCK)
+    PyThread_acquire_lock(worker.finish, WAIT_LOCK)
+    return PyThread_start_new_thread(serve, worker) != PYTHREAD_INVALID_THREAD_ID
+
+
+cdef void run_tasks(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noexcept nogil:
+    """Call task(job, index, thread) for each index below n_tasks. The caller is thread 0."""
+    cdef Py_ssize_t i, n_helpers = min(n_threads, n_tasks) - 1
+    if n_helpers < 1 or not PyThread_acquire_lock(pool.owner, NOWAIT_LOCK):
+        for i in range(n_tasks):
+            task(job, i, 0)
+        return
+    while pool.n_workers < n_helpers and start_worker():
+        pool.n_workers += 1
+    n_helpers = min(n_helpers, pool.n_workers)
+    pool.task, pool.job, pool.next_task, pool.n_tasks = task, job, 0, n_tasks
+    for i in range(n_helpers):
+        PyThread_release_lock(pool.workers[i].start)
+    drain(0)
+    for i in range(n_helpers):
+        # Take back a call that has not been answered, rather than wait for its thread to wake.
+        if not PyThread_acquire_lock(pool.workers[i].start, NOWAIT_LOCK):
+            wait_for(pool.workers[i].finish)
+    PyThread_release_lock(pool.owner)

@@ -1,0 +1,39 @@
+# The vector operations of simd.h. Loads and stores need no alignment.
+
+
+cdef extern from "simd.h" nogil:
+    ctypedef struct vec:
+        pass
+
+    enum:
+        LANES
+        N_REGISTERS
+
+    vec v_load(const double* cells)
+    vec v_load_floats(const float* cells)
+    # The first n cells, 1 ≤ n ≤ LANES, then zeros; the rest are not touched.
+    vec v_load_first(const double* cells, Py_ssize_t n)
+    vec v_load_first_floats(const float* cells, Py_ssize_t n)
+    void v_store(double* cells, vec a)
+    void v_prefetch(const void* address)  # into the first-level cache
+    void v_prefetch_far(const void* address)  # into the second
+    vec v_splat(double value)
+
+    vec v_add(vec a, vec b)
+    vec v_sub(vec a, vec b)
+    vec v_mul(vec a, vec b)
+    vec v_div(vec a, vec b)
+    vec v_sqrt(vec a)
+    vec v_min(vec a, vec b)
+    vec v_max(vec a, vec b)
+    vec v_fma(vec a, vec b, vec c)  # a·b + c, fused where the hardware can
+    vec v_product_minus(vec a, vec b, vec c)  # a·b − c with the product exact, for c ≈ a·b
+    vec v_if_less(vec a, vec b, vec x, vec y)  # x if a < b else y
+    vec v_mantissa(vec a)  # a = mantissa · 2^exponent, for positive normal a
+    vec v_exponent(vec a)
+
+    double v_sum(vec a)
+    void v_add_sums(double* out, vec a, vec b, vec c, vec d)  # out[0:4] += their lane sums
+    void v_transpose(vec* rows)  # LANES × LANES, in place
+
+    int cpu_level()

@@ -1,0 +1,54 @@
+# Every constant that trades one cost against another. Tolerances stand beside their algorithms.
+
+cdef enum:
+    # Blocks and chunks. They fix the order of the sums, and so the last bits.
+    STRIP_ROWS = 32  # a block holds whole strips of four vectors
+    L1_CELLS = 4096  # 32 KB, the smallest first-level cache in common use
+    L2_CELLS = 131072  # 1 MB
+    WIDE_ROWS = 1024  # enough for dsyrk to reach its rate
+    IN_PLACE_ROWS = 1024  # nothing is packed, so long runs cost no cache
+    RESIDENT_CELLS = 262144  # 2 MB of columns: shorter runs waste the bus, longer ones the cache
+    CHUNK_BLOCKS = 16  # float64 sums of this many blocks lose about two bits
+    WINDOW_CHUNK = 32  # rows whose running sums are held at once: one strip
+
+    # The measured crossovers from our kernels to BLAS and LAPACK, in terms
+    BLAS_TERMS_AVX512 = 1200
+    BLAS_TERMS_AVX2 = 300
+    BLAS_TERMS_BASELINE = 64
+    LAPACK_TERMS = 512  # from here the factor outgrows the cache, and blocking pays
+    SMALL_SPECTRUM = 16  # up to here LAPACK's SVD is mostly overhead
+
+    # Threads
+    THREADED_CELLS = 131072  # smaller inputs finish before a second thread wakes
+    TASK_CELLS = 65536  # about 20 µs, against 0.1 µs to claim a task
+    BATCH_TASK_CELLS = 16384  # about 50 µs of small fits
+    WINDOW_TASK_ROWS = 1024  # about 300 µs, against one more sum of a segment for each task
+    SLOT_CELLS = 400000  # 3 MB for the chunks that wait to be merged
+    SPINS = 20000  # tries before sleeping: tens of microseconds, about the cost of waking up
+    HOLD_GIL = 16384  # cells, up to which releasing the GIL costs more than it gives
+    UNTHREADED_BLAS_CELLS = 1024  # OpenBLAS starts no threads for so few, so they need no lock
+    WORK_BETWEEN_LOOKS = 500000000  # for Ctrl-C: 20 to 200 ms; taking the GIL can cost 5 ms
+
+    # Prefetching
+    LIGHT_COST = 10  # operations a cell, below which the arithmetic is too brief to hide a fetch
+    AHEAD_CELLS = 1536  # 12 KB of rows in flight cover the memory's latency
+    LAYER_BYTES = 16384  # a larger layer of a stack would push its predecessor out of the cache
+
+    # Small problems
+    ALWAYS_REFINED = 2000  # design entries, up to which refining costs microseconds
+    FEW_ROWS = 256  # of a stream: a double-double pass over them costs less than a merge
+    HELD_AT_ONCE = 32  # rows of an update that is held back; any block has room for them
+
+    # The knot search, where more of each buys a slightly surer optimum with time
+    EXACT_PAIRS = 4096  # points, up to which two knots are proved optimal, at quadratic cost
+    WHOLE_GRID = 300  # points, up to which the grid has every cut
+    CUTS_PER_KNOT = 48  # of a coarser grid
+    LARGEST_GRID = 400  # the programme is quadratic in the cuts
+    BEAM = 24  # lines kept at each cut
+    N_STARTS = 8  # of the grid's best placements, which are then polished
+    MOVE_PLACES = 128  # that a single move tries before zooming in
+    JUMP_PLACES = 1024  # tried for a new knot or jump, over the whole range
+    PAIR_PLACES = 96  # for each of two knots that move together
+    MOVE_ROUNDS = 50  # bounds on loops that end sooner when nothing improves
+    SEARCH_ROUNDS = 20
+    FULL_TREE = 65536  # points, above which leaves of 16 keep the tree small

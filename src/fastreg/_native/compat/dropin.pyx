@@ -1,0 +1,247 @@
+"""The compiled halves of the drop-ins, where Python's overhead would show on small inputs."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON, DBL_MIN
+from libc.math cimport INFINITY, copysign, fabs, hypot, isfinite, sqrt
+from libc.string cimport memcpy, memset
+
+from ..base.blas cimport Failure, singular_values, svd_solve, tridiagonal_eigenvalues
+from ..base.tuning cimport SMALL_SPECTRUM
+from ..layout.factor cimport Factor
+from ..rows.basis cimport Basis
+from ..rows.columns cimport Columns, Rows
+from ..solve.estimate cimport Estimate, Report, report_linear
+from ..solve.ladder cimport Goal, Method, default_goal
+from ..solve.rank cimport Policy
+from ..solve.solver cimport Solution, solve_rows
+
+cnp.import_array()
+
+cdef Basis NO_INTERCEPT = Basis(False)
+
+PROMISED_CONDITION = 1e10
+EXACT = 1e-13  # of a column: a factor that has dropped no more than this still stands for it
+
+
+cdef int check(int outcome) except -1:
+    if outcome == Failure.OUT_OF_MEMORY:
+        raise MemoryError("could not allocate LAPACK's workspace")
+    if outcome == Failure.UNCONVERGED:
+        raise np.linalg.LinAlgError("SVD did not converge in Linear Least Squares")
+    return outcome
+
+
+cdef cnp.ndarray vector(cnp.npy_intp n):
+    return cnp.PyArray_EMPTY(1, &n, cnp.NPY_DOUBLE, 0)
+
+
+cpdef cnp.ndarray spectrum(cnp.ndarray scratch):
+    """The singular values of a C-ordered float64 matrix, which is destroyed."""
+    cdef Py_ssize_t m = scratch.shape[0], n = scratch.shape[1]
+    cdef cnp.ndarray values = vector(min(m, n))
+    cdef int outcome
+    with nogil:
+        outcome = singular_values(<double*>scratch.data, m, n, <double*>values.data)
+    check(outcome)
+    return values
+
+
+cdef bint small_spectrum(Solution solution, double* values) noexcept:
+    """The singular values as roots of the eigenvalues of RᵀR, in half the time of LAPACK's SVD.
+    Squaring costs a factor κ in accuracy, so this gives up unless κ < 16."""
+    cdef const Factor* factor = &solution.estimate.factor
+    cdef Py_ssize_t i, j, c, n = factor.p
+    cdef double[SMALL_SPECTRUM][SMALL_SPECTRUM] a
+    cdef double[SMALL_SPECTRUM] diagonal, beside, v, w
+    cdef double length, tau, correction
+    cdef const double* row
+    if n > SMALL_SPECTRUM or factor.extended:
+        return False
+    memset(a, 0, n * sizeof(a[0]))
+    for c in range(n):
+        if solution.design.scale[c] != 1:
+            return False
+        row = factor.rows.hi + c * factor.pitch
+        for i in range(c, n):
+            for j in range(c, n):
+                a[i][j] += row[i] * row[j]
+    for c in range(n - 1, 0, -1):  # a ← HaH with H = I − τvvᵀ clears row c left of a[c][c − 1]
+        length = 0
+        for j in range(c):
+            v[j], w[j] = a[c][j], 0
+            length += v[j] * v[j]
+        length = copysign(sqrt(length), v[c - 1])
+        diagonal[c], beside[c - 1] = a[c][c], length
+        if c == 1 or fabs(length) < 1e-20 * a[c][c]:
+            continue
+        v[c - 1] += length
+        tau, correction = 1 / (length * v[c - 1]), 0
+        for i in range(c):
+            for j in range(c):
+                w[j] += tau * v[i] * a[i][j]
+        for j in range(c):
+            correction += w[j] * v[j]
+        for j in range(c):
+            w[j] -= correction * (tau / 2) * v[j]
+        for i in range(c):
+            for j in range(c):
+                a[i][j] -= v[i] * w[j] + w[i] * v[j]
+    diagonal[0] = a[0][0]
+    if not tridiagonal_eigenvalues(diagonal, beside, n) or 256 * diagonal[0] < diagonal[n - 1]:
+        return False
+    for j in range(n):
+        values[j] = sqrt(diagonal[n - 1 - j])
+    return True
+
+
+cdef cnp.ndarray unscaled_factor(Solution solution):
+    cdef cnp.ndarray factor = solution.triangle(0)
+    cdef Py_ssize_t i, j, p = solution.design.p
+    for i in range(p):
+        for j in range(i, p):
+            (<double*>factor.data)[i * p + j] /= solution.design.scale[j]
+    return factor
+
+
+def solve_tall(cnp.ndarray a not None, cnp.ndarray b not None, bint literal):
+    """The rows and their solution; x, with zeros for aliased columns; its RSS; the singular
+    values; and the last of them within the rank, as a share of the first.
+
+    Raises LinAlgError for a large, nearly square matrix that Cholesky cannot solve. That needs an
+    SVD in any case, which often settles it at less cost than the double-double factor.
+    """
+    cdef Rows rows = Rows.__new__(
+        Rows, Columns.__new__(Columns, "a", (a,)), Columns.__new__(Columns, "b", (b,)), None, False
+    )
+    cdef Goal goal = default_goal()
+    cdef Py_ssize_t p = rows.inputs.table.n_columns, k = rows.targets.table.n_columns
+    # A large, nearly square matrix costs less to decompose than a factor good enough to stand in.
+    goal.policy = Policy.LITERAL if literal else Policy.STEADIEST
+    goal.covariance = p < 64 or 4 * rows.inputs.n_rows > 5 * p
+    goal.method = Method.AUTO if goal.covariance else Method.CHOLESKY
+    cdef Solution solution = solve_rows(rows, NO_INTERCEPT, goal)
+    cdef cnp.npy_intp[2] shape = [p, k]
+    cdef cnp.ndarray x = cnp.PyArray_EMPTY(1 if rows.targets.flat else 2, shape, cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray rss = vector(k)
+    cdef Report report = Report(<double*>x.data, NULL, <double*>rss.data, NULL, k, 1)
+    report_linear(&solution.estimate, &solution.design, report)
+    solution.representable = all_finite(x)
+    cdef cnp.ndarray values = vector(p)
+    if not small_spectrum(solution, <double*>values.data):
+        values = spectrum(
+            unscaled_factor(solution) if goal.covariance else np.array(a.T, np.float64, order="C")
+        )
+    cdef const double* s = <const double*>values.data
+    return rows, solution, x, rss, values, s[max(solution.estimate.factor.rank, 1) - 1] / s[0]
+
+
+cpdef double condition_bound(Solution solution, bint centred) noexcept:
+    """An upper bound on the κ of the kept columns at unit length, within a factor of the rank."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef const double* lengths = estimate.lengths if estimate.factor.extended else estimate.norms
+    cdef double trace = 0
+    cdef Py_ssize_t j
+    for j in range(solution.design.p):
+        trace += estimate.variances[j] * (lengths[j] if centred else estimate.sizes[j]) ** 2
+    return sqrt(estimate.factor.rank * trace)
+
+
+def needs_no_comparison(Solution solution not None, double cutoff, double epsilon):
+    """Whether the contract is sure to prefer this solution, in coefficients of this epsilon, to an
+    SVD with this cutoff. Its aliases must be exact and under the cutoff, and what it adds to the
+    SVD's answer must gain a thousand times the rounding that it brings."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef const double* remainders = estimate.factor.remainders
+    cdef double largest = 0, dropped = 0
+    cdef Py_ssize_t j
+    if solution.deficient:
+        for j in range(solution.design.intercept, solution.design.p):
+            largest = max(largest, estimate.norms[j] / solution.design.scale[j])
+            if not estimate.factor.kept[j]:
+                if remainders[j] > EXACT * estimate.norms[j]:
+                    return False
+                dropped = hypot(dropped, remainders[j] / solution.design.scale[j])
+        if dropped > (cutoff - 4 * DBL_EPSILON) * largest:
+            return False
+    return (
+        condition_bound(solution, True) <= PROMISED_CONDITION
+        and condition_bound(solution, False) * epsilon < 1e-3
+        and solution.representable and not solution.suspects
+    )
+
+
+cdef bint all_finite(cnp.ndarray array) noexcept:
+    cdef const double* cells = <const double*>array.data
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_NBYTES(array) // <Py_ssize_t>sizeof(double)):
+        if not isfinite(cells[i]):
+            return False
+    return True
+
+
+def norms(matrix):
+    """Of each column, without overflow or underflow."""
+    cdef cnp.ndarray a = cnp.PyArray_FROMANY(
+        abs(matrix) if cnp.PyArray_ISCOMPLEX(matrix) else matrix, cnp.NPY_DOUBLE, 2, 2,
+        cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST,
+    )
+    cdef Py_ssize_t i, j, n = a.shape[1]
+    cdef cnp.ndarray peaks = vector(n), lengths = vector(n)
+    cdef const double* cells = <const double*>a.data
+    cdef double* peak = <double*>peaks.data
+    cdef double* length = <double*>lengths.data
+    for j in range(n):
+        peak[j], length[j] = DBL_MIN, 0
+    for i in range(a.shape[0]):
+        for j in range(n):
+            peak[j] = max(peak[j], fabs(cells[i * n + j]))
+    for i in range(a.shape[0]):
+        for j in range(n):
+            length[j] += (cells[i * n + j] / peak[j]) ** 2
+    for j in range(n):
+        length[j] = peak[j] * sqrt(length[j])
+    return lengths
+
+
+def columns_are_comparable(cnp.ndarray a not None):
+    """Whether the non-zero columns peak within a factor of 16 of each other."""
+    cdef cnp.ndarray peaks = np.abs(a).max(0).astype(float)
+    cdef double peak, low = INFINITY, high = 0
+    for peak in (<double*>peaks.data)[:peaks.shape[0]]:
+        if peak:
+            low, high = min(low, peak), max(high, peak)
+    return high < 16 * low
+
+
+def solve_by_svd(cnp.ndarray a not None, cnp.ndarray b not None, double rcond):
+    """LAPACK's gelsd on non-empty arrays: (x, rss, rank, singular values), or None if a cell is
+    not finite. The RSS is meaningful only at full column rank."""
+    cdef bint is_complex = cnp.PyArray_ISCOMPLEX(a) or cnp.PyArray_ISCOMPLEX(b)
+    cdef int rank, number = cnp.NPY_CDOUBLE if is_complex else cnp.NPY_DOUBLE
+    cdef int flags = cnp.NPY_ARRAY_FARRAY | cnp.NPY_ARRAY_FORCECAST
+    cdef Py_ssize_t i, t, m = a.shape[0], n = a.shape[1], width = 2 if is_complex else 1
+    cdef cnp.npy_intp[2] shape = [max(m, n), b.shape[1] if b.ndim == 2 else 1]
+    if max(m * n, shape[0] * shape[1]) >= 2**31 - 1:
+        raise ValueError("a wide or complex problem is limited to 2³¹ cells by LAPACK")
+    a = cnp.PyArray_FROM_OTF(a, number, flags | cnp.NPY_ARRAY_ENSURECOPY)
+    b = cnp.PyArray_FROM_OTF(b, number, flags)
+    if not (all_finite(a) and all_finite(b)):
+        return None
+    cdef cnp.ndarray x = cnp.PyArray_ZEROS(b.ndim, shape, number, 1)
+    cdef cnp.ndarray values = vector(min(m, n)), rss = vector(shape[1])
+    cdef double* cells = <double*>x.data
+    cdef double total
+    with nogil:
+        for t in range(shape[1]):
+            memcpy(cells + t * shape[0] * width, b.data + t * m * width * 8, m * width * 8)
+        rank = svd_solve(
+            <double*>a.data, cells, m, n, shape[1], is_complex, rcond, <double*>values.data
+        )
+        for t in range(shape[1]):
+            total = 0
+            for i in range((t * shape[0] + n) * width, (t * shape[0] + m) * width):
+                total += cells[i] * cells[i]
+            (<double*>rss.data)[t] = total
+    return cnp.PyArray_NewCopy(x[:n], cnp.NPY_CORDER), rss, check(rank), values

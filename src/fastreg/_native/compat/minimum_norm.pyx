@@ -1,0 +1,251 @@
+"""The solution of least norm, among the many that a rank-deficient problem has."""
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport fabs, hypot, isfinite, sqrt
+from libc.string cimport memset
+
+from ..base.blas cimport solve_underdetermined
+from ..layout.factor cimport Factor
+from ..solve.estimate cimport Estimate
+from ..solve.solver cimport Solution
+
+cnp.import_array()
+
+cdef double ROUNDING = 1e-15  # of a column: a share under this is no part of its relation
+cdef int REFINEMENTS = 2
+
+
+cdef cnp.ndarray doubles(values):
+    return cnp.PyArray_FROMANY(values, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_IN_ARRAY)
+
+
+cdef cnp.ndarray zeros(cnp.npy_intp n_rows, cnp.npy_intp n_columns):
+    cdef cnp.npy_intp[2] shape = [n_rows, n_columns]
+    return cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
+
+
+cdef inline double* cells(cnp.ndarray array) noexcept:
+    return <double*>array.data
+
+
+cdef bint all_finite(cnp.ndarray array) noexcept:
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(array)):
+        if not isfinite(cells(array)[i]):
+            return False
+    return True
+
+
+cpdef cnp.ndarray shortest(matrix, rhs):
+    """The shortest x, (n, k), with matrix @ x = rhs, for one or more independent rows, and columns
+    of any scale. None if float64 cannot hold the problem or its answer.
+
+    QR leaves the rounding of x's largest entry in all the others. Refinement makes each equation
+    hold to the rounding of its own terms (Skeel, 1980).
+    """
+    cdef cnp.ndarray a = doubles(matrix), b = doubles(rhs), x = shortest_by_qr(a, b), left, step
+    for _ in range(0 if x is None else REFINEMENTS):
+        left = unmet(a, b, x)
+        step = None if left is None else shortest_by_qr(a, left)
+        if step is None:
+            break
+        x += step
+    return x
+
+
+cdef cnp.ndarray unmet(cnp.ndarray a, cnp.ndarray b, cnp.ndarray x):
+    """b − ax, or None if that is only rounding."""
+    cdef Py_ssize_t i, j, t, n = a.shape[1], k = b.shape[1]
+    cdef cnp.ndarray left = cnp.PyArray_NewCopy(b, cnp.NPY_CORDER)
+    cdef double term, total, size
+    cdef bint is_met = True
+    for i in range(a.shape[0]):
+        for t in range(k):
+            total = size = 0
+            for j in range(n):
+                term = cells(a)[i * n + j] * cells(x)[j * k + t]
+                total, size = total + term, size + fabs(term)
+            cells(left)[i * k + t] -= total
+            is_met &= fabs(cells(left)[i * k + t]) <= 2 * ROUNDING * size
+    return None if is_met else left
+
+
+cdef cnp.ndarray shortest_by_qr(cnp.ndarray a, cnp.ndarray b):
+    """Householder QR of aᵀ is stable row by row once its rows are sorted by size and its columns
+    are pivoted (Cox and Higham, 1998)."""
+    cdef Py_ssize_t i, j, t, r = a.shape[0], n = a.shape[1], k = b.shape[1]
+    cdef cnp.ndarray peaks = zeros(1, n), by_target = zeros(k, n), x = zeros(n, k)
+    cdef bint allocated
+    if not (all_finite(a) and all_finite(b)):
+        return None
+    for i in range(r):
+        for j in range(n):
+            cells(peaks)[j] = min(cells(peaks)[j], -fabs(cells(a)[i * n + j]))
+        for t in range(k):
+            cells(by_target)[t * n + i] = cells(b)[i * k + t]
+    cdef cnp.ndarray order = cnp.PyArray_ArgSort(peaks[0], 0, cnp.NPY_MERGESORT)
+    a = doubles(a.take(order, 1))
+    with nogil:
+        allocated = solve_underdetermined(<double*>a.data, <double*>by_target.data, r, n, k)
+    if not allocated:
+        raise MemoryError("could not allocate LAPACK's workspace")
+    for j in range(n):
+        for t in range(k):
+            cells(x)[(<cnp.npy_intp*>order.data)[j] * k + t] = cells(by_target)[t * n + j]
+    return x if all_finite(x) else None
+
+
+cdef void drop_chance_shares(
+    const Estimate* estimate, double* shares, double remainder, double* scratch
+) noexcept:
+    """A column that is explained but for a remainder has a small share of every other column by
+    chance, which other units would make a large one. Zero those that are no larger than the
+    remainder; then those that cancel to no more, as the shares of ones and timestamps do."""
+    cdef const Factor* factor = &estimate.factor
+    cdef Py_ssize_t i, j, p = factor.p
+    cdef double square = 0
+    memset(scratch, 0, p * sizeof(double))
+    for j in range(p):
+        if not factor.kept[j] or fabs(shares[j]) * estimate.norms[j] <= remainder:
+            shares[j] = 0
+        elif shares[j] ** 2 <= remainder**2 * estimate.variances[j]:
+            for i in range(j + 1):
+                scratch[i] += factor.rows.hi[i * factor.pitch + j] * shares[j]
+    for i in range(p):
+        square += scratch[i] ** 2
+    for j in range(p if square <= remainder**2 else 0):
+        if shares[j] ** 2 <= remainder**2 * estimate.variances[j]:
+            shares[j] = 0
+
+
+def shares_of_aliased(Solution solution not None):
+    """Each aliased column as a combination of the kept ones: (p − rank, p)."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef const Factor* factor = &estimate.factor
+    cdef cnp.ndarray shares = zeros(factor.p - factor.rank, factor.p), scratch = zeros(1, factor.p)
+    cdef double* row = cells(shares)
+    cdef Py_ssize_t a, j
+    for a in range(factor.p):
+        if not factor.kept[a]:
+            for j in range(factor.p):
+                row[j] = -factor.rows.hi[a * factor.pitch + factor.inverse + j]
+            drop_chance_shares(
+                estimate, row, max(factor.remainders[a], ROUNDING * estimate.norms[a]),
+                cells(scratch),
+            )
+            row += factor.p
+    return shares
+
+
+def shares_of_targets(Solution solution not None):
+    """The same for the targets, if they are columns that the terms explain: (k, p)."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef Py_ssize_t t, p = estimate.factor.p, k = estimate.coef.n_outputs
+    cdef cnp.ndarray shares = solution.matrix(estimate.coef.values.hi, k, estimate.coef.pitch)
+    cdef cnp.ndarray scratch = zeros(1, p)
+    for t in range(k):
+        drop_chance_shares(
+            estimate, cells(shares) + t * p,
+            max(sqrt(estimate.rss[t]), ROUNDING * estimate.norms[p + t]), cells(scratch),
+        )
+    return shares
+
+
+cdef class Relations:
+    """How n columns, multiplied by `scale`, depend on each other: aliased column a is
+    Σᵢ shares[a, i] · kept column i. The other arrays have an entry for each column."""
+
+    cdef cnp.ndarray shares, norms, scale, harms
+    cdef list kept, aliased
+
+    def __cinit__(self, kept, shares, norms, sizes, remainders, scale):
+        cdef Py_ssize_t j, n = len(kept)
+        cdef cnp.ndarray lengths = doubles(sizes), left = doubles(remainders)
+        self.kept, self.aliased = kept.nonzero()[0].tolist(), (~kept).nonzero()[0].tolist()
+        self.shares, self.norms, self.scale = doubles(shares), doubles(norms), doubles(scale)
+        self.harms = zeros(1, n)  # what a coefficient of 1 can add to the residuals, in float64
+        for j in range(n):
+            cells(self.harms)[j] = (
+                2 * (cells(left)[j] + DBL_EPSILON * cells(lengths)[j]) / cells(self.scale)[j]
+            )
+
+    def least_norm(self, cnp.ndarray coef not None, cnp.ndarray allowed not None):
+        """The shortest coefficients, (n, k), that fit as `coef` does, whose aliased ones are zero.
+
+        A relation holds only to rounding. The shortest solution can lean on it so hard, as when
+        timestamps shrink an intercept, that it no longer fits. If it adds more than is `allowed`
+        to a target's residuals, minimise ‖x‖² + λ²‖harms ∘ x‖² instead, for λ = ‖coef‖/allowed.
+        """
+        coef, allowed = doubles(coef), doubles(allowed)
+        cdef cnp.ndarray x = self.shortest_for(coef, 0)
+        cdef Py_ssize_t t, j, k = coef.shape[1]
+        cdef double harm, own_harm, size, damping = 0
+        cdef list harmed = []
+        for t in range(k):
+            harm = own_harm = size = 0
+            for j in range(coef.shape[0]):
+                harm = hypot(harm, cells(self.harms)[j] * cells(x)[j * k + t])
+                own_harm = hypot(own_harm, cells(self.harms)[j] * cells(coef)[j * k + t])
+                size = hypot(size, cells(coef)[j * k + t])
+            if harm > cells(allowed)[t] + 4 * own_harm:
+                harmed.append(t)
+                damping = max(damping, size / (cells(allowed)[t] + 2 * own_harm))
+        if harmed:
+            x[:, harmed] = self.shortest_for(doubles(coef[:, harmed]), damping)
+        return x
+
+    cdef cnp.ndarray shortest_for(self, cnp.ndarray coef, double damping):
+        """xᵢ/scaleᵢ + Σₐ shares[a, i] · xₐ/scaleₐ must not change. Kept columns that are in no
+        relation keep their coefficients to the last bit."""
+        cdef cnp.ndarray x = cnp.PyArray_NewCopy(coef, cnp.NPY_CORDER)
+        cdef Py_ssize_t a, i, j, t, row, r = len(self.kept), d = len(self.aliased), k = x.shape[1]
+        cdef const double* shares = cells(self.shares)
+        cdef list involved = []
+        for i in range(r):
+            for a in range(d):
+                if shares[a * r + i]:
+                    involved.append(i)
+                    break
+        cdef list columns = [self.kept[i] for i in involved] + self.aliased
+        cdef Py_ssize_t n_rows = len(involved), n = len(columns)
+        if not n_rows:
+            return x
+        cdef cnp.ndarray matrix = zeros(n_rows, n), rhs = zeros(n_rows, k), costs = zeros(2, n)
+        cdef double* cost = cells(costs)  # of a coefficient of 1; the unknowns are cost ∘ x
+        cdef double* gain = cost + n
+        cdef double length
+        for a, j in enumerate(columns):
+            cost[a] = hypot(1, damping * cells(self.harms)[j])
+            gain[a] = 1 / cells(self.scale)[j] / cost[a]
+        for row, i in enumerate(involved):
+            j = columns[row]
+            length = cells(self.norms)[j]  # so that every row's rounding costs the fit alike
+            cells(matrix)[row * n + row] = length * gain[row]
+            for a in range(d):
+                cells(matrix)[row * n + n_rows + a] = length * shares[a * r + i] * gain[n_rows + a]
+            for t in range(k):
+                cells(rhs)[row * k + t] = cells(x)[j * k + t] / cells(self.scale)[j] * length
+        cdef cnp.ndarray found = shortest(matrix, rhs)
+        for a, j in enumerate(() if found is None else columns):
+            for t in range(k):
+                cells(x)[j * k + t] = cells(found)[a * k + t] / cost[a]
+        return x
+
+
+def allowed_harm(Solution solution not None):
+    """What a choice among the solutions may add to each target's residuals: a tenth of them, y's
+    twelfth digit, and what the relations' remainders come to with ordinary coefficients."""
+    cdef const Estimate* estimate = &solution.estimate
+    cdef Py_ssize_t t, j, p = estimate.factor.p
+    cdef cnp.ndarray allowed = solution.rss
+    cdef double looseness = 0
+    for j in range(p):
+        if not estimate.factor.kept[j] and estimate.sizes[j]:
+            looseness = hypot(looseness, estimate.factor.remainders[j] / estimate.sizes[j])
+    looseness = min(looseness, FLT_EPSILON)  # a tiny column is nothing but remainder
+    for t in range(allowed.shape[0]):
+        cells(allowed)[t] = (
+            0.1 * sqrt(estimate.rss[t]) + (1e-12 + 8 * looseness) * estimate.sizes[p + t]
+        ) / solution.design.scale[p + t]
+    return allowed

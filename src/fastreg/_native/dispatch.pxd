@@ -1,3 +1,0 @@
-from .layout cimport Kernels
-
-cdef Kernels kernels

@@ -1,0 +1,3 @@
+from .table cimport Kernels
+
+cdef Kernels kernels

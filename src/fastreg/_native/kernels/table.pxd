@@ -1,0 +1,28 @@
+from ..base.doubledouble cimport Planes
+from ..layout.block cimport Block, Combination
+from ..layout.design cimport Design
+from ..layout.factor cimport Factor
+from ..layout.tally cimport Tally
+
+
+# One instruction set's kernels. Each is described where it is defined, in this folder.
+cdef struct Kernels:
+    Py_ssize_t lanes
+    void (*fill)(const Design*, Block*, bint, Tally*) noexcept nogil
+    void (*survey)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
+    void (*gram)(const Design*, Block*, double*) noexcept nogil
+    void (*dots)(const Block*, const double*, const double*, Py_ssize_t, double*) noexcept nogil
+    void (*extended_gram)(const Design*, Block*, Planes) noexcept nogil
+    void (*extended_gradient)(const Design*, Block*, Planes) noexcept nogil
+    void (*combine)(const Design*, Block*, const Combination*, double*) noexcept nogil
+    void (*subtract)(Block*, const Combination*, Planes) noexcept nogil
+    void (*square_rows)(const Block*, const double*, Py_ssize_t, double*) noexcept nogil
+    void (*scale_rows)(
+        const Block*, const double*, Py_ssize_t, const double*, double*
+    ) noexcept nogil
+    void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
+    void (*running_gram)(const Design*, const Block*, Planes, Planes, bint) noexcept nogil
+    void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
+    bint (*eliminate)(Factor*, Planes, Py_ssize_t, const double*) noexcept nogil
+    void (*apply_inverse)(const Factor*, Planes, Planes) noexcept nogil
+    void (*apply_transpose)(const Factor*, Planes, Planes) noexcept nogil

@@ -1,6 +1,0 @@
-from .points cimport Knots, Points
-
-cdef int best_on_grid(
-    Points* points, Py_ssize_t* cuts, Py_ssize_t n_cuts, int n_knots, double ceiling, Knots* found,
-    int most,
-) noexcept nogil

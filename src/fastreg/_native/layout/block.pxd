@@ -1,0 +1,28 @@
+# What a kernel works on.
+
+from ..base.doubledouble cimport Planes
+from .panels cimport Span
+
+
+# Cache-sized rows of Z, column by column, with zeros up to a whole vector.
+cdef struct Block:
+    Planes root  # √weight; the constant column, if there is one
+    Planes z  # column j starts at j · pitch
+    Planes spare  # columns that a pass may use as it likes
+    Py_ssize_t pitch
+    Py_ssize_t n_rows  # with the zeros
+    Py_ssize_t n_ones  # the root holds this many ones from an earlier fill
+    double* norms  # scratch for the extended products
+    Span rows
+    # Either the arithmetic prefetches the upcoming rows, or the readers prefetch `lead` rows on.
+    Span upcoming
+    Py_ssize_t lead
+
+
+# A matrix of coefficients: output t is Σⱼ values[t · pitch + j] · column j.
+cdef struct Combination:
+    Planes values
+    Py_ssize_t pitch
+    Py_ssize_t n_terms
+    Py_ssize_t n_outputs
+    bint triangular  # output t stops at column t

@@ -1,0 +1,18 @@
+from ..base.doubledouble cimport Planes
+
+
+# Row j is [R, Qᵀy | R⁻ᵀ] for Z = QR: what elimination leaves of [ZᵀZ | I]. An aliased row
+# is zero on the left, and on the right holds the combination of columns that vanishes. That may
+# involve later columns, and R then has entries under its diagonal, in the aliased column.
+cdef struct Factor:
+    Planes rows
+    Py_ssize_t p
+    Py_ssize_t q
+    Py_ssize_t inverse  # where R⁻ᵀ starts in a row
+    Py_ssize_t pitch
+    double* noise  # the rounding level of each column
+    double* kept  # 1, or 0 where aliased
+    double* remainders  # if extended, the length that elimination left of each column
+    Py_ssize_t rank
+    bint extended
+    bint whole_rows  # elimination starts at column 0, and not at the diagonal

@@ -1,0 +1,19 @@
+# The Gram matrix is stored as rows of length q, upper triangle only. Products of two different
+# targets are never needed, so the targets past the last tile of terms share one row.
+
+from ..base.arena cimport padded
+
+cdef enum:
+    TILE = 4  # the side of a register tile
+
+
+cdef inline Py_ssize_t gram_rows(Py_ssize_t p, Py_ssize_t q) noexcept nogil:
+    return min(q, p + TILE)
+
+
+cdef inline Py_ssize_t gram_size(Py_ssize_t p, Py_ssize_t q) noexcept nogil:
+    return padded(gram_rows(p, q) * q + TILE)
+
+
+cdef inline Py_ssize_t diagonal(Py_ssize_t p, Py_ssize_t q, Py_ssize_t j) noexcept nogil:
+    return min(j, p + TILE - 1) * q + j

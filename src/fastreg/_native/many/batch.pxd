@@ -1,0 +1,45 @@
+from ..base.pool cimport Task
+from ..layout.design cimport Design
+from ..layout.tally cimport Tally
+from ..solve.ladder cimport Ladder
+
+
+# The arrays of a `Fits`, a row for each fit.
+cdef struct Results:
+    double* coef
+    double* errors
+    double* rss
+    double* r2
+    double* rest
+    Py_ssize_t* n_obs
+    Py_ssize_t* rank
+    char* suspects  # for each term, whether it is tiny and not needed in some fit
+
+
+# One thread's solver.
+cdef struct Solver:
+    Ladder ladder
+    double* scratch
+    Py_ssize_t failed  # the first fit with a bad cell, or −1
+    Tally failure
+    double gap[8]  # keeps threads off each other's cache lines
+
+
+cdef struct Batch:
+    Solver* solvers
+    int n_solvers
+    Results results
+    Py_ssize_t n_fits
+    bint halted  # by a bad cell or Ctrl-C: start no more tasks
+    const void* context
+
+
+cdef Results results_in(dict arrays) noexcept
+cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept nogil
+cdef void leave_blank(
+    Results* results, Py_ssize_t i, Py_ssize_t p, Py_ssize_t n_obs, Py_ssize_t rank
+) noexcept nogil
+cdef bint carry_on(Batch* batch, int thread, double cost) noexcept nogil
+cdef object run_batch(
+    Batch* batch, const Design* design, Task task, Py_ssize_t n_tasks, Py_ssize_t n_scratch
+)

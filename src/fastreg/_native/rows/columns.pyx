@@ -1,0 +1,243 @@
+"""Descriptions of the user's arrays, which are read in place, and the errors that name a cell."""
+
+import numpy as np
+
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+
+from ..base.doubledouble cimport dd_div, dd_mul, dd_of
+from ..layout.panels cimport Cell, Panel, Span, epsilon_of
+from ..layout.tally cimport Fault
+
+cnp.import_array()
+
+# Seconds in each unit of numpy.datetime64, as a numerator and a denominator.
+TICKS = {
+    "W": (604800, 1), "D": (86400, 1), "h": (3600, 1), "m": (60, 1), "s": (1, 1), "ms": (1, 1e3),
+    "us": (1, 1e6), "ns": (1, 1e9), "ps": (1, 1e12), "fs": (1, 1e15), "as": (1, 1e18),
+    "generic": (1, 1),
+}
+
+
+cdef Cell cell_of(cnp.ndarray array) noexcept:
+    cdef int number = cnp.PyArray_TYPE(array), size = cnp.PyArray_ITEMSIZE(array)
+    if cnp.PyTypeNum_ISFLOAT(number):
+        return (
+            Cell.FLOAT64 if size == 8 else Cell.FLOAT32 if size == 4
+            else Cell.FLOAT16 if size == 2 else Cell.LONG_DOUBLE
+        )
+    if cnp.PyTypeNum_ISSIGNED(number):
+        return (
+            Cell.INT64 if size == 8 else Cell.INT32 if size == 4
+            else Cell.INT16 if size == 2 else Cell.INT8
+        )
+    if cnp.PyTypeNum_ISUNSIGNED(number):
+        return (
+            Cell.UINT64 if size == 8 else Cell.UINT32 if size == 4
+            else Cell.UINT16 if size == 2 else Cell.UINT8
+        )
+    return Cell.BOOL if number == cnp.NPY_BOOL else Cell.TIME
+
+
+cdef bint absorb(Panel* panel, const Panel* column, Py_ssize_t size) noexcept:
+    """Rejoin the columns of a frame that wraps a row-major matrix, so that rows are read whole."""
+    if not (
+        panel.plain and column.plain and column.n_columns == 1 and panel.cell == column.cell
+        and panel.row_stride == column.row_stride
+        and column.data == panel.data + panel.n_columns * size
+        and (panel.n_columns == 1 or panel.column_stride == size)
+    ):
+        return False
+    panel.column_stride, panel.n_columns = size, panel.n_columns + 1
+    return True
+
+
+def check_aligned(*labelled):
+    """Raise unless the pandas indexes in these (label, index or None) pairs are all equal."""
+    indexed = [pair for pair in labelled if pair[1] is not None]
+    for label, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise ValueError(
+                f"{indexed[0][0]} and {label} have different indexes; align them with reindex, "
+                "or pass .to_numpy() to match rows by position"
+            )
+
+
+cdef class Columns:
+    """Real, boolean or time arrays of one or two dimensions and equal length, side by side."""
+
+    def __cinit__(self, str label, tuple arrays, tuple masks=None):
+        cdef Py_ssize_t index
+        self.label, self.arrays, self.masks = label, arrays, masks
+        self.table.panels = <Panel*>PyMem_Calloc(max(len(arrays), 1), sizeof(Panel))
+        if not self.table.panels:
+            raise MemoryError
+        for index in range(len(arrays)):
+            self.append(arrays[index], masks[index] if masks else None)
+
+    def __dealloc__(self):
+        PyMem_Free(self.table.panels)
+
+    cdef int append(self, cnp.ndarray cells, cnp.ndarray gaps) except -1:
+        cdef Panel* panel = &self.table.panels[self.table.n_panels]
+        if self.table.n_panels and cells.shape[0] != self.n_rows:
+            raise ValueError(f"the columns of {self.label} differ in length")
+        self.n_rows, self.flat = cells.shape[0], cells.ndim == 1 and len(self.arrays) == 1
+        panel.data, panel.row_stride = cells.data, cells.strides[0]
+        panel.n_columns = cells.shape[1] if cells.ndim == 2 else 1
+        panel.column_stride = cells.strides[1] if cells.ndim == 2 else 0
+        panel.cell, panel.swapped = cell_of(cells), cnp.PyArray_ISBYTESWAPPED(cells)
+        panel.plain = (
+            panel.cell <= Cell.FLOAT32 and cnp.PyArray_ISBEHAVED_RO(cells) and gaps is None
+        )
+        if panel.cell == Cell.TIME:
+            unit, count = np.datetime_data(cells.dtype)
+            seconds, parts = TICKS[unit]
+            panel.tick = dd_div(dd_mul(dd_of(seconds), dd_of(count)), dd_of(parts))
+        if gaps is not None:
+            panel.mask, panel.mask_row_stride = gaps.data, gaps.strides[0]
+            panel.mask_column_stride = gaps.strides[1] if gaps.ndim == 2 else 0
+        self.table.n_columns += panel.n_columns
+        self.table.wide |= panel.cell >= Cell.INT64
+        if not (self.table.n_panels and absorb(panel - 1, panel, cnp.PyArray_ITEMSIZE(cells))):
+            self.table.n_panels += 1
+        return 0
+
+    @property
+    def n_columns(self):
+        return self.table.n_columns
+
+    @property
+    def epsilons(self):
+        """The relative rounding of each column's dtype: 0 for integers."""
+        cdef cnp.npy_intp n = self.table.n_columns
+        cdef cnp.ndarray values = cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0)
+        self.raise_epsilons(<double*>values.data)
+        return values
+
+    cdef void raise_epsilons(self, double* epsilons) noexcept:
+        cdef Py_ssize_t index
+        for index in range(self.table.n_panels):
+            for _ in range(self.table.panels[index].n_columns):
+                epsilons[0] = max(epsilons[0], epsilon_of(self.table.panels[index].cell))
+                epsilons += 1
+
+    def name(self, Py_ssize_t column):
+        """How a message refers to one column."""
+        if self.names:
+            return f"{self.label}, column {self.names[column]!r},"
+        return self.label if self.flat else f"{self.label}, column {column},"
+
+
+def view(values, str label):
+    """The columns of a plain numeric vector or matrix, or None for anything else."""
+    if not cnp.PyArray_CheckExact(values):
+        return None
+    cdef cnp.ndarray array = <cnp.ndarray>values
+    if not 1 <= array.ndim <= 2 or cnp.PyArray_TYPE(array) > cnp.NPY_LONGDOUBLE:
+        return None
+    return Columns.__new__(Columns, label, (array,))
+
+
+def kinds_in(values):
+    """The types in nested lists and tuples; for NumPy's times, their dtypes instead."""
+    cdef set kinds = set()
+    gather_kinds(values, kinds, 0)
+    return kinds
+
+
+cdef int gather_kinds(values, set kinds, int depth) except -1:
+    cdef type last = None
+    for cell in values:
+        if type(cell) is last:
+            continue
+        if isinstance(cell, (list, tuple)):
+            if depth > 3:
+                raise ValueError("it has too many dimensions")
+            gather_kinds(cell, kinds, depth + 1)
+        elif cnp.is_datetime64_object(cell) or cnp.is_timedelta64_object(cell):
+            kinds.add(cell.dtype)
+        else:
+            last = type(cell)
+            kinds.add(last)
+    return 0
+
+
+cdef class Rows:
+    """The inputs, targets and weights of one problem."""
+
+    def __cinit__(self, Columns inputs not None, Columns targets, Columns weights, bint drop):
+        cdef Columns other
+        self.inputs, self.targets, self.weights, self.drop = inputs, targets, weights, drop
+        for other in (targets, weights):
+            if other is not None and other.n_rows != inputs.n_rows:
+                raise ValueError(
+                    f"{inputs.label} has {inputs.n_rows} rows but {other.label} has "
+                    f"{other.n_rows}; they need one row for each observation"
+                )
+        if inputs.index is not None or weights is not None and weights.index is not None:
+            check_aligned(
+                *[(c.label, c.index) for c in (inputs, targets, weights) if c is not None]
+            )
+        if targets is not None and not targets.table.n_columns:
+            raise ValueError(f"{targets.label} has no columns; a fit needs a target")
+        if weights is not None and (weights.table.n_columns != 1 or weights.clocks):
+            raise ValueError(f"{weights.label} must hold one number for each row")
+
+    @property
+    def epsilons(self):
+        """Those of the inputs, then of the targets."""
+        cdef cnp.npy_intp n = self.inputs.table.n_columns + self.targets.table.n_columns
+        cdef cnp.ndarray values = cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0)
+        self.inputs.raise_epsilons(<double*>values.data)
+        self.targets.raise_epsilons(<double*>values.data + self.inputs.table.n_columns)
+        return values
+
+    def schema(self):
+        """What a fit remembers of its data: the fields of fastreg._model.Schema."""
+        return (
+            self.inputs.table.n_columns, self.inputs.names, self.inputs.clocks,
+            self.targets.flat, self.targets.names,
+        )
+
+    cdef void describe(self, Design* design) noexcept:
+        design.inputs = self.inputs.table
+        design.targets = Panels(NULL, 0, 0, False) if self.targets is None else self.targets.table
+        design.weights = Panels(NULL, 0, 0, False) if self.weights is None else self.weights.table
+        design.rows = Span(0, self.inputs.n_rows, 1, NULL)
+        design.drop = design.screen = self.drop
+        design.root_scale, design.epsilons, design.levels = 1, NULL, NULL
+        design.in_place = design.weights_apart = False
+
+    cdef int complain(self, const Tally* tally) except -1:
+        """Raise for a fault, or for having no rows to fit."""
+        if not tally.fault:
+            if self.inputs.n_rows == 0:
+                raise ValueError(f"{self.inputs.label} has no rows; a fit needs at least one")
+            if tally.n_dropped:
+                raise ValueError("no rows are left after dropping those with missing values")
+            raise ValueError("every weight is zero; at least one must be positive")
+        self.refuse(tally.fault, tally.row, tally.column)
+
+    def refuse(self, int fault, Py_ssize_t row, Py_ssize_t column):
+        """Raise for a fault at this column of [inputs, targets, weights]."""
+        for columns in (self.inputs, self.targets, self.weights):
+            if columns is not None:
+                if column < columns.n_columns:
+                    break
+                column -= columns.n_columns
+        where = columns.name(column)
+        if fault == Fault.INFINITE:
+            raise ValueError(
+                f"{where} is infinite at row {row}; remove that row or replace the value"
+            )
+        if fault == Fault.NEGATIVE_WEIGHT:
+            raise ValueError(f"{where} is negative at row {row}; weights must be zero or more")
+        if fault == Fault.UNEVEN_GAPS:
+            raise ValueError(
+                f"{where} is missing at row {row} but another target is not; "
+                "use stacked(X, y.T, missing='drop') to give each target its own rows"
+            )
+        raise ValueError(
+            f"{where} is missing (NaN, null or masked) at row {row}; "
+            "fill it in, or leave the row out, as the models do with missing='drop'"
+        )

@@ -1,0 +1,54 @@
+from ..base.arena cimport Arena
+from ..base.doubledouble cimport Planes
+from ..base.pool cimport Watch
+from ..layout.block cimport Block
+from ..layout.design cimport Design
+from ..layout.tally cimport Tally
+
+
+cdef enum Kind:
+    PLAIN  # float64 blocks and sums
+    EXTENDED  # double-double blocks and sums
+    WIDE  # as PLAIN, in the tall blocks that BLAS wants, on BLAS's threads
+    SERIAL  # double-double blocks in order on one thread, for a pass that keeps its own sums
+    PEAKS  # merged by maximum
+
+
+# One read of the rows: `fold` adds each block to `size` sums.
+cdef struct Pass:
+    const Design* design
+    void (*fold)(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil
+    const void* context
+    Kind kind
+    Py_ssize_t size
+    double cost  # operations a row, roughly
+
+
+cdef struct Sums:
+    Planes values  # lo and carry are scratch unless the pass is EXTENDED
+    double* carry
+    Tally tally
+
+
+# The threads and memory that run passes over one design.
+cdef struct Workspace:
+    int n_threads
+    Watch watch
+    Py_ssize_t n_spare
+    double* blocks
+    Py_ssize_t block_size
+    double* slots
+    Py_ssize_t slots_size
+
+
+cdef Py_ssize_t block_rows(const Design* design, Kind kind) noexcept nogil
+cdef bint is_wide(const Design* design) noexcept nogil
+cdef int threads_for(const Design* design) except -1
+cdef void reserve_workspace(
+    Workspace* work, Arena* arena, const Design* design, int n_threads, Py_ssize_t n_sums,
+    Py_ssize_t n_spare,
+) noexcept nogil
+cdef Block block_for(const Workspace* work, const Design* design, Kind kind, int thread) noexcept nogil
+cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil
+cdef object allocate(Arena* arena)
+cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1

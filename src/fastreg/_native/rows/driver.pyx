@@ -1,0 +1,239 @@
+"""Run a pass: rows are cut into blocks, blocks grouped into chunks, and chunks merged in order.
+
+The cuts depend on the design's shape alone, so the bits do not depend on the number of threads.
+"""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.string cimport memset
+
+from ..base.arena cimport MAX_LANES, arena_at, padded, round_up, take
+from ..base.doubledouble cimport offset
+from ..base.pool cimport begin_watch, interrupted, propagate, run_tasks, thread_limit
+from ..base.tuning cimport (
+    BLAS_TERMS_AVX2, BLAS_TERMS_AVX512, BLAS_TERMS_BASELINE, CHUNK_BLOCKS, IN_PLACE_ROWS, L1_CELLS,
+    L2_CELLS, LIGHT_COST, SLOT_CELLS, STRIP_ROWS, TASK_CELLS, THREADED_CELLS, WIDE_ROWS,
+)
+from ..kernels.dispatch cimport kernels
+from ..layout.panels cimport Span, subspan
+
+cnp.import_array()
+
+cdef enum:
+    TALLY_CELLS = 8  # room for a Tally
+
+
+# As many chunks as there are slots to hold their sums.
+cdef struct Round:
+    Workspace* work
+    const Pass* scan
+    Py_ssize_t first_chunk
+    Py_ssize_t n_chunks
+    Py_ssize_t chunk_rows
+    Py_ssize_t task_chunks
+    Py_ssize_t slot_size
+
+
+cdef bint is_wide(const Design* design) noexcept nogil:
+    """Whether dsyrk and dpotrf beat our kernels."""
+    return design.p > (
+        BLAS_TERMS_AVX512 if kernels.lanes == 8
+        else BLAS_TERMS_AVX2 if kernels.lanes == 4 else BLAS_TERMS_BASELINE
+    )
+
+
+cdef Py_ssize_t block_rows(const Design* design, Kind kind) noexcept nogil:
+    cdef Py_ssize_t rows, n = max(design.q, design.inputs.n_columns + 1)
+    if design.rows.count <= STRIP_ROWS:
+        return STRIP_ROWS
+    if design.in_place:
+        rows = IN_PLACE_ROWS
+    elif kind == WIDE:
+        rows = WIDE_ROWS
+    elif kind == EXTENDED or kind == SERIAL:
+        rows = 16 * kernels.lanes  # the rounding error grows with the terms in a lane
+    elif n <= 32:
+        rows = min(L1_CELLS // n, 64 * kernels.lanes)
+    else:  # past the first-level cache, taller blocks spread the cost of summing lanes
+        rows = min(max(L2_CELLS // n, 64), 32 * kernels.lanes)
+    return min(rows - rows % STRIP_ROWS, round_up(design.rows.count, STRIP_ROWS))
+
+
+cdef inline Py_ssize_t chunk_blocks(const Design* design) noexcept nogil:
+    """Tall, wide blocks are each enough work to share out."""
+    return max(CHUNK_BLOCKS * 8 // (design.q + 8), 1) if design.in_place else CHUNK_BLOCKS
+
+
+cdef int threads_for(const Design* design) except -1:
+    cdef Py_ssize_t n = design.inputs.n_columns + design.targets.n_columns
+    return thread_limit() if design.rows.count * max(n, design.q) >= THREADED_CELLS else 1
+
+
+cdef inline Py_ssize_t block_columns(const Design* design, Py_ssize_t n_spare) noexcept nogil:
+    """The root, the rest of Z, the inputs of a nonlinear basis, then the spare columns."""
+    cdef Py_ssize_t n_inputs = design.inputs.n_columns if design.terms else 0
+    if design.in_place:
+        return 2 + n_spare
+    return 1 + design.q - design.intercept + n_inputs + n_spare
+
+
+cdef void reserve_workspace(
+    Workspace* work, Arena* arena, const Design* design, int n_threads, Py_ssize_t n_sums,
+    Py_ssize_t n_spare,
+) noexcept nogil:
+    """Reserve what any pass with up to n_sums sums needs, on up to design.rows.count rows."""
+    cdef Py_ssize_t shortest = block_rows(design, EXTENDED), rows = block_rows(design, PLAIN)
+    cdef Py_ssize_t slot_size = TALLY_CELLS + 2 * padded(n_sums)
+    cdef Py_ssize_t n_chunks = design.rows.count // (chunk_blocks(design) * min(shortest, rows)) + 1
+    if is_wide(design):
+        rows = block_rows(design, WIDE)
+    work.n_threads, work.n_spare = n_threads, max(n_spare, 1)
+    begin_watch(&work.watch, False)
+    work.block_size = padded(
+        2 * block_columns(design, work.n_spare) * (max(rows, shortest) + MAX_LANES)
+        + (MAX_LANES + 1) * design.q
+    )
+    work.blocks = take(arena, n_threads * work.block_size)
+    n_chunks = min(n_chunks, max(SLOT_CELLS // slot_size, n_threads) if n_threads > 1 else 1)
+    work.slots_size = n_chunks * slot_size
+    work.slots = take(arena, work.slots_size)
+
+
+cdef Block block_for(const Workspace* work, const Design* design, Kind kind, int thread) noexcept nogil:
+    cdef Block block
+    cdef Py_ssize_t n_columns = block_columns(design, work.n_spare)
+    # The extra cache line keeps the columns from sharing cache sets.
+    block.pitch = block_rows(design, kind) + MAX_LANES
+    block.root.hi = work.blocks + thread * work.block_size
+    block.root.lo = block.root.hi + n_columns * block.pitch
+    block.norms = block.root.lo + n_columns * block.pitch
+    block.z = offset(block.root, 0 if design.intercept else block.pitch)
+    block.spare = offset(block.root, (n_columns - work.n_spare) * block.pitch)
+    block.n_ones = block.n_rows = block.lead = 0
+    block.rows = block.upcoming = Span(0, 0, 1, NULL)
+    return block
+
+
+cdef inline void clear(const Pass* scan, Planes sums, Tally* tally) noexcept nogil:
+    cdef Py_ssize_t i
+    memset(tally, 0, sizeof(Tally))
+    if scan.kind == PEAKS:
+        for i in range(scan.size):
+            sums.hi[i] = -INFINITY
+    elif scan.size:
+        memset(sums.hi, 0, scan.size * sizeof(double))
+        if scan.kind == EXTENDED:
+            memset(sums.lo, 0, scan.size * sizeof(double))
+
+
+cdef inline void fold_rows(
+    Workspace* work, const Pass* scan, Block* block, Py_ssize_t start, Py_ssize_t stop, Planes sums,
+    Tally* tally, int thread,
+) noexcept nogil:
+    cdef Py_ssize_t rows = block.pitch - MAX_LANES
+    clear(scan, sums, tally)
+    while start < stop and not work.watch.raised:
+        block.rows = subspan(&scan.design.rows, start, rows)
+        block.upcoming = subspan(&scan.design.rows, start + rows, rows)
+        if (scan.cost < LIGHT_COST * scan.design.q or scan.design.terms) and not block.rows.order:
+            block.lead, block.upcoming.count = block.upcoming.count, 0
+        scan.fold(scan, block, sums, tally)
+        start += rows
+        if start < scan.design.rows.count:
+            interrupted(&work.watch, thread, rows * (scan.cost + 16))
+
+
+cdef inline Tally* slot_tally(const Round* turn, Py_ssize_t slot) noexcept nogil:
+    return <Tally*>(turn.work.slots + slot * turn.slot_size)
+
+
+cdef inline Planes slot_sums(const Round* turn, Py_ssize_t slot) noexcept nogil:
+    cdef double* hi = <double*>slot_tally(turn, slot) + TALLY_CELLS
+    cdef double* lo = hi + padded(turn.scan.size) if turn.scan.kind == EXTENDED else NULL
+    return Planes(hi, lo)
+
+
+cdef void fold_chunks(void* job, Py_ssize_t task, int thread) noexcept nogil:
+    cdef const Round* turn = <const Round*>job
+    cdef Block block = block_for(turn.work, turn.scan.design, turn.scan.kind, thread)
+    cdef Py_ssize_t slot, start
+    for slot in range(task * turn.task_chunks, min((task + 1) * turn.task_chunks, turn.n_chunks)):
+        start = (turn.first_chunk + slot) * turn.chunk_rows
+        fold_rows(
+            turn.work, turn.scan, &block, start,
+            min(start + turn.chunk_rows, turn.scan.design.rows.count),
+            slot_sums(turn, slot), slot_tally(turn, slot), thread,
+        )
+
+
+cdef void merge(const Pass* scan, Sums* total, Planes part, const Tally* tally) noexcept nogil:
+    cdef Py_ssize_t i
+    if scan.kind == PEAKS:
+        for i in range(scan.size):
+            total.values.hi[i] = max(total.values.hi[i], part.hi[i])
+    else:
+        kernels.accumulate(total.values, total.carry, part, scan.size)
+    total.tally.n_obs += tally.n_obs
+    total.tally.n_dropped += tally.n_dropped
+    total.tally.log_weights += tally.log_weights
+    total.tally.largest_root = max(total.tally.largest_root, tally.largest_root)
+    total.tally.largest_inverse_root = max(
+        total.tally.largest_inverse_root, tally.largest_inverse_root
+    )
+    if not total.tally.fault:
+        total.tally.fault = tally.fault
+        total.tally.row, total.tally.column = tally.row, tally.column
+
+
+cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
+    """Fold all the rows into `total`. Unless it holds PEAKS, its size must be padded."""
+    cdef Block block = block_for(work, scan.design, scan.kind, 0)
+    cdef Py_ssize_t slot, n_chunks, n_slots, m = scan.design.rows.count
+    cdef int n_threads = 1 if scan.kind == WIDE else work.n_threads
+    cdef Round turn
+    turn.chunk_rows = chunk_blocks(scan.design) * (block.pitch - MAX_LANES)
+    if m <= turn.chunk_rows or scan.kind == SERIAL:
+        fold_rows(work, scan, &block, 0, m, total.values, &total.tally, 0)
+        return
+
+    clear(scan, total.values, &total.tally)
+    if scan.kind != PEAKS and scan.size:
+        memset(
+            total.carry if scan.kind == EXTENDED else total.values.lo, 0, scan.size * sizeof(double)
+        )
+    turn.work, turn.scan, turn.first_chunk = work, scan, 0
+    turn.slot_size = TALLY_CELLS + padded(scan.size) * (2 if scan.kind == EXTENDED else 1)
+    n_chunks = (m - 1) // turn.chunk_rows + 1
+    n_slots = 1 if n_threads == 1 else work.slots_size // turn.slot_size
+    if n_slots < n_chunks:
+        n_slots -= n_slots % n_threads  # equal shares in each turn
+    turn.task_chunks = TASK_CELLS // (turn.chunk_rows * (scan.design.q + 1)) + 1
+    while turn.first_chunk < n_chunks and not work.watch.raised:
+        turn.n_chunks = min(n_slots, n_chunks - turn.first_chunk)
+        run_tasks(fold_chunks, &turn, (turn.n_chunks - 1) // turn.task_chunks + 1, n_threads)
+        for slot in range(turn.n_chunks):
+            merge(scan, total, slot_sums(&turn, slot), slot_tally(&turn, slot))
+        turn.first_chunk += turn.n_chunks
+
+
+cdef object allocate(Arena* arena):
+    """Give memory to an arena that has measured its pieces, and return the owner to hold on to.
+    NumPy's allocator caches small sizes, and asks for huge pages for large ones."""
+    cdef cnp.npy_intp size = arena.used + MAX_LANES
+    cdef cnp.ndarray owner = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+    arena[0] = arena_at(owner.data)
+    return owner
+
+
+cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1:
+    """Run one pass with a workspace of its own."""
+    cdef Workspace work
+    cdef Arena arena = Arena(NULL, 0)
+    cdef int n_threads = threads_for(scan.design)
+    reserve_workspace(&work, &arena, scan.design, n_threads, scan.size, n_spare)
+    _memory = allocate(&arena)
+    reserve_workspace(&work, &arena, scan.design, n_threads, scan.size, n_spare)
+    work.watch.enabled = True
+    with nogil:
+        run(&work, scan, total)
+    return propagate(&work.watch)

@@ -1,0 +1,48 @@
+from ..base.arena cimport Arena
+from ..base.doubledouble cimport Planes
+from ..base.pool cimport Watch
+from ..layout.block cimport Combination
+from ..layout.design cimport Design
+from ..layout.factor cimport Factor
+from ..layout.tally cimport Tally
+
+
+# A solved problem, in the shifted and scaled columns of Z.
+cdef struct Estimate:
+    Factor factor
+    Combination coef
+    double* rss  # k
+    double* norms  # q: ‖zⱼ‖
+    double* sizes  # q: the same before the shift
+    double* lengths  # p, if the factor is extended: the same about their means, given a constant
+    double* variances  # p: the diagonal of (ZᵀZ)⁻¹
+    Py_ssize_t constant  # the intercept, or else the first constant term, or −1
+    double level  # its value
+    bint doubted  # a column was aliased although it is more than rounding
+    Tally tally
+
+
+# Where to write results in the user's units. Only `coef` is required.
+cdef struct Report:
+    double* coef
+    double* errors  # standard errors
+    double* rss
+    double* rest  # what the intercept lacks to go with the rounded slopes
+    Py_ssize_t term_stride
+    Py_ssize_t target_stride
+
+
+cdef double INPUT_ROUNDINGS, RESOLUTION
+
+cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noexcept nogil
+cdef void measure_columns(
+    Estimate* estimate, const Design* design, const double* gram, bint literal
+) noexcept nogil
+cdef bint factorise(
+    Estimate* estimate, const Design* design, Planes gram, Watch* watch
+) noexcept nogil
+cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil
+cdef double negligible(const Estimate* estimate, Py_ssize_t t) noexcept nogil
+cdef double explained(const Estimate* estimate, Py_ssize_t t) noexcept nogil
+cdef double residual_deviation(const Estimate* estimate, Py_ssize_t t) noexcept nogil
+cdef void report_linear(const Estimate* estimate, const Design* design, Report out) noexcept nogil

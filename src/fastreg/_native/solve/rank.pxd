@@ -1,0 +1,24 @@
+from ..base.arena cimport padded
+from ..base.doubledouble cimport Planes
+from ..base.pool cimport Watch
+from ..layout.design cimport Design
+from .estimate cimport Estimate
+
+
+cdef enum Policy:
+    EARLIEST  # name later columns as aliased wherever that is sound, as a model's user expects
+    STEADIEST  # pivot sooner, for a solution of least norm, which names no column
+    LITERAL  # as STEADIEST, but alias only what double-double cannot resolve, rounding or not
+
+
+cdef inline Py_ssize_t rule_size(const Design* design) noexcept nogil:
+    return 6 * padded(design.p) + 2 * padded(design.q)
+
+
+cdef bint settle_rank(
+    Estimate* estimate, const Design* design, Planes gram, Policy policy, double* memory,
+    Watch* watch,
+) noexcept nogil
+cpdef bint is_plain(double gain, Py_ssize_t df, Py_ssize_t n_tried) noexcept nogil
+cdef bint has_tiny_column(const Estimate* estimate, const Design* design) noexcept nogil
+cdef bint is_suspect(const Estimate* estimate, const Design* design, Py_ssize_t j) noexcept nogil
