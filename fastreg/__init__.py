@@ -9,20 +9,24 @@ except ImportError as error:
     ) from error
 
 from . import datasets
+from ._bases.orthogonal import OrthogonalBasis
 from ._compat.lstsq import lstsq
 from ._compat.polyfit import polyfit
 from ._models.accumulator import Accumulator
 from ._models.batches import grouped, rolling, stacked
-from ._models.descent import DescentFit, gradient_descent
+from ._models.descent import gradient_descent
 from ._models.ols import ols
-from ._models.orthogonal import OrthogonalBasis, OrthogonalFit, orthogonal
-from ._models.piecewise import PiecewiseFit, piecewise
-from ._models.polynomial import PolynomialFit, polynomial
+from ._models.orthogonal import orthogonal
+from ._models.piecewise import piecewise
+from ._models.polynomial import polynomial
 from ._present.tables import Summary
+from ._results.anova import Anova
+from ._results.descent import DescentFit
 from ._results.fit import Fit
 from ._results.fits import Fits
-from ._results.inference import Anova
-from ._results.leverage import Influence
+from ._results.influence import Influence
+from ._results.piecewise import PiecewiseFit
+from ._results.polynomials import OrthogonalFit, PolynomialFit
 from ._results.surface import StationaryPoint
 from ._support.config import get_include, show_config, threads
 from ._support.warnings import ConvergenceWarning, RankWarning

@@ -20,7 +20,7 @@ def assert_fresh(fits, i, X, y, intercept=True, weights=None):
     if want.aliased:
         assert np.isnan([*fits.coef[i], *fits.stderr[i], fits.rss[i], fits.r2[i]]).all()
         return
-    sizes = want._model.solution.sizes[: want.rank] / want._model.solution.scale[: want.rank]
+    sizes = want._solution.sizes[: want.rank] / want._solution.scale[: want.rank]
     assert np.hypot.reduce((fits.coef[i] - want.coef) * sizes) <= 2e-13 * np.hypot.reduce(
         want.coef * sizes
     )

@@ -1,4 +1,4 @@
-"""Hinge bases, and knots as users give and get them."""
+"""Knots, as users give and get them."""
 
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from .._data.arrays import DURATION, NAIVE, ZONED, is_scalar
 from .._data.inputs import as_columns, as_floats
-from .._native.apply.rowwise import survey
-from .._native.bases.polynomials import Domain
-from .._native.rows.basis import HINGE, STEP, TERM, Basis
+from .._native.bases.tables import hinges
+from .._native.rows.basis import Basis
 from .._native.rows.columns import Columns, Rows
+from .._native.rows.domain import Domain, interval, survey
 from .._support.types import Array, Data
-from .recurrence import MAX_TERMS
+from .polynomials import MAX_TERMS
 
 
 class Knots(NamedTuple):
@@ -22,7 +22,15 @@ class Knots(NamedTuple):
     values: NDArray[Any]
     origin: float
     offsets: Array
-    clock: str | None
+    time_kind: str | None
+
+    def domain(self) -> Domain:
+        """The knots' own range, which serves where that of x is not known."""
+        ends = self.origin + (self.offsets if len(self.offsets) else np.zeros(1))
+        return interval(ends[:1], ends[-1:])
+
+    def basis(self, domain: Domain, with_steps: bool = False) -> Basis:
+        return hinges(domain, self.origin, self.offsets, with_steps)
 
 
 def given_knots(knots: Data) -> Knots:
@@ -41,55 +49,43 @@ def given_knots(knots: Data) -> Knots:
     repeats = values[1:][values[1:] == values[:-1]]
     if len(repeats):
         raise ValueError(f"the knot {repeats[0]} is repeated; knots must be distinct")
-    clock = columns.clocks[0] if columns.clocks else None
+    time_kind = columns.time_kinds[0] if columns.time_kinds else None
     ordered = Columns("knots", (values,))
     # Only times and 64-bit integers have digits that a float64 would lose.
     origin = as_floats(ordered)[0, 0] if len(values) and values.dtype.kind != "f" else 0.0
     return Knots(
-        values if clock else values.astype(float), origin, as_floats(ordered, origin)[:, 0], clock
+        values if time_kind else values.astype(float),
+        origin,
+        as_floats(ordered, origin)[:, 0],
+        time_kind,
     )
 
 
 def found_knots(origin: float, offsets: Array, inputs: Columns) -> Knots:
     """Round searched knots to what can be reported, so that giving them back repeats the fit."""
-    if not inputs.clocks:
+    if not inputs.time_kinds:
         values = origin + offsets
         exact = inputs.arrays[0].dtype.kind == "f" or abs(origin) < 2**53
         return Knots(values, origin, values - origin if exact else offsets, None)
     unit, ticks = ("ns", 10**9) if abs(origin) + abs(offsets).max(initial=0) < 9e9 else ("ms", 1000)
     seconds = int(origin)
     counts = seconds * ticks + np.round((origin - seconds + offsets) * ticks).astype(np.int64)
-    values = counts.astype(f"{'m' if inputs.clocks[0] == DURATION else 'M'}8[{unit}]")
-    return Knots(values, origin, offsets, inputs.clocks[0])
+    values = counts.astype(f"{'m' if inputs.time_kinds[0] == DURATION else 'M'}8[{unit}]")
+    return Knots(values, origin, offsets, inputs.time_kinds[0])
 
 
-def check_clock(knots: Knots, inputs: Columns) -> None:
-    clock = inputs.clocks[0] if inputs.clocks else None
+def check_time_kind(knots: Knots, time_kinds: tuple[str | None, ...] | None) -> None:
+    time_kind = time_kinds[0] if time_kinds else None
     # NumPy's datetimes have no zone, so they stand for UTC beside zoned x, as in `fit.knots`.
-    if len(knots.values) and knots.clock != clock and (knots.clock, clock) != (NAIVE, ZONED):
+    if (
+        len(knots.values)
+        and knots.time_kind != time_kind
+        and (knots.time_kind, time_kind) != (NAIVE, ZONED)
+    ):
         raise TypeError(
-            f"knots holds {knots.clock or 'numbers'} but x holds {clock or 'numbers'}; "
+            f"knots holds {knots.time_kind or 'numbers'} but x holds {time_kind or 'numbers'}; "
             "give both in one form"
         )
-
-
-def hinge_basis(domain: Domain, knots: Knots, with_steps: bool = False) -> Basis:
-    """1, x and (x − t)₊ for each knot t; `with_steps`, then the derivative of each by t."""
-    k = len(knots.offsets)
-    terms = np.zeros(1 + k + k * with_steps, TERM)
-    terms["gain"][:, 0] = 1
-    terms["noise"][0] = domain.noise[0]
-    terms["operation"][1:] = HINGE
-    terms["operation"][1 + k :] = STEP
-    # Hinges need an exact t. A shift is exact if it is large beside the radius (Sterbenz's
-    # lemma), and otherwise is not needed.
-    shift = domain.shift * (abs(domain.shift) >= 4)
-    terms["centre"][0, 0] = (domain.shift - shift)[0]
-    start, offsets = knots.origin * domain.scale - shift, knots.offsets * domain.scale
-    high = start + offsets  # with its rounding error below, by Knuth's two-sum
-    low = (start - (high - (high - start))) + (offsets - (high - start))
-    terms["centre"][1:] = np.tile(np.column_stack([high, low]), (1 + with_steps, 1))
-    return Basis(True, terms, domain.scale, shift)
 
 
 def check_inside(knots: Knots, low: float, high: float) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._native.solve.solver import Solution
+from .._native.solve.solution import Solution
 from .._support.types import Array
 
 ROUNDINGS = 4  # the noise that computing y leaves in it, in epsilons
@@ -15,7 +15,7 @@ def relative_noise(epsilons: Array) -> Array:
 
 def rounding_level(solution: Solution, epsilons: Array) -> Array:
     """The RSS that rounding alone leaves in each target, in the solver's units."""
-    return (relative_noise(epsilons) * solution.sizes[len(solution.kept) :]) ** 2
+    return (relative_noise(epsilons) * solution.sizes[solution.p :]) ** 2
 
 
 def lowest_bic(rss: Array, floor: Array | float, n_parameters: ArrayLike, n_obs: int) -> int:

@@ -11,15 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._native.compat.dropin import (
-    EXACT,
-    PROMISED_CONDITION,
-    columns_are_comparable,
-    norms,
-    solve_by_svd,
-)
-from .._native.solve.rank import is_plain
-from .._native.solve.solver import Solution
+from .._native.base.norms import norms
+from .._native.compat.dropin import EXACT, PROMISED_CONDITION, columns_are_comparable, solve_by_svd
+from .._native.solve.evidence import is_plain
+from .._native.solve.solution import Solution
 from .._support.linalg import product
 from .._support.types import Array, Matrix
 from .proposal import Proposal
@@ -27,6 +22,8 @@ from .proposal import Proposal
 EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
 NO_WORSE = 1.1  # times the original's residuals
 PLAINLY_BETTER = 0.5
+# Plain powers whose rounding is under this share of the residuals fit as the exact ones do.
+HARMLESS_ROUNDING = 0.1
 TALL = 4  # rows for each column, from which the factor's SVD costs far less than the data's
 
 
@@ -98,7 +95,7 @@ def original_answer(
 ) -> tuple[Problem, Answer]:
     """What the original makes of a solved problem whose `first` terms are an intercept. The
     factor stands in for tall data, unless rounding would decide the original's rank."""
-    p = len(solution.kept)
+    p = solution.p
     if from_data is None or solution.n_obs > TALL * p:
         if (solution.remainders > EXACT * solution.norms[:p]).any():
             solution = solve_literally()
@@ -112,13 +109,10 @@ def original_answer(
 
 
 def _stand_in(solution: Solution, first: int) -> Problem:
-    """[R, Qᵀy] over [0, √rss]. Without the intercept's row and column, R is that of centred X."""
-    p, scale = len(solution.kept), solution.scale
-    factor = solution.factor
-    a = np.vstack([factor[first:, first:], np.zeros(p - first)]) / scale[first:p]
-    b = np.vstack([solution.effects[first:], np.sqrt(solution.rss)]) / scale[p:]
-    offsets = abs(factor[0] + factor[0, 0] * solution.shift[:p]) / scale[:p] * first
-    return Problem(a, b, solution.n_obs - first, offsets[first:])
+    """The factor in the user's units. Without an intercept's row and column, it is centred X's."""
+    p, rows = solution.p, solution.augmented(shifted=False) / solution.scale
+    offsets = abs(rows[0, first:p]) * first
+    return Problem(rows[first:, first:p], rows[first:, p:], solution.n_obs - first, offsets)
 
 
 def is_preferred(ours: Proposal, original: Answer, problem: Problem, epsilon: float) -> bool:

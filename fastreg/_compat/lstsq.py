@@ -4,11 +4,11 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from .._data.arrays import as_array, index_of, refuse_lazy
-from .._data.positional import check_order, split_gaps
+from .._data.positional import check_order, refuse_non_finite, split_gaps
 from .._native.compat.dropin import needs_no_comparison, solve_by_svd, solve_tall
 from .._native.rows.basis import LINEAR, MAX_COLUMNS
-from .._native.rows.columns import Columns, Rows
-from .._native.solve.solver import solve
+from .._native.rows.columns import Columns
+from .._native.solve.solver import Observations
 from .._support.types import Data, Matrix
 from .contract import (
     EPSILON,
@@ -83,7 +83,7 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
             x, rss, rank, s = _by_ladder(matrix, rhs, cutoff, rcond is not None, single)
     except ValueError:
         if not (split := split_gaps(rhs)):
-            _refuse_non_finite(matrix, rhs)
+            refuse_non_finite(a=matrix, b=rhs)
             raise
         x, rss, found, s = lstsq(matrix, split[0], rcond)
         x, rss, rank = split[1](x), split[1](rss), int(found)
@@ -99,9 +99,7 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
 def _operand(values: Data, label: str) -> Matrix:
     refuse_lazy(values, label)
     if np.ma.is_masked(values):
-        raise LinAlgError(
-            f"{label} is masked at row {np.argwhere(values.mask)[0, 0]}; drop that row"
-        )
+        refuse_non_finite(**{label: values})
     if index_of(values) is not None and values.ndim == 2:  # bool beside float would make objects
         types = set(values.dtypes)
         if types and all(isinstance(t, np.dtype) and t.kind in "biufc" for t in types):
@@ -117,20 +115,12 @@ def _operand(values: Data, label: str) -> Matrix:
     return array
 
 
-def _refuse_non_finite(a: Matrix, b: Matrix) -> None:
-    for label, array in (("a", a), ("b", b)):
-        for index in np.argwhere(~np.isfinite(array))[:1]:
-            kind = "NaN" if np.isnan(array[tuple(index)]) else "infinite"
-            column = f", column {index[1]}" if len(index) > 1 else ""
-            raise LinAlgError(f"{label} is {kind} at row {index[0]}{column}; drop or fill that row")
-
-
 def _as_single(x: Matrix) -> Matrix:
     return x.astype(np.complex64 if x.dtype.kind == "c" else np.float32)
 
 
 def _empty(a: Matrix, b: Matrix, rcond: float | None) -> Answer:
-    _refuse_non_finite(a, b)
+    refuse_non_finite(a=a, b=b)
     dtype = np.result_type(a, b, np.float64)
     x = np.zeros((a.shape[1], *b.shape[1:]), dtype)
     rss = np.atleast_1d((abs(b.astype(dtype)) ** 2).sum(axis=0))
@@ -168,13 +158,13 @@ def _by_ladder(
         return x, rss, rank, s
     coef = x.reshape(len(s), -1)
     epsilon = SINGLE_EPSILON if single else EPSILON
-    if (numpy_keeps_them or not explicit) and needs_no_comparison(solution, cutoff, epsilon):
+    if (numpy_keeps_them or not explicit) and needs_no_comparison(solution, x, cutoff, epsilon):
         return least_norm(solution, coef, 0).reshape(x.shape), rss, rank, s
     problem, numpys = original_answer(
         solution,
         0,
         cutoff,
-        lambda: solution if explicit else solve(rows, LINEAR[0], "qr", True, policy="literal"),
+        lambda: solution if explicit else rows.solve(LINEAR[0], "qr", True, policy="literal"),
         lambda: Problem(a, b.reshape(len(b), -1), len(b)),
     )
     if explicit and rank == numpys.rank == len(s):
@@ -200,7 +190,7 @@ def _by_lapack(
     if stands_alone(problem, numpys, cutoff, _rounding(a)):
         return found
     matrix, rhs = _as_real(a, problem.b) if is_complex else (a, problem.b)
-    rows = Rows(Columns("a", (matrix,)), Columns("b", (rhs,)), None, False)
+    rows = Observations(Columns("a", (matrix,)), Columns("b", (rhs,)), None, False)
     ours = propose_for(rows, False, "qr" if is_promised else "auto")  # Cholesky has failed
     if is_complex:
         ours = ours._replace(x=ours.x[::2] + 1j * ours.x[1::2], rank=(ours.rank + 1) // 2)

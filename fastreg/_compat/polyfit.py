@@ -2,27 +2,33 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from .._bases.recurrence import check_degree
+from .._bases.polynomials import check_degree, solve_polynomial
 from .._data.arrays import index_of, refuse_lazy
 from .._data.inputs import as_columns, as_floats, observe
-from .._data.positional import check_order, split_gaps
-from .._models.polynomial import HARMLESS_ROUNDING, solve_polynomial
-from .._native.apply.rowwise import survey
-from .._native.bases.polynomials import Domain, domain_of, rounding_of_powers, vandermonde_factor
-from .._native.compat.dropin import EXACT, spectrum
-from .._native.rows.basis import Basis
+from .._data.positional import check_order, refuse_non_finite, split_gaps
+from .._native.base.norms import singular_values
+from .._native.compat.dropin import EXACT
+from .._native.compat.powers import rounding_of_powers, vandermonde_factor
 from .._native.rows.columns import Rows
-from .._native.solve.solver import Solution, solve
+from .._native.rows.domain import Domain, survey
+from .._native.solve.solution import Solution
 from .._support.linalg import inverse_of, product
 from .._support.types import Array, Data, Matrix
 from .._support.warnings import warn, why_aliased
-from .contract import EPSILON, TALL, Answer, Problem, has_a_clear_rank, is_preferred
+from .contract import (
+    EPSILON,
+    HARMLESS_ROUNDING,
+    TALL,
+    Answer,
+    Problem,
+    has_a_clear_rank,
+    is_preferred,
+)
 from .lstsq import lstsq
 from .proposal import Proposal
 
@@ -51,6 +57,26 @@ class _Truncated(NamedTuple):
     exponents: Matrix
 
 
+@overload
+def polyfit(
+    x: Data,
+    y: Data,
+    deg: int,
+    rcond: float | None = None,
+    full: Literal[False] = False,
+    w: Data = None,
+    cov: Literal[False] = False,
+) -> Matrix: ...
+@overload
+def polyfit(
+    x: Data,
+    y: Data,
+    deg: int,
+    rcond: float | None = None,
+    full: bool = False,
+    w: Data = None,
+    cov: bool | Literal["unscaled"] = False,
+) -> tuple[Any, ...]: ...
 def polyfit(
     x: Data,
     y: Data,
@@ -174,10 +200,10 @@ def _real(
 ) -> _Powers:
     weights, unit = (None, 1.0) if w is None else _squared(w)
     rows = observe(x, y, weights, "raise", "x")
-    domain = domain_of(rows)
-    basis, solution = solve_polynomial(partial(solve, rows), domain, degree, True)
-    rising = solution.report(basis, len(y.shape) == 1)[0]
-    harm, loss = rounding_of_powers(basis, solution, domain.low, domain.high, rising)
+    domain = rows.domain()
+    solution = solve_polynomial(rows.solve, domain, degree, True)
+    rising = solution.report(len(y.shape) == 1)[0]
+    harm, loss = rounding_of_powers(solution, domain.low, domain.high, rising)
     unit /= solution.root_scale
     rss = _NO_RSS
     if full or cov:
@@ -188,26 +214,25 @@ def _real(
         trouble = (
             f"plain powers of this x cannot reproduce the fit once they are rounded; {POINTER}"
         )
-    root = _root(basis, solution) / unit if cov and not (full or solution.deficient) else None
+    root = None
+    if cov and not (full or solution.deficient):
+        root = solution.to_user(solution.inverse.T[None], by_target=False)[0, ::-1] / unit
     fit = _Powers(rising[::-1].copy(), rss, solution.rank, None, root, trouble)
 
     is_safe = rcond is None and harm <= HARMLESS_ROUNDING and not solution.deficient
     if is_safe and not full:
         return fit
-    cutoff, (factor, lengths) = _cutoff(x, rcond), vandermonde_factor(basis, solution)
+    cutoff, (factor, lengths) = _cutoff(x, rcond), vandermonde_factor(solution)
     if not solution.deficient:
-        singular = spectrum(factor.copy())
+        singular = singular_values(factor)
         if is_safe or singular[-1] > cutoff * singular[0]:  # NumPy keeps all too
             return replace(fit, singular=singular)
     # The powers of skewed x cancel as they are built from the factor.
-    numpys = None if basis.delicate else _from_factor(solution, factor, lengths, cutoff)
+    numpys = (
+        None if solution.basis.needs_extended else _from_factor(solution, factor, lengths, cutoff)
+    )
     numpys = numpys or _from_rows(rows, w, domain, degree + 1, cutoff)
     return _settled(fit, numpys, solution, rcond is not None, min(x.shape[0], degree + 1))
-
-
-def _root(basis: Basis, solution: Solution) -> Array:
-    expansion, exponents = basis.expansion()
-    return np.ldexp(np.einsum("ik,jk", expansion, solution.inverse), exponents[:, None])[::-1]
 
 
 def _from_factor(
@@ -217,11 +242,8 @@ def _from_factor(
     p, dropped = len(factor), solution.remainders.max() / solution.norms[0]
     if solution.n_obs <= TALL * p or dropped > EXACT or not 1e-300 < lengths[-1] < 1e300:
         return None
-    effects = solution.effects + np.outer(solution.factor[:, 0], solution.shift[p:])
-    a = np.vstack([factor[:, ::-1], np.zeros(p)])
-    problem = Problem(
-        a, np.vstack([effects, np.sqrt(solution.rss)]) / solution.scale[p:], solution.n_obs
-    )
+    a, b = np.vstack([factor[:, ::-1], np.zeros(p)]), solution.augmented(shifted=False)[:, p:]
+    problem = Problem(a, b / solution.scale[p:], solution.n_obs)
     answer = problem.truncated(cutoff)
     if not has_a_clear_rank(answer, cutoff, solution.n_obs, dropped):
         return None
@@ -265,7 +287,9 @@ def _settled(
 def _too_few(solution: Solution | None, rank: int, p: int) -> str | None:
     if rank == p:
         return None
-    cause = why_aliased(solution.root_range if solution else (1, 1), "x determines no more")
+    cause = why_aliased(
+        solution.tally["root_range"] if solution else (1, 1), "x determines no more"
+    )
     return f"Polyfit may be poorly conditioned: {rank} of {p} terms are fitted, because {cause}"
 
 
@@ -282,9 +306,9 @@ def _complex(
     x: Data, y: Data, w: Data, degree: int, rcond: float | None, full: bool, cov: object
 ) -> _Powers:
     """Complex x has no real interval to map, so `lstsq` solves NumPy's own problem."""
-    for label, values in (("x", x), ("y", y), ("w", w)):
-        if np.ma.is_masked(values) or (values is not None and not np.isfinite(values).all()):
-            raise ValueError(f"{label} has a NaN, infinite or masked cell; drop that row")
+    refuse_non_finite(
+        x=np.asanyarray(x), y=np.asanyarray(y), w=np.asanyarray(1 if w is None else w)
+    )
     roots, y, p = np.ones(len(x)) if w is None else np.asarray(w), np.asarray(y), degree + 1
     problem, lengths = _vandermonde(np.asarray(x) + 0.0, y.reshape(len(y), -1), roots, p)
     matrix, root = problem.a, None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.inputs import as_floats, select
+from .._native.base.norms import condition
 from .._native.compat.dropin import PROMISED_CONDITION, condition_bound
 from .._native.compat.minimum_norm import (
     Relations,
@@ -16,10 +17,12 @@ from .._native.compat.minimum_norm import (
 )
 from .._native.rows.basis import LINEAR
 from .._native.rows.columns import Rows
-from .._native.solve.rank import is_plain
-from .._native.solve.solver import Solution, solve
-from .._results.inference import row_norms
-from .._support.linalg import condition, pivoted_qr
+from .._native.solve.evidence import is_plain
+from .._native.solve.solution import Solution
+from .._native.solve.solver import Observations
+from .._support.arithmetic import row_norms
+from .._support.linalg import pivoted_qr
+from .._support.options import Method
 from .._support.types import Array, Matrix
 
 # Once doubtful columns are dropped, a large κ marks a smooth spectrum and not a true rank.
@@ -84,7 +87,7 @@ def _without_suspects(solution: Solution, coef: Array) -> tuple[Array, list[int]
         suspects = [j for j in suspects if sizes[j] > LEAST_ROUNDING * sizes.max()]
     if not suspects:
         return coef, []
-    inverse = solution.inverse * solution.kept[:, None]
+    inverse = solution.inverse
     lost = shortest(inverse[:, suspects].T, solution.coef[0].T[suspects])
     rss = np.maximum(solution.rss, (1e-15 * solution.sizes[p:]) ** 2 + np.finfo(float).tiny)
     if lost is None or is_plain(
@@ -99,22 +102,24 @@ def _without_suspects(solution: Solution, coef: Array) -> tuple[Array, list[int]
     return coef, suspects
 
 
-def propose_for(rows: Rows, intercept: bool, method: str = "auto") -> Proposal:
+def propose_for(rows: Observations, intercept: bool, method: Method = "auto") -> Proposal:
     """From rows of any shape. With more columns than rows, no p × p matrix is formed: the rule
     judges as many columns as there are rows, and the rest are fitted to those that it keeps."""
     basis, first, n = LINEAR[intercept], int(intercept), rows.inputs.n_columns
     if n <= rows.inputs.n_rows:
-        solution = solve(rows, basis, method, policy="steadiest")
-        return propose(solution, solution.report(basis, False, False)[0], first)
+        solution = rows.solve(basis, method, policy="steadiest")
+        return propose(solution, solution.report()[0], first)
     chosen = _most_independent(rows, intercept)
-    narrowed = Rows(select(rows.inputs, chosen), rows.targets, rows.weights, False)
-    solution = solve(narrowed, basis, policy="steadiest")
-    coef, tiny = _without_suspects(solution, solution.report(basis, False, False)[0])
+    narrowed = Observations(select(rows.inputs, chosen), rows.targets, rows.weights, False)
+    solution = narrowed.solve(basis, policy="steadiest")
+    coef, tiny = _without_suspects(solution, solution.report()[0])
     x, kept = np.zeros((n, coef.shape[1])), np.zeros(n, bool)
     x[chosen], kept[chosen] = coef[first:], solution.kept[first:]
     if r := int(kept.sum()):
-        spanning = Rows(select(rows.inputs, kept.nonzero()[0]), rows.inputs, rows.weights, False)
-        spans = solve(spanning, basis, "qr", factor_only=True, policy="literal")
+        spanning = Observations(
+            select(rows.inputs, kept.nonzero()[0]), rows.inputs, rows.weights, False
+        )
+        spans = spanning.solve(basis, "qr", factor_only=True, policy="literal")
         shares = shares_of_targets(spans)[~kept, first:]
         shares[:, np.isin(kept.nonzero()[0], chosen[np.array(tiny, int) - first])] = 0
         norms, sizes, scale = (v[first + r :] for v in (spans.norms, spans.sizes, spans.scale))

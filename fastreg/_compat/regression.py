@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.inputs import as_floats
-from .._native.apply.rowwise import survey
 from .._native.compat.dropin import needs_no_comparison
 from .._native.rows.basis import LINEAR, MAX_COLUMNS
 from .._native.rows.columns import Columns, Rows
-from .._native.solve.solver import Solution, solve
+from .._native.rows.domain import survey
+from .._native.solve.solution import Solution
+from .._native.solve.solver import Observations
 from .._native.solve.stored_gram import StoredGram
 from .._support.types import Array
 from .contract import (
@@ -64,7 +65,7 @@ def _settled(
 ) -> Regression:
     """The regression of a solved problem that has these coefficients."""
     first, coef = int(intercept), coef.reshape(len(coef), -1)
-    if needs_no_comparison(solution, tol, EPSILON):
+    if needs_no_comparison(solution, coef, tol, EPSILON):
         if not solution.deficient:
             return Regression(coef[first:], coef[0] * first, solution.rank - first)
         slopes, rank = least_norm(solution, coef, first), solution.rank - first
@@ -74,45 +75,43 @@ def _settled(
         slopes, _, rank, *_ = ours if is_preferred(ours, theirs, problem, epsilon) else theirs
     if np.array_equal(slopes, coef[first:]):
         return Regression(slopes, coef[0] * first, rank)
-    sums = np.append(solution.factor[0], solution.effects[0])
+    sums = solution.augmented()[0]
     means = (sums / sums[0] + solution.shift) / solution.scale if intercept else 0 * sums
     return _through_means(slopes, rank, means[first:])
 
 
 def from_rows(
-    rows: Rows, solution: Solution, coef: Array, intercept: bool, tol: float
+    rows: Observations, solution: Solution, coef: Array, intercept: bool, tol: float
 ) -> Regression:
     def original() -> tuple[Problem, Answer]:
         return original_answer(
             solution,
             intercept,
             tol,
-            lambda: solve(rows, LINEAR[intercept], "qr", factor_only=True, policy="literal"),
+            lambda: rows.solve(LINEAR[intercept], "qr", factor_only=True, policy="literal"),
             lambda: _centred(rows, intercept)[0],
         )
 
     return _settled(solution, coef, intercept, tol, original, rows.inputs)
 
 
-def from_summary(
-    summary: StoredGram, solution: Solution, coef: Array, intercept: bool, tol: float
+def from_gram(
+    gram: StoredGram, solution: Solution, coef: Array, intercept: bool, tol: float
 ) -> Regression:
     def original() -> tuple[Problem, Answer]:
         return original_answer(
-            solution, intercept, tol, lambda: summary.solve(policy="literal"), None
+            solution, intercept, tol, lambda: gram.solve(solution.basis, policy="literal"), None
         )
 
-    return _settled(solution, coef, intercept, tol, original, summary)
+    return _settled(solution, coef, intercept, tol, original, gram)
 
 
-def regress(rows: Rows, intercept: bool, tol: float) -> Regression:
-    solution = solve(rows, LINEAR[intercept], policy="steadiest")
-    return from_rows(
-        rows, solution, solution.report(LINEAR[intercept], False, False)[0], intercept, tol
-    )
+def regress(rows: Observations, intercept: bool, tol: float) -> Regression:
+    solution = rows.solve(LINEAR[intercept], policy="steadiest")
+    return from_rows(rows, solution, solution.report()[0], intercept, tol)
 
 
-def from_svd(rows: Rows, intercept: bool, tol: float) -> tuple[Regression, Array]:
+def from_svd(rows: Observations, intercept: bool, tol: float) -> tuple[Regression, Array]:
     """From scikit-learn's own method, which forms no p × p matrix for far more columns than rows.
     Also returns the singular values."""
     survey(rows)

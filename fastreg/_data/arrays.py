@@ -16,13 +16,9 @@ from .._support.types import Data, Matrix
 
 Cells: TypeAlias = tuple[Matrix, NDArray[np.bool_] | None, str | None]
 
-# What a time column counts its seconds on. Plain numbers have no clock.
+# What a time column counts its seconds on. Plain numbers have no time_kind.
 NAIVE, ZONED, DURATION = "naive datetimes", "zoned datetimes", "timedeltas"
 LEAST_INEXACT = 2.0**53  # from here, float64 lacks some integers
-
-
-class LazyInput(TypeError):
-    """An argument is a Dask collection. The models that can take one catch this."""
 
 
 def library_of(values: object) -> frozenset[str]:
@@ -45,7 +41,7 @@ def is_lazy(values: object) -> bool:
 
 def refuse_lazy(values: object, label: str) -> None:
     if is_lazy(values):
-        raise LazyInput(
+        raise TypeError(
             f"{label} is a Dask collection, which this call would have to gather in memory; "
             f"pass {label}.compute() if it fits"
         )
@@ -111,7 +107,7 @@ def _from_objects(cells: Matrix, label: str) -> tuple[Matrix, str | None]:
         raise TypeError(f"{label} holds an array in each cell; give each element its own column")
     gaps = np.array([is_gap(cell) for cell in cells.flat], bool)
     present = cells.ravel()[~gaps]
-    types, clock = set(map(type, present)), None
+    types, time_kind = set(map(type, present)), None
 
     def all_are(kinds: Any, but: Any = ()) -> bool:
         return all(issubclass(kind, kinds) and not issubclass(kind, but) for kind in types)
@@ -126,7 +122,7 @@ def _from_objects(cells: Matrix, label: str) -> tuple[Matrix, str | None]:
         zoned = {getattr(cell, "tzinfo", None) is not None for cell in present}
         if len(zoned) > 1:
             raise TypeError(f"{label} mixes naive and zoned datetimes; give them all a time zone")
-        clock = ZONED if True in zoned else NAIVE
+        time_kind = ZONED if True in zoned else NAIVE
         values = _in_one_unit([_instant(cell) for cell in present], "M8")
     elif any(isinstance(cell, str | bytes) for cell in present):
         raise refuse_text(label)
@@ -135,7 +131,7 @@ def _from_objects(cells: Matrix, label: str) -> tuple[Matrix, str | None]:
         raise TypeError(f"{label} must hold real numbers or times of one kind, not {kinds}")
     filled = np.zeros(cells.size, values.dtype)
     filled[~gaps] = values
-    return np.ma.masked_array(filled, gaps).reshape(cells.shape), clock
+    return np.ma.masked_array(filled, gaps).reshape(cells.shape), time_kind
 
 
 def _instant(moment: Any) -> np.datetime64:
@@ -191,10 +187,10 @@ def as_array(values: Data, label: str) -> Cells:
 
 
 def typed(array: Matrix, label: str) -> Cells:
-    """The cells in a dtype that the kernels read, with their mask and clock."""
-    mask, cells, clock = np.ma.getmask(array), np.asarray(array), None
+    """The cells in a dtype that the kernels read, with their mask and time_kind."""
+    mask, cells, time_kind = np.ma.getmask(array), np.asarray(array), None
     if cells.dtype.kind == "O":
-        array, clock = _from_objects(np.where(mask, np.array(None), cells), label)
+        array, time_kind = _from_objects(np.where(mask, np.array(None), cells), label)
         mask, cells = np.ma.getmask(array), np.asarray(array)
     kind = cells.dtype.kind
     if kind in "SUT":
@@ -205,5 +201,5 @@ def typed(array: Matrix, label: str) -> Cells:
         if kind == "m":
             raise TypeError(f"{label} counts months or years, which vary in length; use days")
         cells = cells.astype("M8[D]")
-    clock = clock or {"M": NAIVE, "m": DURATION}.get(kind)
-    return cells, np.asarray(mask) if mask.any() else None, clock
+    time_kind = time_kind or {"M": NAIVE, "m": DURATION}.get(kind)
+    return cells, np.asarray(mask) if mask.any() else None, time_kind

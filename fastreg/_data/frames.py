@@ -93,10 +93,15 @@ def from_frame(values: Data, label: str, names: tuple[str, ...] | None) -> Colum
             raise ValueError(f"{label} lacks the fitted columns {listing(absent)}")
         named = {name: named[name] for name in names or named}
         parts = [_cells(series, f"{label}, column {name!r},") for name, series in named.items()]
-    arrays, masks, clocks = zip(*parts or [(np.empty((len(wrapped), 0)), None, None)], strict=True)
+    arrays, masks, time_kinds = zip(
+        *parts or [(np.empty((len(wrapped), 0)), None, None)], strict=True
+    )
     columns = Columns(label, arrays, masks)
     columns.flat = isinstance(wrapped, nw.Series)
-    columns.names, columns.clocks = tuple(named) or None, clocks if any(clocks) else None
+    columns.names, columns.time_kinds = (
+        tuple(named) or None,
+        time_kinds if any(time_kinds) else None,
+    )
     columns.index = index_of(values)
     return columns
 
@@ -113,7 +118,7 @@ def _key_column(values: Data) -> Data:
 
 def keys_of(values: Data) -> tuple[Matrix, Matrix | None, Matrix | None, str | None]:
     """The keys that are not null, or for text, codes and the labels they index; any nulls; and
-    any clock."""
+    any time_kind."""
     series, gaps = _wrap(_key_column(values), "by").alias("by"), None
     dtype = series.dtype
     if dtype.is_nested():
@@ -129,10 +134,10 @@ def keys_of(values: Data) -> tuple[Matrix, Matrix | None, Matrix | None, str | N
     if _is_periods(series):
         codes, periods = series.to_native().factorize()
         return codes, np.array(periods, object), gaps, None
-    keys, _, clock = (
+    keys, _, time_kind = (
         _cells(series, "by") if dtype.is_temporal() else (series.to_numpy(), None, None)
     )
-    return keys.astype("M8[D]") if dtype == nw.Date else keys, None, gaps, clock
+    return keys.astype("M8[D]") if dtype == nw.Date else keys, None, gaps, time_kind
 
 
 def keys_at(values: Data, rows: Matrix) -> Labels:

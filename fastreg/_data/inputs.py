@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from math import prod
 
-import numpy as np
-
-from .._native.apply.rowwise import Evaluator
+from .._native.apply.predict import terms_at
 from .._native.rows.basis import LINEAR
 from .._native.rows.columns import Columns, Rows, view
-from .._support.options import drops
+from .._native.solve.solver import Observations
+from .._support.options import Missing, drops
 from .._support.types import Array, Data, Matrix
 from .arrays import library_of, typed, untyped
 
@@ -27,14 +26,14 @@ def _convert(values: Data, label: str, names: tuple[str, ...] | None = None) -> 
         return from_frame(values, label, names)
     cells = untyped(values, label)
     if cells.ndim == 2 and cells.dtype.kind == "O" and cells.shape[1] > 1:  # a type for each column
-        arrays, masks, clocks = zip(*(typed(column, label) for column in cells.T), strict=True)
+        arrays, masks, time_kinds = zip(*(typed(column, label) for column in cells.T), strict=True)
     else:
-        array, mask, clock = typed(cells, label)
+        array, mask, time_kind = typed(cells, label)
         if array.ndim not in (1, 2):
             raise ValueError(f"{label} must have one or two dimensions, not shape {array.shape}")
-        arrays, masks, clocks = (array,), (mask,), (clock,) * prod(array.shape[1:])
+        arrays, masks, time_kinds = (array,), (mask,), (time_kind,) * prod(array.shape[1:])
     columns = Columns(label, arrays, masks)
-    columns.clocks = clocks if any(clocks) else None
+    columns.time_kinds = time_kinds if any(time_kinds) else None
     return columns
 
 
@@ -48,9 +47,7 @@ def as_floats(columns: Columns, origin: float | Array = 0.0, unit: float = 1.0) 
 
     The unit must be a power of two.
     """
-    n = columns.n_columns
-    evaluator = Evaluator(LINEAR[0], np.full(n, 1 / unit), np.full(n, origin / unit))
-    return evaluator.terms(Rows(columns, None, None, True), n)
+    return terms_at(columns, LINEAR[0], 1 / unit, origin / unit)
 
 
 def select(columns: Columns, chosen: Iterable[int]) -> Columns:
@@ -73,9 +70,9 @@ def rows_at(rows: Rows, chosen: Matrix) -> Rows:
     return Rows(inputs, targets, weights, False)
 
 
-def observe(X: Data, y: Data, weights: Data, missing: str, label: str = "X") -> Rows:
+def observe(X: Data, y: Data, weights: Data, missing: Missing, label: str = "X") -> Observations:
     """Describe the data of a fit."""
-    return Rows(
+    return Observations(
         view(X, label) or _convert(X, label),
         view(y, "y") or _convert(y, "y"),
         None if weights is None else as_columns(weights, "weights"),
@@ -83,9 +80,9 @@ def observe(X: Data, y: Data, weights: Data, missing: str, label: str = "X") -> 
     )
 
 
-def check_one_variable(rows: Rows) -> None:
-    if rows.inputs.n_columns != 1:
-        raise ValueError(f"x must be one variable, but it has {rows.inputs.n_columns} columns")
+def check_one_variable(n_inputs: int) -> None:
+    if n_inputs != 1:
+        raise ValueError(f"x must be one variable, but it has {n_inputs} columns")
 
 
 def count_terms(rows: Rows, intercept: bool) -> int:

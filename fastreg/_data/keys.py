@@ -17,7 +17,7 @@ NO_KEY = -1
 
 def encode(by: Data, n_rows: int) -> tuple[Matrix, Codes, str | None]:
     """Sorted candidates, not all of which need occur; each row's index among them; and their
-    clock, if they are datetimes. NumPy's own have none, as they also stand for instants in UTC."""
+    kind, if they are datetimes. NumPy's own have none, as they also stand for instants in UTC."""
     if isinstance(by, str) or type(by).__name__ in ("Grouper", "TimeGrouper", "Expr"):
         raise TypeError(
             "by must hold each row's key, and not name a column or a rule; pass the column itself, "
@@ -27,21 +27,21 @@ def encode(by: Data, n_rows: int) -> tuple[Matrix, Codes, str | None]:
     if is_frame(by):
         from .._data.frames import keys_of
 
-        keys, labels, gaps, clock = keys_of(by)
+        keys, labels, gaps, time_kind = keys_of(by)
         candidates, codes = _encode(keys if labels is None else labels)
         codes = _around(gaps, codes if labels is None else codes[keys])
     else:
         # NumPy would turn a list that mixes numbers or gaps with text into text.
         mixed = isinstance(by, list | tuple) and len(set(map(type, by))) > 1
-        keys, clock = np.array(by, object) if mixed else untyped(by, "by"), None
+        keys, time_kind = np.array(by, object) if mixed else untyped(by, "by"), None
         if keys.ndim != 1:
             raise ValueError(f"by must hold one key for each row, not shape {keys.shape}")
         candidates, codes = _encode(keys)
     if len(codes) != n_rows:
         raise ValueError(f"X has {n_rows} rows but by has {len(codes)}")
     if len(candidates) and isinstance(candidates[0], datetime):
-        clock = NAIVE if candidates[0].tzinfo is None else ZONED
-    return candidates, codes, clock
+        time_kind = NAIVE if candidates[0].tzinfo is None else ZONED
+    return candidates, codes, time_kind
 
 
 def places_of(candidates: Matrix, keys: Matrix) -> Codes:

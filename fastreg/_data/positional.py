@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
 from .._support.types import Array, Data, Matrix
 from .arrays import index_of
@@ -57,3 +58,14 @@ def split_gaps(targets: Matrix) -> tuple[Matrix, Callable[[Array], Array]] | Non
         return results
 
     return np.where(gaps, 0, targets), blank
+
+
+def refuse_non_finite(**arguments: Matrix) -> None:
+    for label, array in arguments.items():
+        if np.ma.is_masked(array):
+            row = np.argwhere(np.ma.getmask(array))[0, 0]
+            raise LinAlgError(f"{label} is masked at row {row}; drop that row")
+        for index in np.argwhere(~np.isfinite(array))[:1]:
+            kind = "NaN" if np.isnan(array[tuple(index)]) else "infinite"
+            column = f", column {index[1]}" if len(index) > 1 else ""
+            raise LinAlgError(f"{label} is {kind} at row {index[0]}{column}; drop or fill that row")

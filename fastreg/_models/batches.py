@@ -9,13 +9,16 @@ from .._data.inputs import as_columns, count_terms, is_frame, observe
 from .._data.keys import NO_KEY, encode
 from .._data.labels import Labels
 from .._data.positional import check_labels
-from .._native.apply.rowwise import survey
-from .._native.many.batch import new_results, solve_groups, solve_stack
+from .._data.schema import Schema
+from .._native.many.batch import new_results
+from .._native.many.groups import solve_groups
+from .._native.many.stacks import solve_stack
 from .._native.many.windows import solve_windows
+from .._native.rows.basis import LINEAR
 from .._native.rows.columns import Columns, Rows, check_aligned
+from .._native.rows.domain import survey
 from .._results.fits import ARRAYS, Fits
-from .._results.model import Schema
-from .._support.options import drops, whole_number
+from .._support.options import Missing, drops, whole_number
 from .._support.types import Data
 from .._support.warnings import warn_of_tiny
 
@@ -28,7 +31,7 @@ def _n_terms(rows: Rows, intercept: bool) -> int:
     return count_terms(rows, intercept)
 
 
-def _one_target(X: Data, y: Data, weights: Data, missing: str) -> Rows:
+def _one_target(X: Data, y: Data, weights: Data, missing: Missing) -> Rows:
     rows = observe(X, y, weights, missing)
     if rows.targets.n_columns != 1:
         raise ValueError(f"y must be one target, but it has {rows.targets.n_columns} columns")
@@ -48,9 +51,9 @@ def _finish(
     results: dict[str, Any],
     keys: Any = None,
     labels: Labels | None = None,
-    key_clock: str | None = None,
+    key_time_kind: str | None = None,
 ) -> Fits:
-    fits = Fits(kind, Schema(*rows.schema()), results, keys, labels, key_clock)
+    fits = Fits(kind, Schema(*rows.schema()), results, keys, labels, key_time_kind)
     if names := [fits.terms[j] for j in results["suspects"].nonzero()[0]]:
         warn_of_tiny(names, "in some fits y does not plainly depend on it")
     return fits
@@ -69,7 +72,7 @@ class _Layers:
             return
         if self.row_labels is not None:
             self.fit_labels, self.row_labels = values.axes
-        self.cells, self.mask, self.clock = as_array(values, label)
+        self.cells, self.mask, self.time_kind = as_array(values, label)
         if 0 < self.cells.ndim < stacked_ndim:
             self.shared = as_columns(values, label)
         elif self.cells.ndim != stacked_ndim:
@@ -86,7 +89,7 @@ class _Layers:
             a if a is None else a[index].T if count else a[index] for a in (self.cells, self.mask)
         ]
         columns = Columns(self.label, tuple(arrays[:1]), tuple(arrays[1:]))
-        columns.clocks = (self.clock,) * columns.n_columns if self.clock else None
+        columns.time_kinds = (self.time_kind,) * columns.n_columns if self.time_kind else None
         return columns
 
     def strides(self) -> tuple[int, int]:
@@ -96,7 +99,7 @@ class _Layers:
 
 
 def stacked(
-    X: Data, y: Data, *, intercept: bool = True, weights: Data = None, missing: str = "raise"
+    X: Data, y: Data, *, intercept: bool = True, weights: Data = None, missing: Missing = "raise"
 ) -> Fits:
     """Fit n regressions of equal size.
 
@@ -141,7 +144,7 @@ def stacked(
     def solve(start: int, stop: int, width: int) -> Any:
         part = results | {name: results[name][start:stop] for name in ARRAYS}
         return start < stop and solve_stack(
-            rows_at(start, width), intercept, strides, mask_strides, part
+            rows_at(start, width), LINEAR[bool(intercept)], strides, mask_strides, part
         )
 
     shared = all(layer.shared for layer in layers if layer is not targets)
@@ -163,7 +166,7 @@ def grouped(
     *,
     intercept: bool = True,
     weights: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> Fits:
     """Fit one regression to each group of rows.
 
@@ -183,19 +186,21 @@ def grouped(
     rows = _one_target(X, y, weights, missing)
     _n_terms(rows, intercept)
     check_aligned(("X", rows.inputs.index), ("y", rows.targets.index), ("by", index_of(by)))
-    candidates, codes, clock = encode(by, rows.inputs.n_rows)
+    candidates, codes, time_kind = encode(by, rows.inputs.n_rows)
     if codes.min() == NO_KEY and (missing == "raise" or codes.max() == NO_KEY):
         raise ValueError(
             f"by is missing at row {codes.argmin()}; give that row a key"
             + ", or leave it out with missing='drop'" * (missing == "raise")
         )
-    results, groups, first_rows = solve_groups(rows, intercept, codes, len(candidates))
+    results, groups, first_rows = solve_groups(
+        rows, LINEAR[bool(intercept)], codes, len(candidates)
+    )
     labels = None
     if is_frame(by):
         from .._data.frames import keys_at
 
         labels = keys_at(by, first_rows)
-    return _finish("grouped", rows, results, candidates[groups], labels, clock)
+    return _finish("grouped", rows, results, candidates[groups], labels, time_kind)
 
 
 def rolling(
@@ -206,7 +211,7 @@ def rolling(
     min_obs: int | None = None,
     intercept: bool = True,
     weights: Data = None,
-    missing: str = "raise",
+    missing: Missing = "raise",
 ) -> Fits:
     """Fit one regression to the window that ends at each row.
 
@@ -239,7 +244,7 @@ def rolling(
     largest_weight = survey(rows, allow_empty=True)[2][-1]
     results = solve_windows(
         rows,
-        intercept,
+        LINEAR[bool(intercept)],
         min(window or m, m),
         min(least, m + 1),
         first_end,

@@ -1,12 +1,15 @@
 """Multiple linear regression."""
 
-from .._data.arrays import LazyInput
-from .._data.inputs import observe
+from typing import Any
+
 from .._native.rows.basis import LINEAR
-from .._native.solve.solver import solve
+from .._native.solve.solution import Solution
+from .._results.covariance import Cov, covariance_for
 from .._results.fit import Fit
-from .._results.inference import check_cov
+from .._sources import open_source
+from .._support.options import Method, Missing
 from .._support.types import Data
+from .._support.warnings import warn_of_tiny
 
 
 def ols(
@@ -15,9 +18,9 @@ def ols(
     *,
     intercept: bool = True,
     weights: Data = None,
-    missing: str = "raise",
-    cov: str = "classical",
-    method: str = "auto",
+    missing: Missing = "raise",
+    cov: Cov = "classical",
+    method: Method = "auto",
 ) -> Fit:
     """Fit y = w₀ + w₁x₁ + … + wₙxₙ by least squares.
 
@@ -55,19 +58,15 @@ def ols(
     >>> ols([0, 1, 2], [1, 3, 5]).coef
     array([1., 2.])
     """
-    if cov != "classical":
-        check_cov(cov)
-    try:
-        rows = observe(X, y, weights, missing)
-    except LazyInput:
-        from .._sources.dask import fit_lazily
+    source = open_source(X, y, weights, missing)
+    robust = None if cov == "classical" else covariance_for(cov, source)
+    solution = source.solve(LINEAR[1 if intercept else 0], method)
+    fit = linear_fit(source.schema(), solution)
+    return fit._with_cov(robust) if robust else fit
 
-        return fit_lazily(
-            X, y, weights, missing=missing, cov=cov, intercept=intercept, method=method
-        )
-    basis = LINEAR[1 if intercept else 0]
-    solution = solve(rows, basis, method)
-    fit = Fit._of(rows.schema(), basis, solution)
+
+def linear_fit(schema: tuple[Any, ...], solution: Solution) -> Fit:
+    fit = Fit._of(schema, solution)
     if suspects := solution.suspects:
-        fit._warn_of_suspects(suspects)
-    return fit if cov == "classical" else fit._with_cov(rows, cov)
+        warn_of_tiny([fit.terms[j] for j in suspects])
+    return fit

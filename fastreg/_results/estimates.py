@@ -1,32 +1,32 @@
-"""The half of `Fit` that needs no covariance: estimates, prediction and storage."""
+"""What every single fit has, with or without a factor: estimates, prediction and storage."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from .._data.arrays import LazyInput
-from .._data.inputs import as_columns
+from .._data.inputs import as_columns, as_floats
+from .._data.schema import Schema
+from .._native.apply.predict import predict, residuals
 from .._native.rows.basis import Basis
-from .._native.rows.columns import Columns
-from .._native.solve.solver import Solution
-from .._support.linalg import condition
+from .._native.rows.columns import Columns, Rows
+from .._native.solve.solution import Coefficients, Solution
+from .._present.display import describe
+from .._present.tables import Summary, Table
+from .._sources import backend_of
 from .._support.options import whole_number
 from .._support.state import pack, read_only, unpack
-from .._support.types import Array, Data
-from .._support.warnings import listing, warn
-from .inference import ratio, row_norms
-from .model import Model, Schema
+from .._support.types import Array, Data, Fields, Matrix, PerTarget
 
-PerTarget = Any  # a float, or an array of k floats if y had two dimensions
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Estimates:
     coef: Array
-    _parts: tuple[
-        Basis, Solution, tuple[Any, ...]
-    ]  # from which _model and _schema are made when needed
-    _deficient = False
+    _solution: Coefficients
+    _described: tuple[Any, ...]  # the fields of a `Schema`, which is made only when needed
     _n_searched = 0  # parameters that were estimated besides the coefficients
     _stored: tuple[str, ...]
 
@@ -36,32 +36,26 @@ class Estimates:
     def __delattr__(self, name: str) -> NoReturn:
         self.__setattr__(name, None)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Fields:
         fields = {name.lstrip("_"): getattr(self, name) for name in self._stored}
-        if self._tangent is not self._model:
-            fields["tangent"] = self._tangent.state()
-        return pack({**fields, "model": self._model.state(), "schema": self._schema._asdict()})
+        solutions = {"model": self._solution, "tangent": self.__dict__.get("_own_tangent")}
+        for name, solution in solutions.items():
+            if solution:
+                fields[name] = {"basis": solution.basis.fields(), "solution": solution.fields()}
+        return pack(fields | {"schema": self._schema._asdict()})
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Fields) -> None:
         fields = unpack(state)
         self.__dict__.update({name: fields[name.lstrip("_")] for name in self._stored})
         self.__dict__["_schema"] = Schema(**fields["schema"])
-        for name in fields.keys() & {"model", "tangent"}:
-            self.__dict__[f"_{name}"] = Model.from_state(fields[name])
-        self.__dict__["_deficient"] = not self._model.kept.all()
-
-    @cached_property
-    def _model(self) -> Model:
-        return Model(*self._parts[:2])
-
-    @cached_property
-    def _tangent(self) -> Model:
-        """The linear model whose covariance is this fit's: itself, unless it searched."""
-        return self._model
+        for name, attribute in (("model", "_solution"), ("tangent", "_own_tangent")):
+            if stored := fields.get(name):
+                kind = Solution if "factor" in stored["solution"] else Coefficients
+                self.__dict__[attribute] = kind.of(Basis.of(stored["basis"]), stored["solution"])
 
     @cached_property
     def _schema(self) -> Schema:
-        return Schema(*self._parts[2])
+        return Schema(*self._described)
 
     def _by_target(self, values: Array) -> Any:
         """Drop the last axis if y was a vector."""
@@ -69,7 +63,7 @@ class Estimates:
 
     def _target(self, target: int | None) -> int:
         """The index of the one target that a method is about."""
-        k = len(self._model.target_unit)
+        k = self._solution.n_targets
         if target is None and k > 1:
             raise ValueError(f"this fit has {k} targets; choose one with target=")
         return whole_number(target or 0, "target", 0, k - 1)
@@ -77,7 +71,7 @@ class Estimates:
     def _in_units(self, lengths: Array) -> Array:
         """Weighted lengths in the targets' own units."""
         with np.errstate(over="ignore"):
-            return lengths * self._model.target_unit / self._model.solution.root_scale
+            return lengths * self._solution.target_unit / self._solution.root_scale
 
     def _squared(self, squares: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -91,45 +85,36 @@ class Estimates:
     @cached_property
     def terms(self) -> tuple[str, ...]:
         """The name of each coefficient."""
-        return ("intercept",) * self._model.basis.intercept + self._term_names()
+        return ("intercept",) * self._solution.basis.intercept + self._term_names()
 
     @property
     def n_obs(self) -> int:
         """The number of rows fitted: those with a positive weight and no gap."""
-        return self._model.solution.n_obs
+        return self._solution.n_obs
 
     @property
     def n_dropped(self) -> int:
         """The number of rows left out for a missing value."""
-        return self._model.solution.n_dropped
+        return self._solution.tally["n_dropped"]
 
     @property
     def df_resid(self) -> int:
         """Observations less estimated parameters."""
-        return max(self.n_obs - self._model.solution.rank - self._n_searched, 0)
-
-    @property
-    def _df_model(self) -> int:
-        return self.rank + self._n_searched - self._has_constant
+        return max(self.n_obs - self._solution.rank - self._n_searched, 0)
 
     @property
     def _has_constant(self) -> bool:
         """A constant column of X counts as an intercept."""
-        return self._model.solution.constant >= 0
+        return self._solution.constant >= 0
 
     @cached_property
     def _deviation(self) -> Array:
-        return np.sqrt(self._model.solution.rss / (self.df_resid or np.nan))
-
-    @cached_property
-    def _unexplained(self) -> Array:
-        rss = self._model.solution.rss
-        return ratio(rss, rss + self._model.solution.explained)
+        return np.sqrt(self._solution.rss / (self.df_resid or np.nan))
 
     @cached_property
     def rss(self) -> PerTarget:
         """The weighted residual sum of squares."""
-        return self._by_target(self._squared(self._model.solution.rss))
+        return self._by_target(self._squared(self._solution.rss))
 
     @cached_property
     def sigma(self) -> PerTarget:
@@ -139,59 +124,29 @@ class Estimates:
     @cached_property
     def r2(self) -> PerTarget:
         """R², uncentred if no term is constant; NaN if y has no variation to explain."""
-        explained = self._model.solution.explained
-        return self._by_target(ratio(explained, explained + self._model.solution.rss))
+        return self._by_target(self._solution.r2)
 
     @cached_property
     def adj_r2(self) -> PerTarget:
         """R² adjusted for the number of parameters."""
-        df_total = self.n_obs - self._has_constant
-        return self._by_target(1 - self._unexplained * df_total / (self.df_resid or np.nan))
-
-    # Solver
-
-    @property
-    def method(self) -> str:
-        """The factorisation used: ``"cholesky"`` or ``"qr"``."""
-        return "qr" if self._model.solution.extended else "cholesky"
-
-    @property
-    def rank(self) -> int:
-        """The number of terms that are not aliased."""
-        return self._model.solution.rank
-
-    @cached_property
-    def aliased(self) -> tuple[str, ...]:
-        """The names of the terms that the others already explain."""
-        return tuple(self.terms[j] for j in np.flatnonzero(~self._model.kept))
-
-    @cached_property
-    def cond(self) -> float:
-        """The 2-norm condition number of the kept columns, each scaled to unit length.
-
-        For polynomials these are the columns of the well-conditioned basis.
-        """
-        model = self._model
-        if not self.rank:
-            return np.nan
-        factor = model.solution.factor.copy()
-        factor[0] += factor[0, 0] * model.solution.shift[: model.p]
-        factor = factor[np.ix_(model.kept, model.kept)]
-        return float(condition(factor / row_norms(factor.T)))
+        df_total, total = self.n_obs - self._has_constant, self._solution.total
+        unexplained = self._solution.rss / np.where(total, total, np.nan)
+        return self._by_target(1 - unexplained * df_total / (self.df_resid or np.nan))
 
     # Rows
 
+    def _undetermined(self, inputs: Columns) -> Matrix | None:
+        """Which rows the fit cannot predict, if there can be any."""
+        return None
+
     def _defined(self, values: Array, inputs: Columns) -> Array:
-        """Blank the rows that break the alias relation, and drop the target axis if flat."""
-        if self._deficient:
-            broken = self._model.breaks_aliases(inputs)
-            if broken.any():
-                values[broken] = np.nan
-                warn(
-                    f"{broken.sum()} rows, first row {broken.argmax()}, break the relation that "
-                    f"made {listing(self.aliased)} aliased, so the fit cannot predict them: NaN"
-                )
+        """Blank those rows, and drop the target axis if flat."""
         return values[:, 0] if self._schema.flat else values
+
+    def _drawn(self, inputs: Columns, target: int) -> Array:
+        values = predict(self._solution, inputs)[:, target]
+        broken = self._undetermined(inputs)
+        return values if broken is None else np.where(broken, np.nan, values)
 
     def predict(self, X: Data) -> Array:
         """Return the fitted function at new points.
@@ -207,17 +162,60 @@ class Estimates:
             Shape (m,) or (m, k). NaN where a row has a gap or breaks an alias relation.
             Dask input gives a lazy result.
         """
-        try:
-            inputs = self._schema.match(X)
-        except LazyInput:
-            from .._sources.dask import predict_lazily
-
-            return predict_lazily(self, X)
-        return self._defined(self._model.predict(inputs), inputs)
+        if type(X) is not np.ndarray and (backend := backend_of(X)):
+            return backend.map_rows(self.predict, X, self._schema, self._solution.n_targets)
+        inputs = self._schema.match(X)
+        return self._defined(predict(self._solution, inputs), inputs)
 
     def residuals(self, X: Data, y: Data) -> Array:
         """Return y − predict(X), unweighted, computed in extended precision."""
-        inputs = self._schema.match(X)
-        return self._defined(
-            self._model.residuals(inputs, as_columns(y, "y", self._schema.targets)), inputs
+        inputs, targets = self._schema.match(X), as_columns(y, "y", self._schema.targets)
+        return self._defined(residuals(self._solution, inputs, targets), inputs)
+
+    # Display
+
+    def _describe(
+        self, method: str, columns: Fields, statistics: list[Fields], notes: Sequence[str | Table]
+    ) -> Summary:
+        dropped = f" ({self.n_dropped:,} dropped)" if self.n_dropped else ""
+        heading = (
+            f"{type(self).__name__}: {self.n_obs:,} observations{dropped}, "
+            f"{len(self.terms)} terms, method {method}"
         )
+        return describe(heading, self.terms, self._schema, columns, statistics, notes)
+
+    @property
+    def _r2_label(self) -> str:
+        return "R-squared" if self._has_constant else "R-squared (uncentred)"
+
+    def plot(
+        self, X: Data, y: Data, ax: "Axes | None" = None, *, target: int | None = None
+    ) -> "Axes":
+        """Draw the data and the fit, and return the axes. Needs matplotlib.
+
+        One variable gives the curve, its 95% confidence band and any knots; a polynomial in two
+        gives contours and any stationary point; anything else gives observed against fitted.
+        `target` chooses among several targets.
+        """
+        inputs, targets = self._schema.match(X), as_columns(y, "y", self._schema.targets)
+        Rows(inputs, targets, None, True)  # checks that they belong together
+        t = self._target(target)
+        name = self._schema.targets[t] if self._schema.targets else "y"
+        return self._draw(ax, name, inputs, as_floats(targets)[:, t], t)
+
+    def _draw(self, ax: "Axes | None", name: str, inputs: Columns, y: Array, target: int) -> "Axes":
+        from .._present import plots
+
+        if inputs.n_columns != 1:
+            return plots.against_fitted(ax, name, self._drawn(inputs, target), y)
+        x, marks = as_floats(inputs)[:, 0], self._marks()
+        grid = np.union1d(np.linspace(np.nanmin(x), np.nanmax(x), 400), marks)
+        values = self._drawn(at := Columns("x", (grid,)), target)
+        band = self._band(at, values, target)
+        return plots.curve(ax, self._schema, name, (x, y), (grid, values), band, marks)
+
+    def _marks(self) -> Array:
+        return np.empty(0)
+
+    def _band(self, inputs: Columns, values: Array, target: int) -> Array | None:
+        return None

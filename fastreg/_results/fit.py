@@ -1,29 +1,38 @@
 """`Fit`, the result of every model."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from .._data.inputs import as_columns, as_floats
-from .._native.apply.rowwise import survey
-from .._native.rows.basis import Basis
+from .._native.apply.leverage import leverage
+from .._native.apply.predict import predict
+from .._native.base.norms import condition
 from .._native.rows.columns import Columns, Rows
-from .._native.solve.solver import Solution
-from .._present import display as _display
+from .._native.rows.domain import survey
+from .._native.solve.solution import Solution
+from .._native.solve.solver import Observations
+from .._present.display import AFTER_A_KNOT_SEARCH, AFTER_CHOOSING_A_DEGREE, UNSEEN_NOISE
 from .._present.tables import Summary, Table
+from .._support.arithmetic import ratio, row_norms
 from .._support.linalg import product
 from .._support.state import read_only
-from .._support.types import Array, Data, Matrix
-from .._support.warnings import listing, warn, warn_of_tiny, why_aliased
-from .estimates import Estimates, PerTarget
-from .inference import Anova, bounds, f_pvalues, ratio, row_norms, t_pvalues, wald_f
-from .leverage import Fitted, Influence, influence, robust_root
+from .._support.types import Array, Data, Fields, Matrix, PerTarget
+from .._support.warnings import listing, warn, why_aliased
+from .aliases import breaks_aliases
+from .anova import Anova
+from .covariance import Covariance
+from .estimates import Estimates
+from .influence import Fitted, Influence, influence
+from .significance import bounds, f_pvalues, t_pvalues, wald_f
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+
+class TooLarge(ValueError):
+    """A coefficient is beyond float64's range."""
 
 
 class Fit(Estimates):
@@ -43,6 +52,8 @@ class Fit(Estimates):
     __module__ = "fastreg"
 
     stderr: Array
+    _solution: Solution
+    _own_tangent: Solution | None = None
     _cov_type = "classical"
     _chose_degree = False
     _robust_root: Array | None = None
@@ -50,35 +61,74 @@ class Fit(Estimates):
     _stored: tuple[str, ...] = ("coef", "stderr", "_cov_type", "_robust_root", "_unseen")
 
     @classmethod
-    def _of(cls, schema: tuple[Any, ...], basis: Basis, solution: Solution, **fields: Any) -> Self:
+    def _of(cls, schema: tuple[Any, ...], solution: Solution, **fields: Any) -> Self:
         fit = cls.__new__(cls)
-        fields["coef"], fields["stderr"] = solution.report(basis, schema[3])
-        fields["_parts"] = basis, solution, schema
+        fields["coef"], fields["stderr"], is_finite = solution.report(schema[3])
+        fields["_solution"], fields["_described"] = solution, schema
         object.__setattr__(fit, "__dict__", fields)
+        if not is_finite and cls is Fit:
+            raise TooLarge("a coefficient is too large for float64; change the units of X or y")
         if solution.deficient:
-            fields["_deficient"] = True
             fit._warn_of_aliases()
+        if not is_finite:
+            warn("some coefficients are beyond float64's range; predict is not affected")
         return fit
 
-    def _warn_of_suspects(self, suspects: Sequence[int]) -> None:
-        warn_of_tiny([self.terms[j] for j in suspects])
-
     def _warn_of_aliases(self) -> None:
-        cause = why_aliased(self._model.solution.root_range, "other terms already explain them")
+        cause = why_aliased(self._solution.tally["root_range"], "other terms already explain them")
         if self.n_obs < len(self.terms):
             cause = f"there are more terms ({len(self.terms)}) than rows ({self.n_obs})"
         warn(f"aliased terms get a coefficient of 0, because {cause}: {listing(self.aliased)}")
 
-    def _with_cov(self, rows: Rows, cov: str) -> Self:
-        """Finish construction with the covariance that `cov` names."""
-        if cov != "classical":
-            root, unseen = robust_root(Fitted(self._model, self._tangent, rows, self.df_resid), cov)
-            self.__dict__.update(_cov_type=cov, _robust_root=root, _unseen=unseen)
-        stderr = row_norms(self._user_root[:, : self._model.p])
-        self.__dict__["stderr"] = self._by_target(stderr.T)
+    def _with_cov(self, robust: tuple[Covariance, Observations] | None) -> Self:
+        """Finish construction with another covariance, or with one from the tangent."""
+        if robust:
+            root, unseen = robust[0].root(
+                Fitted(self._solution, self._tangent, robust[1], self.df_resid)
+            )
+            self.__dict__.update(_cov_type=robust[0].name, _robust_root=root, _unseen=unseen)
+        if robust or self._own_tangent:
+            stderr = row_norms(self._user_root[:, : self._solution.p])
+            self.__dict__["stderr"] = self._by_target(stderr.T)
         return self
 
+    @property
+    def _tangent(self) -> Solution:
+        """The linear model whose covariance is this fit's: itself, unless it searched."""
+        return self._own_tangent or self._solution
+
+    # Solver
+
+    @property
+    def method(self) -> str:
+        """The factorisation used: ``"cholesky"`` or ``"qr"``."""
+        return "qr" if self._solution.extended else "cholesky"
+
+    @property
+    def rank(self) -> int:
+        """The number of terms that are not aliased."""
+        return self._solution.rank
+
+    @cached_property
+    def aliased(self) -> tuple[str, ...]:
+        """The names of the terms that the others already explain."""
+        return tuple(self.terms[j] for j in np.flatnonzero(~self._solution.kept))
+
+    @cached_property
+    def cond(self) -> float:
+        """The 2-norm condition number of the kept columns, each scaled to unit length.
+
+        For polynomials these are the columns of the well-conditioned basis.
+        """
+        kept = np.flatnonzero(self._solution.kept)
+        factor = self._solution.augmented(shifted=False)[np.ix_(kept, kept)]
+        return condition(factor / row_norms(factor.T))
+
     # Inference
+
+    @property
+    def _df_model(self) -> int:
+        return self.rank + self._n_searched - self._has_constant
 
     @cached_property
     def _root(self) -> Array:
@@ -96,7 +146,7 @@ class Fit(Estimates):
     @cached_property
     def cov(self) -> Array:
         """The covariance of the coefficients, (p, p) or (p, p, k); NaN where aliased."""
-        root = self._user_root[:, : self._model.p]
+        root = self._user_root[:, : self._solution.p]
         with np.errstate(all="ignore"):
             return self._by_target(np.moveaxis(product(root, root.mT), 0, -1))
 
@@ -118,8 +168,8 @@ class Fit(Estimates):
         """A search picks the terms that look most significant, so the usual distributions would
         reject a true null too often."""
         if self._n_searched:
-            return _display.AFTER_A_KNOT_SEARCH
-        return _display.AFTER_CHOOSING_A_DEGREE * self._chose_degree
+            return AFTER_A_KNOT_SEARCH
+        return AFTER_CHOOSING_A_DEGREE * self._chose_degree
 
     @property
     def _df_of_tests(self) -> float:
@@ -128,11 +178,11 @@ class Fit(Estimates):
     @cached_property
     def fvalue(self) -> PerTarget:
         """The F statistic for all terms but the constant: with a robust covariance, Wald's."""
-        solution = self._model.solution
+        solution = self._solution
         f = ratio(solution.explained / (self._df_model or np.nan), self._deviation**2)
         if self._robust_root is not None:
             effects = np.zeros((self._tangent.p, len(f)))
-            effects[: self._model.p] = solution.effects
+            effects[: self._solution.p] = solution.effects
             wald = wald_f(self._tangent, effects, self._robust_root, self._deviation)
             f = np.where(solution.rss > 0, wald, f)
         return self._by_target(f)
@@ -146,12 +196,12 @@ class Fit(Estimates):
     @cached_property
     def loglik(self) -> PerTarget:
         """The Gaussian log-likelihood; infinite for a perfect fit."""
-        solution, m = self._model.solution, self.n_obs
-        log_unit = np.log(self._model.target_unit) - np.log(solution.root_scale)
+        solution, m = self._solution, self.n_obs
+        log_unit = np.log(self._solution.target_unit) - np.log(solution.root_scale)
         with np.errstate(divide="ignore"):
             log_variance = np.log(solution.rss / m) + 2 * log_unit
         return self._by_target(
-            (solution.log_weights - m * (np.log(2 * np.pi) + 1 + log_variance)) / 2
+            (solution.tally["log_weights"] - m * (np.log(2 * np.pi) + 1 + log_variance)) / 2
         )
 
     @property
@@ -170,11 +220,11 @@ class Fit(Estimates):
 
     def anova(self) -> Anova:
         """Return the sequential (type I) analysis of variance."""
-        first = self._model.basis.intercept
-        kept = np.flatnonzero(self._model.kept[first:])
-        searched = kept >= self._model.p - first - self._n_searched  # these spent a knot too
+        first = self._solution.basis.intercept
+        kept = np.flatnonzero(self._solution.kept[first:])
+        searched = kept >= self._solution.p - first - self._n_searched  # these spent a knot too
         df = np.append(1 + searched, self.df_resid)
-        ss = np.vstack([self._model.solution.effects[first + kept] ** 2, self._model.solution.rss])
+        ss = np.vstack([self._solution.effects[first + kept] ** 2, self._solution.rss])
         ms = np.vstack([ss[:-1] / df[:-1, None], self._deviation**2])
         f = ratio(ms, self._deviation**2)
         f[-1] = np.nan
@@ -193,8 +243,24 @@ class Fit(Estimates):
 
     # Rows
 
+    def _undetermined(self, inputs: Columns) -> Matrix | None:
+        return breaks_aliases(self._solution, inputs) if self._solution.deficient else None
+
+    def _defined(self, values: Array, inputs: Columns) -> Array:
+        if (broken := self._undetermined(inputs)) is not None and broken.any():
+            values[broken] = np.nan
+            warn(
+                f"{broken.sum()} rows, first row {broken.argmax()}, break the relation that "
+                f"made {listing(self.aliased)} aliased, so the fit cannot predict them: NaN"
+            )
+        return super()._defined(values, inputs)
+
     def interval(
-        self, X: Data, kind: str = "confidence", level: float = 0.95, weights: Data = None
+        self,
+        X: Data,
+        kind: Literal["confidence", "prediction"] = "confidence",
+        level: float = 0.95,
+        weights: Data = None,
     ) -> Array:
         """Return intervals at new points.
 
@@ -223,17 +289,16 @@ class Fit(Estimates):
             columns = self._weights(weights, inputs, "the new rows' weights, on the fitted scale")
             noise = ratio(self._in_units(self._deviation), np.sqrt(as_floats(columns)))
             spread = np.hypot(spread, noise)
-        centre = self._defined(self._model.predict(inputs), inputs)
+        centre = self._defined(predict(self._solution, inputs), inputs)
         return bounds(centre, spread.reshape(centre.shape), self.df_resid, level)
 
     def _mean_stderr(self, inputs: Columns) -> Array:
         if self._robust_root is None:
             with np.errstate(invalid="ignore"):  # infinitely far from a perfect fit
-                spread = np.sqrt(self._tangent.leverage(inputs))[:, None] * self._deviation
+                spread = np.sqrt(leverage(self._tangent, inputs))[:, None] * self._deviation
         else:
-            rows, lengths = Rows(inputs, None, None, True), self._tangent.evaluator.lengths
-            spread = np.sqrt(np.column_stack([lengths(rows, f.T, False) for f in self._root]))
-        return spread * self._model.target_unit
+            spread = np.sqrt([leverage(self._tangent, inputs, f.T) for f in self._root]).T
+        return spread * self._solution.target_unit
 
     def influence(self, X: Data, y: Data, weights: Data = None) -> Influence:
         """Return the leverage, Cook's distance and studentized residual of each fitted row.
@@ -245,21 +310,21 @@ class Fit(Estimates):
         """
         inputs = self._schema.match(X)
         columns = self._weights(weights, inputs, "the weights that were fitted")
-        rows = Rows(inputs, as_columns(y, "y", self._schema.targets), columns, True)
-        fitted = Fitted(self._model, self._tangent, rows, self.df_resid)
-        leverage, *by_target = influence(
+        rows = Observations(inputs, as_columns(y, "y", self._schema.targets), columns, True)
+        fitted = Fitted(self._solution, self._tangent, rows, self.df_resid)
+        hats, *by_target = influence(
             fitted, self._in_units(self._deviation), self.rank + self._n_searched
         )
-        if weights is None and (n_rows := np.count_nonzero(leverage == leverage)) > self.n_obs:
+        if weights is None and (n_rows := np.count_nonzero(hats == hats)) > self.n_obs:
             raise ValueError(
                 f"X has {n_rows} rows but {self.n_obs} were fitted; pass the fitted rows, with "
                 "any weights that left some out"
             )
-        return Influence(leverage, *map(self._by_target, by_target))
+        return Influence(hats, *map(self._by_target, by_target))
 
     def _weights(self, weights: Data, inputs: Columns, wanted: str) -> Columns:
         """A weight for each row, from one number for all, or from None if the fit had none."""
-        if weights is None and tuple(self._model.solution.root_range) != (1, 1):
+        if weights is None and tuple(self._solution.tally["root_range"]) != (1, 1):
             raise ValueError(f"this fit is weighted, so it needs weights=: {wanted}")
         if weights is None or np.isscalar(weights):
             weights = np.full(inputs.n_rows, 1.0 if weights is None else weights)
@@ -270,35 +335,50 @@ class Fit(Estimates):
     # Display
 
     def _notes(self) -> list[str | Table]:
-        return _display.alias_notes(self.aliased)
+        return [f"Aliased, and set to 0: {listing(self.aliased)}"] if self.aliased else []
 
     def summary(self) -> Summary:
         """Return the table of coefficients, tests and fit statistics, for print or a notebook."""
-        return _display.full(self)
+        ends, is_robust = self.conf_int(), self._robust_root is not None
+        columns = {"coef": self.coef, "stderr" + f" ({self._cov_type})" * is_robust: self.stderr}
+        columns |= {"t": self.tvalues, "P(>|t|)": self.pvalues}
+        columns |= {"[2.5%": ends[..., 0], "97.5%]": ends[..., 1]}
+        f = {f"{'Wald ' * is_robust}F({self._df_model}, {self.df_resid})": self.fvalue}
+        statistics: list[Fields] = [
+            {"RSS": self.rss, "sigma": self.sigma, "residual df": self.df_resid},
+            {self._r2_label: self.r2, "adjusted": self.adj_r2, **f, "P(>F)": self.f_pvalue},
+            {
+                "log-likelihood": self.loglik,
+                "AIC": self.aic,
+                "BIC": self.bic,
+                "condition": self.cond,
+            },
+        ]
+        on_tests = filter(None, [self._search_note, UNSEEN_NOISE * (self._unseen is not None)])
+        return self._describe(self.method, columns, statistics, [*self._notes(), *on_tests])
 
-    def plot(
-        self, X: Data, y: Data, ax: "Axes | None" = None, *, target: int | None = None
-    ) -> "Axes":
-        """Draw the data and the fit, and return the axes. Needs matplotlib.
-
-        One variable gives the curve, its 95% confidence band and any knots; a polynomial in two
-        gives contours and any stationary point; anything else gives observed against fitted.
-        `target` chooses among several targets.
-        """
-        from .._present.plots import plot_fit
-
-        return plot_fit(self, X, y, ax, self._target(target))
+    def _band(self, inputs: Columns, values: Array, target: int) -> Array | None:
+        return bounds(values, self._mean_stderr(inputs)[:, target], self.df_resid, 0.95)
 
     def plot_diagnostics(
         self, X: Data, y: Data, weights: Data = None, *, target: int | None = None
     ) -> "Figure":
         """Draw residuals, a normal Q-Q plot and leverage on a new figure. Needs matplotlib."""
-        from .._present.plots import plot_diagnostics
+        from .._present import plots
 
-        return plot_diagnostics(self, X, y, weights, self._target(target))
+        t, rows = self._target(target), self.influence(X, y, weights)
+        errors, studentized = (
+            values.reshape(len(values), -1)[:, t]
+            for values in (self.residuals(X, y), rows.studentized)
+        )
+        return plots.diagnostics(
+            self._drawn(self._schema.match(X), t), errors, studentized, rows.leverage
+        )
 
     def __repr__(self) -> str:
-        return repr(_display.brief(self))
+        columns = {"coef": self.coef, "stderr": self.stderr}
+        statistics = {"RSS": self.rss, "sigma": self.sigma, self._r2_label: self.r2}
+        return repr(self._describe(self.method, columns, [statistics], self._notes()))
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()

@@ -1,7 +1,7 @@
 """`Fits`, the result of many regressions at once."""
 
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +10,22 @@ from .._data.arrays import NAIVE, ZONED, as_array, index_of, refuse_lazy
 from .._data.inputs import as_floats, is_frame
 from .._data.keys import NO_KEY, encode, places_of
 from .._data.labels import Labels
-from .._native.many.batch import predict_fits
+from .._data.schema import Schema
+from .._native.apply.predict import predict_fits
 from .._native.rows.columns import check_aligned
 from .._present.display import time_notes
 from .._present.tables import Table
+from .._support.arithmetic import exact_origin, ratio
 from .._support.state import pack, read_only, unpack
 from .._support.types import Array, Data
-from .inference import ratio, t_pvalues
-from .model import Schema
+from .significance import t_pvalues
 
-ARRAYS = ("coef", "stderr", "rss", "r2", "n_obs", "rank", "rest")
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+
+ARRAYS = ("coef", "stderr", "rss", "r2", "n_obs", "rank", "intercept_low")
 
 
 class Fits:
@@ -45,11 +51,11 @@ class Fits:
     n_obs: NDArray[np.intp]
     rank: NDArray[np.intp]
     keys: NDArray[Any] | None
-    _rest: Array
+    _intercept_low: Array  # what each intercept lacks, to go with the rounded slopes
     _kind: str
     _schema: Schema
     _labels: Labels | None  # the keys as they were given, or else the fits' pandas index
-    _key_clock: str | None
+    _key_time_kind: str | None
 
     def __init__(
         self,
@@ -58,31 +64,32 @@ class Fits:
         arrays: dict[str, Any],
         keys: NDArray[Any] | None = None,
         labels: Labels | None = None,
-        key_clock: str | None = None,
+        key_time_kind: str | None = None,
     ) -> None:
-        fields = {name.replace("rest", "_rest"): read_only(arrays[name]) for name in ARRAYS}
+        fields = {name: read_only(arrays[name]) for name in ARRAYS}
+        fields["_intercept_low"] = fields.pop("intercept_low")
         self.__dict__.update(
             fields,
             _kind=kind,
             _schema=schema,
             keys=read_only(keys),
             _labels=labels,
-            _key_clock=key_clock,
+            _key_time_kind=key_time_kind,
         )
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a Fits is immutable")
 
     def __getstate__(self) -> dict[str, Any]:
-        arrays = {name: getattr(self, name.replace("rest", "_rest")) for name in ARRAYS}
+        arrays = {name: getattr(self, name) for name in ARRAYS[:-1]}
         return pack(
             {
                 "kind": self._kind,
                 "schema": self._schema._asdict(),
-                "arrays": arrays,
+                "arrays": arrays | {"intercept_low": self._intercept_low},
                 "keys": self.keys,
                 "labels": self._labels and self._labels.state(),
-                "key_clock": self._key_clock,
+                "key_time_kind": self._key_time_kind,
             }
         )
 
@@ -147,13 +154,12 @@ class Fits:
         x, origin = as_floats(inputs), np.zeros(inputs.n_columns)
         if m and any(array.dtype.kind != "f" for array in inputs.arrays):
             # Times and integers have digits that only a nearby origin keeps.
-            origin = np.nan_to_num(np.fmin.reduce(x, axis=0))
-            origin *= np.nan_to_num(np.fmax.reduce(x, axis=0)) / 2 < abs(origin)
+            origin = exact_origin(np.fmin.reduce(x), np.fmax.reduce(x))
             x = as_floats(inputs, origin)
         fits, rows = (
             np.broadcast_to(a, np.broadcast_shapes(fits.shape, rows.shape)) for a in (fits, rows)
         )
-        values = predict_fits(self.coef, self._rest, x, origin, fits, rows)
+        values = predict_fits(self.coef, self._intercept_low, x, origin, fits, rows)
         if by is not None:
             values[0, found == NO_KEY] = np.nan
         return values.ravel() if flat else values
@@ -161,10 +167,10 @@ class Fits:
     def _find(self, by: Data, m: int) -> NDArray[np.intp]:
         if self.keys is None:
             raise ValueError(f"by is for grouped fits, and these are {self._kind}")
-        candidates, codes, clock = encode(by, m)
-        if {clock, self._key_clock} == {NAIVE, ZONED}:
+        candidates, codes, time_kind = encode(by, m)
+        if {time_kind, self._key_time_kind} == {NAIVE, ZONED}:
             raise TypeError(
-                f"by holds {clock} but the fits saw {self._key_clock}; convert it to those"
+                f"by holds {time_kind} but the fits saw {self._key_time_kind}; convert it to those"
             )
         places = places_of(candidates, self.keys)
         unknown = np.append(places == NO_KEY, False)[codes]
@@ -173,6 +179,12 @@ class Fits:
             raise ValueError(f"the key {candidates[codes[row]]} at row {row} of by was not fitted")
         return np.append(places, NO_KEY)[codes]
 
+    @overload
+    def to_frame(self, backend: Literal["pandas"] = "pandas") -> "pd.DataFrame": ...
+    @overload
+    def to_frame(self, backend: Literal["polars"]) -> "pl.DataFrame": ...
+    @overload
+    def to_frame(self, backend: Literal["pyarrow"]) -> "pa.Table": ...
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return a data frame with a row for each fit.
 
@@ -193,9 +205,7 @@ class Fits:
         for name in ("coef", "stderr"):
             for term, values in zip(self.terms, getattr(self, name).T, strict=True):
                 label = f"{name}_{term}"
-                columns[label + "_" * (label in columns)] = (
-                    values  # a column may be named "intercept"
-                )
+                columns[label + "_" * (label in columns)] = values  # X may have an "intercept"
         columns |= {name: getattr(self, name) for name in ("rss", "r2", "n_obs", "rank", "ok")}
         if self.keys is None:
             return frame_of(columns, backend, None, self._labels)

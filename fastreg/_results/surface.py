@@ -1,14 +1,15 @@
 """The stationary point of a second-order surface."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
 from .._native.rows.basis import Basis
+from .._native.solve.solution import Solution
+from .._support.arithmetic import row_norms
 from .._support.linalg import eigh, product
 from .._support.types import Array
-from .inference import row_norms
-from .model import Model
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,16 @@ class StationaryPoint:
 
     location: Array
     value: float
-    kind: str
+    kind: Literal["maximum", "minimum", "saddle", "ridge"]
 
 
-def stationary_point(model: Model, domain: Array, target: int, epsilons: Array) -> StationaryPoint:
+def stationary_point(
+    solution: Solution, domain: Array, target: int, epsilons: Array
+) -> StationaryPoint:
     """Solve Hu = −g in coded units u, where the data spans −1 to 1 whatever the user's units."""
-    basis, n = model.basis, domain.shape[1]
-    expansion, _ = Basis(basis.intercept, basis.terms, np.ones(n), np.zeros(n)).expansion(True)
-    powers = product(expansion, model.coef[0, target])  # of 1, t and the products of t
+    basis, n = solution.basis, domain.shape[1]
+    expansion = Basis(basis.intercept, basis.terms, np.ones(n), np.zeros(n)).expansion()
+    powers = product(expansion, solution.coef[0, target])  # of 1, t and the products of t
     radius = (domain[1] / 2 - domain[0] / 2) * basis.input_scale
     hessian = np.zeros((n, n))
     hessian[np.triu_indices(n)] = powers[n + 1 :]
@@ -47,18 +50,18 @@ def stationary_point(model: Model, domain: Array, target: int, epsilons: Array) 
 
     # What rounding y, or x, can do to a coefficient.
     x_rounding = (epsilons[:n] * (1 + abs(basis.input_shift) / radius)).max()
-    noise = row_norms(model.inverse.ravel()) * (
-        max(4 * epsilons[n + target], 1e-15) * model.solution.sizes[model.p + target]
-        + max(4 * x_rounding, 1e-13) * row_norms(model.solution.effects[:, target])
+    noise = row_norms(solution.inverse.ravel()) * (
+        max(4 * epsilons[n + target], 1e-15) * solution.sizes[solution.p + target]
+        + max(4 * x_rounding, 1e-13) * row_norms(solution.effects[:, target])
     )
     flat = abs(curvatures) <= noise
     steps = np.divide(
         -slopes, curvatures, out=np.where(abs(slopes) > noise, np.nan, 0), where=~flat
     )
-    kind = "maximum" if curvatures[-1] < 0 else "minimum" if curvatures[0] > 0 else "saddle"
-    value = powers[0] + model.target_shift[target] + product(slopes, steps) / 2
+    kind: Any = "maximum" if curvatures[-1] < 0 else "minimum" if curvatures[0] > 0 else "saddle"
+    value = powers[0] + solution.shift[solution.p + target] + product(slopes, steps) / 2
     return StationaryPoint(
         (product(axes, steps) * radius + basis.input_shift) / basis.input_scale,
-        float(value * model.target_unit[target]),
+        float(value * solution.target_unit[target]),
         "ridge" if flat.any() else kind,
     )

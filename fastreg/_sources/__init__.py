@@ -1,1 +1,52 @@
-"""Where rows come from."""
+"""Where rows come from. A model fits any `Source`, and does not know which kind it has."""
+
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._data.arrays import is_lazy
+from .._data.inputs import observe
+from .._native.rows.basis import Basis
+from .._native.rows.domain import Domain
+from .._native.solve.solution import Solution
+from .._native.solve.solver import Observations
+from .._support.options import Method, Missing
+from .._support.types import Array, Data
+
+# For each kind that is not in memory: a test of one argument, and the module that reads it, with a
+# class `Reader` and a function `map_rows`. That module is imported only when it is needed.
+BACKENDS: dict[str, Callable[[Data], bool]] = {"dask": is_lazy}
+
+
+class Source(Protocol):
+    """Rows of inputs, targets and weights. What describes them is known after the first solve."""
+
+    @property
+    def epsilons(self) -> Array: ...
+    def schema(self) -> tuple[Any, ...]: ...
+    def domain(self) -> Domain: ...
+    def solve(self, basis: Basis, method: Method = "auto") -> Solution: ...
+
+
+def backend_of(*arguments: Data) -> ModuleType | None:
+    for name, accepts in BACKENDS.items():
+        if any(map(accepts, arguments)):
+            return import_module(f"{__name__}.{name}")
+    return None
+
+
+def open_source(X: Data, y: Data, weights: Data, missing: Missing, label: str = "X") -> Source:
+    are_arrays = type(X) is type(y) is np.ndarray and (weights is None or type(weights) is type(X))
+    if are_arrays or not (backend := backend_of(X, y, weights)):
+        return observe(X, y, weights, missing, label)
+    return backend.Reader(X, y, weights, missing)
+
+
+def in_memory(source: Source, feature: str, remedy: str) -> Observations:
+    """The rows themselves, for a feature that needs more than their sums."""
+    if not isinstance(source, Observations):
+        raise ValueError(f"{feature} is not available for {source}; {remedy}")
+    return source

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import scipy
 
-from .._native.base import pool  # module
-from .._native.kernels import dispatch  # module
+from .._native.base import pool
+from .._native.kernels import dispatch
 from .._version import __version__
 from .options import whole_number
 

@@ -6,32 +6,52 @@ from typing import Any
 
 import numpy as np
 
+from .types import Fields
 
-def _typical_roots(sums: dict[str, Any]) -> tuple[float, float]:
+RENAMED_IN_FORMAT_2 = {
+    "clock": "time_kind",
+    "clocks": "time_kinds",
+    "delicate": "needs_extended",
+    "drag": "beta",
+    "inverse": "inverse_rows",
+    "operation": "kind",
+    "rest": "intercept_low",
+    "summary": "gram",
+}
+
+
+def _rename(fields: Fields, names: dict[str, str]) -> None:
+    for name, value in list(fields.items()):
+        fields[names.get(name, name)] = fields.pop(name)
+        if isinstance(value, dict):
+            _rename(value, names)
+
+
+def _add_root_range(sums: Fields) -> None:
     """Format 1 has only the weights' geometric mean to stand for their range."""
-    if not sums["n_obs"]:
-        return math.inf, 0.0
-    return (math.exp(sums.get("log_weights", 0) / (2 * sums["n_obs"])),) * 2
+    typical = math.exp(sums.setdefault("log_weights", 0) / (2 * sums["n_obs"] or 1))
+    sums["root_range"] = typical, typical
 
 
-def _from_format_1(fields: dict[str, Any]) -> None:
+def _from_format_1(fields: Fields) -> None:
     """It did not look for a constant column, and its aliases were all within rounding."""
-    if summary := fields.get("summary"):
-        summary["levels"] = np.full(summary["products"].shape[1], np.nan)
-        summary["root_range"] = _typical_roots(summary)
+    _rename(fields, RENAMED_IN_FORMAT_2)
+    if gram := fields.get("gram"):
+        gram["levels"] = np.full(gram["products"].shape[1], np.nan)
+        _add_root_range(gram)
     for model in (fields.get("model", {}), fields.get("tangent", {})):
         if solution := model.get("solution"):
-            solution["constant"], solution["level"] = model["basis"]["intercept"] - 1, 1.0
-            solution["remainders"] = np.zeros(len(solution["kept"]))
-            solution["root_range"] = _typical_roots(solution)
+            first = int(model["basis"]["intercept"])
+            solution.update(constant=first - 1, level=1, remainders=np.zeros(len(solution["kept"])))
+            _add_root_range(solution)
             if "effects" in solution:
-                solution["explained"] = (solution["effects"][solution["constant"] + 1 :] ** 2).sum(
-                    0
-                )
-    if "robust_root" in fields:
-        fields["unseen"] = None
+                solution["explained"] = (solution["effects"][first:] ** 2).sum(axis=0)
+            else:  # of a descent
+                solution.update(total=fields["total"], sizes=solution["norms"])
     if "arrays" in fields:
         fields["labels"] = None
+    if "robust_root" in fields:
+        fields["unseen"] = None
     if "learning_rate" in fields:  # it did not say how the rate or the degree was found
         fields["automatic"] = False
     if "degree" in fields or "domain" in fields:

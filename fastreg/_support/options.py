@@ -1,8 +1,12 @@
 """The options that several functions share."""
 
 import operator
+from typing import Literal, TypeAlias
 
 import numpy as np
+
+Missing: TypeAlias = Literal["raise", "drop"]
+Method: TypeAlias = Literal["auto", "cholesky", "qr"]
 
 
 def whole_number(value: object, name: str, least: int, most: int | None = None) -> int:

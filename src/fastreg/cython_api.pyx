@@ -1,21 +1,27 @@
 """The GIL-free entry points. cython_api.pxd documents them."""
 
+cimport numpy as cnp
 from libc.math cimport NAN, isfinite
 from libc.string cimport memset
 
 from ._native.base.arena cimport MAX_LANES, Arena, arena_at, take
+from ._native.base.arrays cimport all_finite
 from ._native.base.doubledouble cimport dd, dd_div, dd_of
 from ._native.kernels.dispatch cimport kernels
 from ._native.layout.block cimport Block
 from ._native.layout.design cimport COLUMN_LIMIT, Design
 from ._native.layout.panels cimport Cell, Panel, Panels, Span, subspan
 from ._native.layout.tally cimport Fault, Tally
-from ._native.layout.terms cimport Operation, Term
-from ._native.rows.driver cimport Kind, Workspace, block_for, reserve_workspace
-from ._native.solve.estimate cimport Report, report_linear, reserve_estimate
+from ._native.layout.terms cimport Term, TermKind
+from ._native.rows.basis cimport Expansion, constant_alone
+from ._native.rows.driver cimport PassKind, Workspace, block_for, reserve_workspace
+from ._native.solve.estimate cimport reserve_estimate
 from ._native.solve.ladder cimport Ladder, Stage, climb, default_goal, reserve_scratch, start
+from ._native.solve.report cimport Report, report
 
 from ._support.config import get_include  # no-cython-lint
+
+cnp.import_array()
 
 
 cdef inline Panels table_of(
@@ -34,10 +40,9 @@ cdef inline Design blank_design(
 ) noexcept nogil:
     cdef Design design
     memset(&design, 0, sizeof(Design))
-    design.rows, design.inputs.n_columns, design.targets.n_columns = Span(
-        0, n_rows, 1, NULL
-    ), n_inputs, k
-    design.intercept, design.p, design.q, design.root_scale = intercept, p, p + k, 1
+    design.rows, design.root_scale = Span(0, n_rows, 1, NULL), 1
+    design.inputs.n_columns, design.targets.n_columns = n_inputs, k
+    design.intercept, design.first_raw, design.p, design.q = intercept, intercept, p, p + k
     return design
 
 
@@ -62,14 +67,15 @@ cdef int solve(
     cdef Panel[3] panels
     cdef Arena arena = arena_at(workspace)
     cdef Py_ssize_t j, p = n_columns + (intercept != 0)
+    cdef Expansion expansion = constant_alone()
+    cdef Report out = Report(coef, standard_errors, rss, NULL, 1, 0)
     cdef int status = OK
     if workspace_size(n_rows, n_columns) < 0 or not (coef and workspace):
         return BAD_ARGUMENT
     if n_rows and (not y or n_columns and not x):
         return BAD_ARGUMENT
-    ladder.design, ladder.goal = blank_design(
-        n_rows, n_columns, p, 1, intercept != 0
-    ), default_goal()
+    ladder.design = blank_design(n_rows, n_columns, p, 1, intercept != 0)
+    ladder.goal = default_goal()
     ladder.design.inputs = table_of(&panels[0], x, n_columns, row_stride, column_stride)
     ladder.design.targets = table_of(&panels[1], y, 1, y_stride, 0)
     ladder.design.weights = table_of(&panels[2], weights, 1, weights_stride, 0)
@@ -83,12 +89,9 @@ cdef int solve(
         climb(&ladder)
 
     if ladder.stage == Stage.SOLVED:
-        report_linear(
-            &ladder.estimate, &ladder.design, Report(coef, standard_errors, rss, NULL, 1, 0)
-        )
+        report(&ladder.estimate, &ladder.design, &expansion, out, NULL)
         status = OK if ladder.estimate.factor.rank == p else RANK_DEFICIENT
-        for j in range(p):
-            status = status if isfinite(coef[j]) else NOT_FINITE
+        status = status if all_finite(coef, p) else NOT_FINITE
     elif ladder.stage == Stage.NO_ROWS:
         status = NO_ROWS
     else:
@@ -126,6 +129,7 @@ cdef int orthogonal_values(
     cdef Py_ssize_t i, j, k, first = 0
     cdef int status = OK
     design.inputs, design.terms = table_of(&panel, x, 1, x_stride, 0), terms
+    design.first_raw, design.n_mapped = degree + 1, 1
     reserve_workspace(&work, &arena, &design, 1, 0, 1)
     if arena.used + MAX_LANES > n_workspace:
         return SMALL_WORKSPACE
@@ -133,24 +137,19 @@ cdef int orthogonal_values(
         terms[k] = Term(
             dd(alpha[2 * k], alpha[2 * k + 1]),
             dd(beta[2 * k - 2], beta[2 * k - 1]) if k else dd_of(0),
-            dd_div(dd_of(1), dd(beta[2 * k], beta[2 * k + 1])), 0, Operation.RECUR, 0, k,
+            dd_div(dd_of(1), dd(beta[2 * k], beta[2 * k + 1])), 0, TermKind.RECUR, 0, k,
             max(k - 1, 0),
         )
     design.input_scale, design.input_shift = &scale, &shift
     design.scale = design.shift = workspace  # only targets would use these
     memset(&tally, 0, sizeof(Tally))
-    cdef Block block = block_for(&work, &design, Kind.EXTENDED, 0)
+    cdef Block block = block_for(&work, &design, PassKind.EXTENDED, 0)
     while first < n_rows:
         block.rows = subspan(&design.rows, first, block.pitch - MAX_LANES)
         kernels.fill(&design, &block, True, &tally)
         for i in range(block.rows.count):
             for j in range(degree + 1):
                 values[(first + i) * (degree + 1) + j] = block.z.hi[j * block.pitch + i]
-            if not (
-                isfinite(x[(first + i) * x_stride]) and isfinite(
-                    block.z.hi[degree * block.pitch + i]
-                )
-            ):
-                status = NOT_FINITE
+            status = status if isfinite(x[(first + i) * x_stride]) else NOT_FINITE
         first += block.rows.count
-    return status
+    return status if all_finite(values, n_rows * (degree + 1)) else NOT_FINITE

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._support.types import Array
-from ..solve.solver import Solution
+from ..solve.solution import Solution
 
 def shortest(matrix: Array, rhs: Array) -> Array | None: ...
 def shares_of_aliased(solution: Solution) -> Array: ...

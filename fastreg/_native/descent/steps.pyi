@@ -1,21 +1,26 @@
 from ..._support.types import Array
-from .objective import Objective
+from ..rows.basis import Basis
+from ..rows.columns import Rows
+from ..solve.solution import Coefficients
 
 class Descent:
-    x: Array
     rate: float
     converged: bool
     diverged: bool
+    rss: Array
     def __init__(
         self,
-        objective: Objective,
-        frame: tuple[Array, Array],
-        standard: tuple[Array, Array],
-        sizes: Array,
-        x: Array,
+        rows: Rows,
+        basis: Basis,
+        precomputed: bool,
+        start: Array,
         rate: float,
         tolerance: float,
     ) -> None: ...
     def advance(self, most: int) -> Array: ...
     def tighten(self) -> bool: ...
-    def position(self) -> tuple[Array, Array]: ...
+    def has_arrived(self, closely: bool) -> bool: ...
+    def coefficients(self) -> Coefficients: ...
+    def coef(self) -> Array: ...
+    def losses(self, rss: Array) -> Array: ...
+    def largest_stable_rate(self) -> float: ...

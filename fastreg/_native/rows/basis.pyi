@@ -1,30 +1,18 @@
-from typing import Any
-
-import numpy as np
-
-from ..._support.types import Array
+from ..._support.types import Array, Fields, Matrix
 
 MAX_COLUMNS: int
-TERM: np.dtype[np.void]
-HINGE: int
-STEP: int
 
 class Basis:
     intercept: bool
-    terms: Any
+    terms: Matrix
     input_scale: Array
     input_shift: Array
-    delicate: bool
-    plain_powers: bool
-    def __init__(
-        self,
-        intercept: bool,
-        terms: Any = ...,
-        input_scale: Array = ...,
-        input_shift: Array = ...,
-        delicate: bool = ...,
-        plain_powers: bool = ...,
-    ) -> None: ...
-    def expansion(self, with_constant: bool = ...) -> tuple[Array, Any]: ...
+    needs_extended: bool
+    def __init__(self, intercept: bool, terms: Matrix, scale: Array, shift: Array, /) -> None: ...
+    def with_terms(self, terms: Matrix, needs_extended: bool) -> Basis: ...
+    def fields(self) -> Fields: ...
+    @staticmethod
+    def of(fields: Fields) -> Basis: ...
+    def expansion(self) -> Array: ...
 
 LINEAR: tuple[Basis, Basis]

@@ -11,7 +11,7 @@ class Columns:
     epsilons: NDArray[Any]
     flat: bool
     names: tuple[str, ...] | None
-    clocks: tuple[str | None, ...] | None
+    time_kinds: tuple[str | None, ...] | None
     index: Any
     def __init__(
         self, label: str, arrays: tuple[Any, ...], masks: tuple[Any, ...] = ...

@@ -16,4 +16,4 @@ cdef bint solve_underdetermined(
     double* a, double* b, size n_rows, size n_columns, size n_targets
 ) noexcept nogil
 cdef bint tridiagonal_eigenvalues(double* diagonal, double* beside, size n) noexcept nogil
-cdef int singular_values(double* a, size n_rows, size n_columns, double* values) noexcept nogil
+cdef int svd_values(double* a, size n_rows, size n_columns, double* values) noexcept nogil

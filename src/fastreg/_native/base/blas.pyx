@@ -200,7 +200,7 @@ cdef bint tridiagonal_eigenvalues(double* diagonal, double* beside, size n) noex
     return info == 0
 
 
-cdef int singular_values(double* a, size n_rows, size n_columns, double* values) noexcept nogil:
+cdef int svd_values(double* a, size n_rows, size n_columns, double* values) noexcept nogil:
     """Destroy a. Return 0 or a Failure."""
     cdef blas_int m = n_columns, n = n_rows, one = 1, n_work = 67 * (m + n), info
     cdef double* work = <double*>malloc(n_work * sizeof(double))

@@ -3,49 +3,30 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.float cimport DBL_EPSILON, DBL_MIN
-from libc.math cimport INFINITY, copysign, fabs, hypot, isfinite, sqrt
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, copysign, fabs, hypot, sqrt
 from libc.string cimport memcpy, memset
 
-from ..base.blas cimport Failure, singular_values, svd_solve, tridiagonal_eigenvalues
+from ..base.arrays cimport blank, cells, doubles, is_finite
+from ..base.blas cimport svd_solve, tridiagonal_eigenvalues
+from ..base.norms cimport check_lapack, singular_values
 from ..base.tuning cimport SMALL_SPECTRUM
-from ..layout.factor cimport Factor
+from ..layout.factor cimport Factor, left_row
 from ..rows.basis cimport Basis
-from ..rows.columns cimport Columns, Rows
-from ..solve.estimate cimport Estimate, Report, report_linear
+from ..rows.columns cimport Columns
+from ..solve.estimate cimport Estimate
 from ..solve.ladder cimport Goal, Method, default_goal
 from ..solve.rank cimport Policy
-from ..solve.solver cimport Solution, solve_rows
+from ..solve.report cimport Report
+from ..solve.solution cimport Solution
+from ..solve.solver cimport Observations, solve_rows
 
 cnp.import_array()
 
 cdef Basis NO_INTERCEPT = Basis(False)
 
-PROMISED_CONDITION = 1e10
+PROMISED_CONDITION = 1e10  # up to which coefficients have 13 digits
 EXACT = 1e-13  # of a column: a factor that has dropped no more than this still stands for it
-
-
-cdef int check(int outcome) except -1:
-    if outcome == Failure.OUT_OF_MEMORY:
-        raise MemoryError("could not allocate LAPACK's workspace")
-    if outcome == Failure.UNCONVERGED:
-        raise np.linalg.LinAlgError("SVD did not converge in Linear Least Squares")
-    return outcome
-
-
-cdef cnp.ndarray vector(cnp.npy_intp n):
-    return cnp.PyArray_EMPTY(1, &n, cnp.NPY_DOUBLE, 0)
-
-
-cpdef cnp.ndarray spectrum(cnp.ndarray scratch):
-    """The singular values of a C-ordered float64 matrix, which is destroyed."""
-    cdef Py_ssize_t m = scratch.shape[0], n = scratch.shape[1]
-    cdef cnp.ndarray values = vector(min(m, n))
-    cdef int outcome
-    with nogil:
-        outcome = singular_values(<double*>scratch.data, m, n, <double*>values.data)
-    check(outcome)
-    return values
 
 
 cdef bint small_spectrum(Solution solution, double* values) noexcept:
@@ -63,7 +44,7 @@ cdef bint small_spectrum(Solution solution, double* values) noexcept:
     for c in range(n):
         if solution.design.scale[c] != 1:
             return False
-        row = factor.rows.hi + c * factor.pitch
+        row = left_row(factor, c).hi
         for i in range(c, n):
             for j in range(c, n):
                 a[i][j] += row[i] * row[j]
@@ -96,15 +77,6 @@ cdef bint small_spectrum(Solution solution, double* values) noexcept:
     return True
 
 
-cdef cnp.ndarray unscaled_factor(Solution solution):
-    cdef cnp.ndarray factor = solution.triangle(0)
-    cdef Py_ssize_t i, j, p = solution.design.p
-    for i in range(p):
-        for j in range(i, p):
-            (<double*>factor.data)[i * p + j] /= solution.design.scale[j]
-    return factor
-
-
 def solve_tall(cnp.ndarray a not None, cnp.ndarray b not None, bint literal):
     """The rows and their solution; x, with zeros for aliased columns; its RSS; the singular
     values; and the last of them within the rank, as a share of the first.
@@ -112,8 +84,9 @@ def solve_tall(cnp.ndarray a not None, cnp.ndarray b not None, bint literal):
     Raises LinAlgError for a large, nearly square matrix that Cholesky cannot solve. That needs an
     SVD in any case, which often settles it at less cost than the double-double factor.
     """
-    cdef Rows rows = Rows.__new__(
-        Rows, Columns.__new__(Columns, "a", (a,)), Columns.__new__(Columns, "b", (b,)), None, False
+    cdef Observations rows = Observations.__new__(
+        Observations, Columns.__new__(Columns, "a", (a,)), Columns.__new__(Columns, "b", (b,)),
+        None, False,
     )
     cdef Goal goal = default_goal()
     cdef Py_ssize_t p = rows.inputs.table.n_columns, k = rows.targets.table.n_columns
@@ -122,17 +95,10 @@ def solve_tall(cnp.ndarray a not None, cnp.ndarray b not None, bint literal):
     goal.covariance = p < 64 or 4 * rows.inputs.n_rows > 5 * p
     goal.method = Method.AUTO if goal.covariance else Method.CHOLESKY
     cdef Solution solution = solve_rows(rows, NO_INTERCEPT, goal)
-    cdef cnp.npy_intp[2] shape = [p, k]
-    cdef cnp.ndarray x = cnp.PyArray_EMPTY(1 if rows.targets.flat else 2, shape, cnp.NPY_DOUBLE, 0)
-    cdef cnp.ndarray rss = vector(k)
-    cdef Report report = Report(<double*>x.data, NULL, <double*>rss.data, NULL, k, 1)
-    report_linear(&solution.estimate, &solution.design, report)
-    solution.representable = all_finite(x)
-    cdef cnp.ndarray values = vector(p)
-    if not small_spectrum(solution, <double*>values.data):
-        values = spectrum(
-            unscaled_factor(solution) if goal.covariance else np.array(a.T, np.float64, order="C")
-        )
+    cdef cnp.ndarray x = blank(p, -1 if rows.targets.flat else k), rss = blank(k), values = blank(p)
+    solution.write_report(Report(cells(x), NULL, cells(rss), NULL, k, 1))
+    if not small_spectrum(solution, cells(values)):
+        values = solution.spectrum(True) if goal.covariance else singular_values(a.T)
     cdef const double* s = <const double*>values.data
     return rows, solution, x, rss, values, s[max(solution.estimate.factor.rank, 1) - 1] / s[0]
 
@@ -148,7 +114,9 @@ cpdef double condition_bound(Solution solution, bint centred) noexcept:
     return sqrt(estimate.factor.rank * trace)
 
 
-def needs_no_comparison(Solution solution not None, double cutoff, double epsilon):
+def needs_no_comparison(
+    Solution solution not None, cnp.ndarray coef not None, double cutoff, double epsilon
+):
     """Whether the contract is sure to prefer this solution, in coefficients of this epsilon, to an
     SVD with this cutoff. Its aliases must be exact and under the cutoff, and what it adds to the
     SVD's answer must gain a thousand times the rounding that it brings."""
@@ -157,7 +125,7 @@ def needs_no_comparison(Solution solution not None, double cutoff, double epsilo
     cdef double largest = 0, dropped = 0
     cdef Py_ssize_t j
     if solution.deficient:
-        for j in range(solution.design.intercept, solution.design.p):
+        for j in range(solution.design.first_raw, solution.design.p):
             largest = max(largest, estimate.norms[j] / solution.design.scale[j])
             if not estimate.factor.kept[j]:
                 if remainders[j] > EXACT * estimate.norms[j]:
@@ -168,41 +136,8 @@ def needs_no_comparison(Solution solution not None, double cutoff, double epsilo
     return (
         condition_bound(solution, True) <= PROMISED_CONDITION
         and condition_bound(solution, False) * epsilon < 1e-3
-        and solution.representable and not solution.suspects
+        and is_finite(doubles(coef)) and not solution.suspects
     )
-
-
-cdef bint all_finite(cnp.ndarray array) noexcept:
-    cdef const double* cells = <const double*>array.data
-    cdef Py_ssize_t i
-    for i in range(cnp.PyArray_NBYTES(array) // <Py_ssize_t>sizeof(double)):
-        if not isfinite(cells[i]):
-            return False
-    return True
-
-
-def norms(matrix):
-    """Of each column, without overflow or underflow."""
-    cdef cnp.ndarray a = cnp.PyArray_FROMANY(
-        abs(matrix) if cnp.PyArray_ISCOMPLEX(matrix) else matrix, cnp.NPY_DOUBLE, 2, 2,
-        cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST,
-    )
-    cdef Py_ssize_t i, j, n = a.shape[1]
-    cdef cnp.ndarray peaks = vector(n), lengths = vector(n)
-    cdef const double* cells = <const double*>a.data
-    cdef double* peak = <double*>peaks.data
-    cdef double* length = <double*>lengths.data
-    for j in range(n):
-        peak[j], length[j] = DBL_MIN, 0
-    for i in range(a.shape[0]):
-        for j in range(n):
-            peak[j] = max(peak[j], fabs(cells[i * n + j]))
-    for i in range(a.shape[0]):
-        for j in range(n):
-            length[j] += (cells[i * n + j] / peak[j]) ** 2
-    for j in range(n):
-        length[j] = peak[j] * sqrt(length[j])
-    return lengths
 
 
 def columns_are_comparable(cnp.ndarray a not None):
@@ -227,21 +162,21 @@ def solve_by_svd(cnp.ndarray a not None, cnp.ndarray b not None, double rcond):
         raise ValueError("a wide or complex problem is limited to 2³¹ cells by LAPACK")
     a = cnp.PyArray_FROM_OTF(a, number, flags | cnp.NPY_ARRAY_ENSURECOPY)
     b = cnp.PyArray_FROM_OTF(b, number, flags)
-    if not (all_finite(a) and all_finite(b)):
+    if not (is_finite(a) and is_finite(b)):
         return None
     cdef cnp.ndarray x = cnp.PyArray_ZEROS(b.ndim, shape, number, 1)
-    cdef cnp.ndarray values = vector(min(m, n)), rss = vector(shape[1])
-    cdef double* cells = <double*>x.data
+    cdef cnp.ndarray values = blank(min(m, n)), rss = blank(shape[1])
+    cdef double* out = cells(x)
     cdef double total
     with nogil:
         for t in range(shape[1]):
-            memcpy(cells + t * shape[0] * width, b.data + t * m * width * 8, m * width * 8)
+            memcpy(out + t * shape[0] * width, b.data + t * m * width * 8, m * width * 8)
         rank = svd_solve(
-            <double*>a.data, cells, m, n, shape[1], is_complex, rcond, <double*>values.data
+            <double*>a.data, out, m, n, shape[1], is_complex, rcond, <double*>values.data
         )
         for t in range(shape[1]):
             total = 0
             for i in range((t * shape[0] + n) * width, (t * shape[0] + m) * width):
-                total += cells[i] * cells[i]
+                total += out[i] * out[i]
             (<double*>rss.data)[t] = total
-    return cnp.PyArray_NewCopy(x[:n], cnp.NPY_CORDER), rss, check(rank), values
+    return cnp.PyArray_NewCopy(x[:n], cnp.NPY_CORDER), rss, check_lapack(rank), values

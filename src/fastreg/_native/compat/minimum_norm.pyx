@@ -2,13 +2,14 @@
 
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport fabs, hypot, isfinite, sqrt
+from libc.math cimport fabs, hypot, sqrt
 from libc.string cimport memset
 
+from ..base.arrays cimport cells, doubles, is_finite, zeros
 from ..base.blas cimport solve_underdetermined
-from ..layout.factor cimport Factor
+from ..layout.factor cimport Factor, left_row, right_row
 from ..solve.estimate cimport Estimate
-from ..solve.solver cimport Solution
+from ..solve.solution cimport Solution
 
 cnp.import_array()
 
@@ -16,25 +17,9 @@ cdef double ROUNDING = 1e-15  # of a column: a share under this is no part of it
 cdef int REFINEMENTS = 2
 
 
-cdef cnp.ndarray doubles(values):
-    return cnp.PyArray_FROMANY(values, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_IN_ARRAY)
-
-
-cdef cnp.ndarray zeros(cnp.npy_intp n_rows, cnp.npy_intp n_columns):
+cdef cnp.ndarray zero_matrix(cnp.npy_intp n_rows, cnp.npy_intp n_columns):
     cdef cnp.npy_intp[2] shape = [n_rows, n_columns]
     return cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
-
-
-cdef inline double* cells(cnp.ndarray array) noexcept:
-    return <double*>array.data
-
-
-cdef bint all_finite(cnp.ndarray array) noexcept:
-    cdef Py_ssize_t i
-    for i in range(cnp.PyArray_SIZE(array)):
-        if not isfinite(cells(array)[i]):
-            return False
-    return True
 
 
 cpdef cnp.ndarray shortest(matrix, rhs):
@@ -75,16 +60,16 @@ cdef cnp.ndarray shortest_by_qr(cnp.ndarray a, cnp.ndarray b):
     """Householder QR of aᵀ is stable row by row once its rows are sorted by size and its columns
     are pivoted (Cox and Higham, 1998)."""
     cdef Py_ssize_t i, j, t, r = a.shape[0], n = a.shape[1], k = b.shape[1]
-    cdef cnp.ndarray peaks = zeros(1, n), by_target = zeros(k, n), x = zeros(n, k)
+    cdef cnp.ndarray peaks = zeros(n), by_target = zero_matrix(k, n), x = zero_matrix(n, k)
     cdef bint allocated
-    if not (all_finite(a) and all_finite(b)):
+    if not (is_finite(a) and is_finite(b)):
         return None
     for i in range(r):
         for j in range(n):
             cells(peaks)[j] = min(cells(peaks)[j], -fabs(cells(a)[i * n + j]))
         for t in range(k):
             cells(by_target)[t * n + i] = cells(b)[i * k + t]
-    cdef cnp.ndarray order = cnp.PyArray_ArgSort(peaks[0], 0, cnp.NPY_MERGESORT)
+    cdef cnp.ndarray order = cnp.PyArray_ArgSort(peaks, 0, cnp.NPY_MERGESORT)
     a = doubles(a.take(order, 1))
     with nogil:
         allocated = solve_underdetermined(<double*>a.data, <double*>by_target.data, r, n, k)
@@ -93,7 +78,7 @@ cdef cnp.ndarray shortest_by_qr(cnp.ndarray a, cnp.ndarray b):
     for j in range(n):
         for t in range(k):
             cells(x)[(<cnp.npy_intp*>order.data)[j] * k + t] = cells(by_target)[t * n + j]
-    return x if all_finite(x) else None
+    return x if is_finite(x) else None
 
 
 cdef void drop_chance_shares(
@@ -111,7 +96,7 @@ cdef void drop_chance_shares(
             shares[j] = 0
         elif shares[j] ** 2 <= remainder**2 * estimate.variances[j]:
             for i in range(j + 1):
-                scratch[i] += factor.rows.hi[i * factor.pitch + j] * shares[j]
+                scratch[i] += left_row(factor, i).hi[j] * shares[j]
     for i in range(p):
         square += scratch[i] ** 2
     for j in range(p if square <= remainder**2 else 0):
@@ -123,13 +108,14 @@ def shares_of_aliased(Solution solution not None):
     """Each aliased column as a combination of the kept ones: (p − rank, p)."""
     cdef const Estimate* estimate = &solution.estimate
     cdef const Factor* factor = &estimate.factor
-    cdef cnp.ndarray shares = zeros(factor.p - factor.rank, factor.p), scratch = zeros(1, factor.p)
+    cdef cnp.ndarray shares = zero_matrix(factor.p - factor.rank, factor.p)
+    cdef cnp.ndarray scratch = zeros(factor.p)
     cdef double* row = cells(shares)
     cdef Py_ssize_t a, j
     for a in range(factor.p):
         if not factor.kept[a]:
             for j in range(factor.p):
-                row[j] = -factor.rows.hi[a * factor.pitch + factor.inverse + j]
+                row[j] = -right_row(factor, a).hi[j]
             drop_chance_shares(
                 estimate, row, max(factor.remainders[a], ROUNDING * estimate.norms[a]),
                 cells(scratch),
@@ -142,8 +128,8 @@ def shares_of_targets(Solution solution not None):
     """The same for the targets, if they are columns that the terms explain: (k, p)."""
     cdef const Estimate* estimate = &solution.estimate
     cdef Py_ssize_t t, p = estimate.factor.p, k = estimate.coef.n_outputs
-    cdef cnp.ndarray shares = solution.matrix(estimate.coef.values.hi, k, estimate.coef.pitch)
-    cdef cnp.ndarray scratch = zeros(1, p)
+    cdef cnp.ndarray shares = solution.coef[0]
+    cdef cnp.ndarray scratch = zeros(p)
     for t in range(k):
         drop_chance_shares(
             estimate, cells(shares) + t * p,
@@ -164,7 +150,7 @@ cdef class Relations:
         cdef cnp.ndarray lengths = doubles(sizes), left = doubles(remainders)
         self.kept, self.aliased = kept.nonzero()[0].tolist(), (~kept).nonzero()[0].tolist()
         self.shares, self.norms, self.scale = doubles(shares), doubles(norms), doubles(scale)
-        self.harms = zeros(1, n)  # what a coefficient of 1 can add to the residuals, in float64
+        self.harms = zeros(n)  # what a coefficient of 1 can add to the residuals, in float64
         for j in range(n):
             cells(self.harms)[j] = (
                 2 * (cells(left)[j] + DBL_EPSILON * cells(lengths)[j]) / cells(self.scale)[j]
@@ -211,7 +197,8 @@ cdef class Relations:
         cdef Py_ssize_t n_rows = len(involved), n = len(columns)
         if not n_rows:
             return x
-        cdef cnp.ndarray matrix = zeros(n_rows, n), rhs = zeros(n_rows, k), costs = zeros(2, n)
+        cdef cnp.ndarray matrix = zero_matrix(n_rows, n), rhs = zero_matrix(n_rows, k)
+        cdef cnp.ndarray costs = zeros(2 * n)
         cdef double* cost = cells(costs)  # of a coefficient of 1; the unknowns are cost ∘ x
         cdef double* gain = cost + n
         cdef double length

@@ -5,16 +5,18 @@ import numpy as np
 from libc.string cimport memset
 
 from ..base.arena cimport MAX_LANES, Arena, padded, take, take_planes
+from ..base.arrays cimport allocate
 from ..base.doubledouble cimport Planes
 from ..kernels.dispatch cimport kernels
 from ..layout.block cimport Block
-from ..layout.factor cimport Factor
+from ..layout.factor cimport Factor, left_row
 from ..layout.tally cimport Tally
-from ..rows.basis cimport Basis
-from ..rows.driver cimport Kind, Pass, allocate, reserve_workspace, run, run_once, threads_for
+from ..rows.driver cimport Pass, PassKind, reserve_workspace, run, run_once, threads_for
 from ..rows.passes cimport reads_in_place
 from ..solve.ladder cimport Goal, default_goal
 from ..solve.solver cimport solve_rows
+
+cnp.import_array()
 
 
 cdef void fold_gradient(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
@@ -41,20 +43,38 @@ cdef void fold_weight(const Pass* scan, Block* block, Planes sums, Tally* tally)
     kernels.dots(block, block.root.hi, block.root.hi, 1, sums.hi)
 
 
+cdef Solution measured(Rows rows, Basis basis, bint all_terms):
+    cdef Goal goal = default_goal()
+    goal.coef = goal.all_terms = all_terms
+    return solve_rows(rows, basis, goal)
+
+
+cdef double weight_of(Solution solution, Rows rows) except -1:
+    """Of all the rows. If they are weighted, the solution must have an intercept."""
+    return solution.n_obs if rows.weights is None else solution.estimate.norms[0] ** 2
+
+
+cdef tuple moments(Solution solution, double weight):
+    cdef Py_ssize_t first = solution.basis.intercept
+    rows = solution.augmented()
+    squares, means = np.einsum("ij,ij->j", rows[first:], rows[first:]), np.zeros(rows.shape[1])
+    if first:
+        means[1:], squares[0] = rows[0, 1:] / rows[0, 0], weight
+    return means, np.sqrt(squares / weight)
+
+
 cdef class Objective:
     """Evaluated by a pass over the rows, or if `precomputed`, from the factor: the RSS at u is
     ‖Ru − Qᵀy‖² plus the least RSS, a sum of squares that cannot cancel."""
 
-    def __cinit__(self, Rows rows not None, bint intercept, bint precomputed):
-        cdef Goal goal = default_goal()
+    def __cinit__(self, Rows rows not None, Basis basis not None, bint precomputed):
         cdef Arena arena = Arena(NULL, 0)
         cdef Pass scan
-        goal.coef = goal.all_terms = precomputed
-        self.rows, self.precomputed = rows, precomputed
-        self.solution = solve_rows(rows, Basis(intercept), goal)
+        self.rows, self.basis, self.precomputed = rows, basis, precomputed
+        self.solution = measured(rows, basis, precomputed)
         cdef Design solved = self.solution.design
         self.design = solved
-        self.design.p = intercept + rows.inputs.table.n_columns
+        basis.describe(&self.design)
         self.design.in_place = rows.targets.n_columns == 1 and reads_in_place(&self.design)
         self.pitch = padded(self.design.q + MAX_LANES)
         cdef int n_threads = threads_for(&self.design)
@@ -65,14 +85,33 @@ cdef class Objective:
         self.work.watch.enabled = True
         if precomputed:
             transpose(&self.solution.estimate.factor, self.columns)
-        if rows.weights is None:
-            self.total_weight = self.solution.n_obs
-        elif intercept:
-            self.total_weight = self.solution.estimate.norms[0] ** 2
+        if rows.weights is None or basis.intercept:
+            self.total_weight = weight_of(self.solution, rows)
         else:
-            scan = Pass(&solved, fold_weight, NULL, Kind.PLAIN, MAX_LANES, solved.q)
+            scan = Pass(&solved, fold_weight, NULL, PassKind.PLAIN, MAX_LANES, solved.q)
             run_once(&scan, &self.sums, 1)
             self.total_weight = self.sums.values.hi[0]
+        self.means, self.deviations = moments(self.solution, self.total_weight)
+        self.total = self.centred_total = self.deviations[self.design.p:] ** 2 * self.total_weight
+        if not basis.intercept:
+            self.look_for_a_constant()
+
+    cdef int look_for_a_constant(self) except -1:
+        """A constant column counts as an intercept, about which y's variation is measured."""
+        cdef Solution centred = measured(self.rows, Basis(True), False)
+        cdef Py_ssize_t n = self.design.p
+        weight = weight_of(centred, self.rows)
+        deviations = moments(centred, weight)[1][1:]
+        self.centred_total = self.in_own_units(deviations[n:] ** 2 * weight, centred)
+        constants = np.flatnonzero(deviations[:n] < 1e-16 * abs(centred.shift[1:n + 1]))
+        self.constant = constants[0] if len(constants) else -1
+        self.total = self.centred_total if len(constants) else self.total
+        return 0
+
+    cdef cnp.ndarray in_own_units(self, squares, Solution other):
+        """The targets' sums of squares, from the units of another solution of the same rows."""
+        scale = self.solution.scale[self.design.p:] / other.scale[other.design.q - len(squares):]
+        return squares * (scale * self.design.root_scale / other.root_scale) ** 2
 
     cdef void reserve(self, void* memory, int n_threads) noexcept:
         cdef Arena* arena = <Arena*>memory
@@ -97,7 +136,7 @@ cdef class Objective:
             for t in range(k):
                 self.coef.values.hi[t * self.pitch + p + t] = -target_weight
             scan = Pass(
-                &self.design, fold_gradient, &self.coef, Kind.PLAIN, k * self.pitch,
+                &self.design, fold_gradient, &self.coef, PassKind.PLAIN, k * self.pitch,
                 2.0 * k * (p + k)
             )
             if self.design.in_place:
@@ -109,7 +148,7 @@ cdef class Objective:
             rss = target_weight * self.solution.estimate.rss[t]
             u = self.coef.values.hi + t * self.pitch
             for i in range(p):
-                row = factor.rows.hi + i * factor.pitch
+                row = left_row(factor, i).hi
                 j = i if triangular else 0
                 residual[i] = dot(row + j, u + j, p - j) - target_weight * row[p + t]
                 rss += residual[i] * residual[i]
@@ -117,19 +156,6 @@ cdef class Objective:
                 out[j] = dot(self.columns + j * p, residual, j + 1 if triangular else p)
             out[p] = rss
         return self.sums.values.hi
-
-    def columns_summary(self):
-        """The weighted mean and deviation of each column of Z; without an intercept, 0 and the
-        root mean square."""
-        cdef Py_ssize_t first = self.design.intercept
-        solution = self.solution
-        triangle = np.hstack([solution.factor, solution.effects])
-        squares = np.einsum("ij,ij->j", triangle[first:], triangle[first:])
-        squares[solution.design.p:] += solution.rss
-        means = np.zeros(self.design.q)
-        if first:
-            means[1:], squares[0] = triangle[0, 1:] / triangle[0, 0], self.total_weight
-        return means, np.sqrt(squares / self.total_weight)
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
@@ -144,4 +170,4 @@ cdef void transpose(const Factor* factor, double* columns) noexcept:
     cdef Py_ssize_t i, j
     for j in range(factor.p):
         for i in range(j + 1 if factor.rank == factor.p else factor.p):
-            columns[j * factor.p + i] = factor.rows.hi[i * factor.pitch + j]
+            columns[j * factor.p + i] = left_row(factor, i).hi[j]

@@ -4,22 +4,32 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy
 
+from ..base.arena cimport Arena, padded, take
+from ..base.arrays cimport allocate, cells, copy_of
 from ..base.pool cimport interrupted, propagate
-from ..solve.ladder cimport advance
+from ..layout.design cimport Design
+from ..rows.basis cimport Basis
+from ..rows.columns cimport Rows
+from ..solve.estimate cimport INPUT_ROUNDINGS, Estimate
+from ..solve.ladder cimport default_goal
+from ..solve.solution cimport Coefficients, Solution
+from ..solve.solver cimport solve_rows
 from .objective cimport Objective
 
 cnp.import_array()
 
 cdef double ROUNDING = 1e-15  # of a residual, relative to the terms that make it up
+cdef Py_ssize_t MOST_CONFIRMED = 2000  # terms; past them a factor can cost more than the descent
 
 
 # Coordinates x in which Z's coefficients are uⱼ = unitⱼ xⱼ, but for the intercept, which is
 # u₀ = x₀ − Σ originⱼ uⱼ + the target's origin.
 cdef struct Frame:
-    const double* unit  # p
-    const double* origin  # q; zero without an intercept
+    double* unit  # p
+    double* origin  # q; zero without an intercept
 
 
 cdef inline void to_z(
@@ -36,10 +46,6 @@ cdef inline double partial(Frame frame, const double* gradient, Py_ssize_t j) no
     return frame.unit[j] * (gradient[j] - frame.origin[j] * gradient[0])
 
 
-cdef inline double* cells(cnp.ndarray array) noexcept:
-    return <double*>array.data
-
-
 # One target's progress.
 cdef struct Walker:
     double momentum_steps  # since the last restart
@@ -47,39 +53,85 @@ cdef struct Walker:
 
 
 cdef class Descent:
-    """Steps x, shape (k, p), in `frame`. Convergence is judged in the `standard` frame."""
+    """Steps x, shape (k, p), in `frame`: the user's own coordinates at a given rate, and otherwise
+    the `standard` ones, of centred columns with unit spread. Convergence is judged in those."""
 
     cdef Objective objective
-    cdef tuple arrays
+    cdef object memory, least_rss
     cdef Frame frame, standard
-    cdef const double* sizes
-    cdef readonly cnp.ndarray x
+    cdef double* sizes  # the rms of each column in `frame`, then the deviation of each target
+    cdef cnp.ndarray x
     cdef double* anchor  # the iterate before momentum
     cdef Walker* walkers
     cdef double* gradient
-    cdef double tolerance
+    cdef double tolerance, asked
     cdef bint accelerated
     cdef readonly double rate
     cdef readonly bint converged, diverged
 
     def __cinit__(
-        self, Objective objective not None, tuple frame, tuple standard, cnp.ndarray sizes,
-        cnp.ndarray x, double rate, double tolerance,
+        self, Rows rows not None, Basis basis not None, bint precomputed, start, double rate,
+        double tolerance,
     ):
-        """A rate of 0 asks for one from the spectrum, and for momentum. `sizes` holds the root
-        mean square of each column in `frame`, then the deviation of each target."""
-        anchor, walkers = x.copy(), np.full((len(x), 2), (0, np.inf))
-        self.objective, self.x, self.tolerance = objective, x, tolerance
-        self.arrays = frame, standard, sizes, anchor, walkers
-        self.frame = Frame(cells(frame[0]), cells(frame[1]))
-        self.standard = Frame(cells(standard[0]), cells(standard[1]))
-        self.sizes, self.anchor, self.walkers = cells(sizes), cells(anchor), <Walker*>cells(walkers)
+        """Start from the user's coefficients, shape (k, p). A rate of 0 asks for one from the
+        spectrum, and for momentum."""
+        cdef Objective objective = Objective(rows, basis, precomputed)
+        self.objective, self.x = objective, np.array(start, float, order="C")
         self.accelerated, self.rate = rate == 0, rate
+        self.tolerance = self.asked = tolerance
+        self.choose_frames()
+        self.enter_frame()
         if self.accelerated:
             self.rate = 1 / self.largest_curvature()
         with nogil:
             self.look()
         propagate(&objective.work.watch)
+
+    cdef int choose_frames(self) except -1:
+        cdef const Design* design = &self.objective.design
+        cdef const Estimate* estimate = &self.objective.solution.estimate
+        cdef Py_ssize_t j, p = design.p, q = design.q, k = q - p
+        cdef Arena arena = Arena(NULL, 5 * padded(2 * q) + padded(k * p))
+        self.memory = allocate(&arena)
+        self.standard = Frame(take(&arena, p), cells(self.objective.means))
+        self.frame = self.standard if self.accelerated else Frame(take(&arena, p), take(&arena, q))
+        self.sizes, self.anchor = take(&arena, q + k), take(&arena, k * p)
+        self.walkers = <Walker*>take(&arena, 2 * k)
+        cdef cnp.ndarray epsilons = self.objective.rows.epsilons
+        cdef double size, spread, root_weight = sqrt(self.objective.total_weight)
+        for j in range(q):
+            size, spread = estimate.sizes[j] / root_weight, cells(self.objective.deviations)[j]
+            self.sizes[j] = estimate.norms[j] / root_weight if self.accelerated else size
+            if j >= p:
+                self.sizes[j + k], self.walkers[j - p] = spread, Walker(0, INFINITY)
+            elif j < design.intercept or spread > (
+                INPUT_ROUNDINGS * cells(epsilons)[j - design.intercept] * size
+            ):
+                self.standard.unit[j] = 1 / spread
+            else:  # it varies only by rounding, so it is not stretched, and barely takes part
+                self.standard.unit[j] = 1 / (size or 1)
+            if not self.accelerated:
+                self.frame.origin[j] = -design.shift[j]
+                if j < p:
+                    self.frame.unit[j] = 1 / design.scale[j]
+        return 0
+
+    cdef void enter_frame(self) noexcept:
+        """Turn x from the user's coefficients into coordinates."""
+        cdef const Design* design = &self.objective.design
+        cdef Py_ssize_t t, j, p = design.p
+        cdef double* x
+        cdef double moved
+        for t in range(design.q - p):
+            x, moved = cells(self.x) + t * p, -(design.shift[p + t] + self.frame.origin[p + t])
+            for j in range(p):
+                x[j] *= design.scale[p + t]
+                if self.accelerated:
+                    x[j] /= design.scale[j]
+                    moved += x[j] * (design.shift[j] + self.frame.origin[j])
+                    x[j] /= self.frame.unit[j]
+            x[0] += moved
+        memcpy(self.anchor, self.x.data, (design.q - p) * p * sizeof(double))
 
     cdef double largest_curvature(self) except -1:
         """By the power method, with a margin. `look` corrects an estimate that is too low."""
@@ -193,9 +245,67 @@ cdef class Descent:
             propagate(&self.objective.work.watch)
         return not self.converged
 
-    def position(self):
-        """Z's coefficients at x, shape (k, p), and the RSS there."""
-        cdef Py_ssize_t p = self.objective.design.p, k = self.objective.coef.n_outputs
-        cdef Py_ssize_t size = k * self.objective.pitch
-        coef = self.objective.solution.copy(self.objective.coef.values.hi, size).reshape(k, -1)
-        return coef[:, :p], self.objective.solution.copy(self.gradient, size).reshape(k, -1)[:, p]
+    def has_arrived(self, bint closely):
+        """Along nearly collinear columns the gradient is tiny however far there is to go, so only
+        the least RSS itself can confirm that a small gradient is the end. The tolerance refers to
+        y's spread; but one wild cell can make that dwarf the RSS, so `closely` refers to both."""
+        cdef Objective objective = self.objective
+        cdef Py_ssize_t t, j, p = objective.design.p
+        cdef double excess, least, total, slack
+        if not objective.precomputed and p > MOST_CONFIRMED:
+            return True
+        for t in range(objective.coef.n_outputs):
+            excess = sqrt(self.gradient[t * objective.pitch + p])
+            for j in range(p):
+                excess -= 10 * ROUNDING * objective.solution.estimate.sizes[j] * fabs(
+                    objective.coef.values.hi[t * objective.pitch + j]
+                )
+            if excess <= 0:
+                continue
+            if self.least_rss is None:
+                best = objective.solution if objective.precomputed else solve_rows(
+                    objective.rows, objective.basis, default_goal()
+                )
+                self.least_rss = objective.in_own_units(best.rss, best)
+            least, total = self.least_rss[t], objective.centred_total[t]
+            slack = (1000 * self.asked) ** 2 * total
+            if closely and least > 1e-28 * total:
+                slack = min(slack, 1e8 * self.asked * least)
+            if not excess <= sqrt(least * (1 + max(self.asked, 1e-7)) + slack):
+                return False
+        return True
+
+    @property
+    def rss(self):
+        cdef Py_ssize_t pitch = self.objective.pitch, k = self.objective.coef.n_outputs
+        return copy_of(self.gradient, k * pitch)[self.objective.design.p::pitch]
+
+    def coefficients(self):
+        """Where the descent stands."""
+        cdef Objective objective = self.objective
+        cdef Solution solution = objective.solution
+        cdef Py_ssize_t k = objective.coef.n_outputs
+        coef = copy_of(objective.coef.values.hi, k * objective.pitch).reshape(k, -1)
+        coef = coef[:, :objective.design.p]
+        fields = {name: getattr(solution, name) for name in ("scale", "shift", "norms", "sizes")}
+        fields.update(solution.tally, total=objective.total, constant=objective.constant)
+        fields.update(coef=(coef, 0 * coef), rss=self.rss)
+        return Coefficients.of(objective.basis, fields)
+
+    def coef(self):
+        """The user's coefficients, (p, k). At a given rate they are exactly its iterates."""
+        if self.accelerated:
+            return self.coefficients().report()[0]
+        return self.x.T / self.objective.solution.scale[self.objective.design.p:]
+
+    def losses(self, rss):
+        """S(w)/(2m) in the user's units, from RSS in Z's."""
+        scale = self.objective.solution.scale[self.objective.design.p:]
+        with np.errstate(over="ignore"):
+            return rss / (2 * self.objective.total_weight) / scale / scale
+
+    def largest_stable_rate(self):
+        cdef Objective objective = self.objective
+        largest = solve_rows(objective.rows, objective.basis, default_goal()).spectrum(False)[0]
+        with np.errstate(all="ignore"):
+            return 2 * objective.total_weight / (largest * objective.design.root_scale) ** 2

@@ -3,7 +3,7 @@
 from libc.math cimport sqrt
 
 from ..base.doubledouble cimport Planes, dd, dd_add, dd_div, dd_of, dd_sqrt, get, offset, put
-from ..layout.factor cimport Factor
+from ..layout.factor cimport Factor, left_row, right_row
 
 
 cdef inline void store_row(Planes row, Py_ssize_t c, pair value, bint extended) noexcept nogil:
@@ -59,7 +59,7 @@ cdef inline void reduce_rows(
 cdef inline bint eliminate_in(
     Factor* factor, Planes gram_row, Py_ssize_t j, const double* floors, bint extended
 ) noexcept nogil:
-    cdef Planes row = offset(factor.rows, j * factor.pitch), above = offset(factor.rows, j)
+    cdef Planes row = left_row(factor, j), above = offset(factor.rows, j)
     cdef Planes right = offset(row, factor.inverse)
     cdef Py_ssize_t c, n, start = 0 if extended and factor.whole_rows else j - j % LANES
     cdef vec floor = v_zero(), distance
@@ -131,7 +131,7 @@ cdef void apply_transpose(const Factor* factor, Planes g, Planes out) noexcept n
     cdef dd total
     cdef double[8] highs, lows
     for i in range(factor.p):
-        row = offset(factor.rows, i * factor.pitch + factor.inverse)
+        row = right_row(factor, i)
         sums, total = pair(v_zero(), v_zero()), dd_of(0)
         if not factor.extended:
             for c from 0 <= c < i + 1 by LANES:

@@ -3,12 +3,11 @@
 from ..base.doubledouble cimport Planes, offset
 from ..layout.block cimport Block
 from ..layout.design cimport Design
-from ..layout.panels cimport Panels
 from ..layout.tally cimport Tally
 
 
 cdef inline void map_precisely(
-    Planes column, Affine affine, const Block* block, bint wide, bint weighted
+    Planes column, Affine affine, const Block* block, bint two_words, bint weighted
 ) noexcept nogil:
     cdef vec scale = v_splat(affine.scale[0]), shift = v_splat(-affine.shift[0]), root
     cdef Planes roots = block.root
@@ -16,7 +15,7 @@ cdef inline void map_precisely(
     cdef Py_ssize_t i, n_rows = block.n_rows
     for i from 0 <= i < n_rows by LANES:
         z = exact_sum(v_mul(v_load(column.hi + i), scale), shift)
-        if wide:
+        if two_words:
             z = exact_sum(z.hi, v_fma(v_load(column.lo + i), scale, z.lo))
         if affine.root and weighted:
             z = pair_mul(z, pair_load(roots, i))
@@ -27,36 +26,33 @@ cdef inline void map_precisely(
 
 
 cdef void map_columns(
-    const Panels* table, Planes columns, Affine affine, const Block* block, bint precise,
-    bint weighted,
+    const Design* design, Planes columns, Py_ssize_t n, Affine affine, const Block* block,
+    bint precise, bint two_words,
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef Planes column
-    for j in range(table.n_columns):
+    for j in range(n):
         column = offset(columns, j * block.pitch)
         if precise:
-            map_precisely(column, from_column(affine, j), block, table.wide, weighted)
+            map_precisely(
+                column, from_column(affine, j), block, two_words, design.weights.n_columns
+            )
         else:
             read_down(<const double*>column.hi, block.n_rows, from_column(affine, j), column.hi, 0)
 
 
 cdef void fill(const Design* design, Block* block, bint extended, Tally* tally) noexcept nogil:
     """Write block.rows of Z to block.z.hi, and if `extended`, the rounding errors to block.z.lo."""
-    cdef bint precise = extended or design.delicate or design.inputs.wide or design.targets.wide
+    cdef bint two_words = design.inputs.two_words or design.targets.two_words
+    cdef bint precise = extended or design.needs_extended or two_words
     cdef bint weighted = design.weights.n_columns, staged = precise or design.screen
-    cdef Planes inputs = raw_inputs(design, block), targets = raw_targets(design, block)
-    cdef Affine identity = Affine(NULL, NULL, NULL)
-    cdef Affine columns = Affine(design.scale, design.shift, block.root.hi)
-    cdef Affine input_map = from_column(columns, design.intercept)
-    cdef Affine target_map = from_column(columns, design.q - design.targets.n_columns)
-    cdef Py_ssize_t n_obs = block.rows.count
-    if design.terms:
-        input_map = Affine(design.input_scale, design.input_shift, NULL)
+    cdef Py_ssize_t n_obs = block.rows.count, first = design.first_raw
+    cdef Affine mapped = Affine(design.input_scale, design.input_shift, NULL)
+    cdef Affine others = from_column(Affine(design.scale, design.shift, block.root.hi), first)
 
     read_weights(design, block)
     if staged:
-        read_table(&design.inputs, block, identity, inputs, design.inputs.wide)
-        read_table(&design.targets, block, identity, targets, design.targets.wide)
+        read_cells(design, block, Affine(NULL, NULL, NULL), Affine(NULL, NULL, NULL), two_words)
     if design.screen or precise and weighted:  # Dekker's product overflows on weightless garbage
         n_obs = screen(design, block, tally)
     if design.epsilons and staged:
@@ -65,12 +61,16 @@ cdef void fill(const Design* design, Block* block, bint extended, Tally* tally) 
         n_obs = take_roots(design, block, precise, tally)
     tally.n_obs += n_obs
     if staged:
-        map_columns(&design.inputs, inputs, input_map, block, precise, weighted)
-        map_columns(&design.targets, targets, target_map, block, precise, weighted)
+        map_columns(
+            design, raw_column(design, block, 0), design.n_mapped, mapped, block, precise, two_words
+        )
+        map_columns(
+            design, offset(block.z, first * block.pitch), design.q - first, others, block, precise,
+            two_words,
+        )
     else:
-        read_table(&design.inputs, block, input_map, inputs, False)
-        read_table(&design.targets, block, target_map, targets, False)
-    if design.terms:
-        expand(design, block, precise)
+        read_cells(design, block, mapped, others, False)
+    if design.n_mapped:
+        derive_terms(design, block, precise)
     if design.levels:
         note_levels(design, block)

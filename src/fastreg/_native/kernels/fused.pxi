@@ -68,8 +68,8 @@ cdef inline void gradient_across(
     const real* cells, Py_ssize_t n, Py_ssize_t stride, const Block* block, const double* shift,
     const double* u, double* gradient,
 ) noexcept nogil:
-    cdef Py_ssize_t i, a, count = block.rows.count
-    cdef Runs runs = Runs(TILE, n, stride, max(TILE, AHEAD_CELLS // n) * stride, not gradient, shift)
+    cdef Py_ssize_t i, a, count = block.rows.count, ahead = max(TILE, AHEAD_CELLS // n) * stride
+    cdef Runs runs = Runs(TILE, n, stride, ahead, not gradient, shift)
     cdef const double* root = block.root.hi
     cdef double* residual = block.spare.hi
     cdef double[4] values, updated

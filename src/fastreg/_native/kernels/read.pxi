@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from ..base.doubledouble cimport Planes, offset, put, renormalise
 from ..layout.block cimport Block
-from ..layout.panels cimport Cell, Panel, Panels, Span, row_at
+from ..layout.panels cimport Cell, Panel, Panels, Span, columns_of, row_at
 
 ctypedef fused real:
     float
@@ -251,30 +251,39 @@ cdef inline bint runs_across(const Panel* panel) noexcept nogil:
     return panel.column_stride == plain_size(panel) and panel.n_columns > 1
 
 
-cdef void read_table(
-    const Panels* table, const Block* block, Affine affine, Planes out, bint with_lo
+cdef void read_panel(
+    const Panel* panel, const Block* block, Affine affine, Planes out, bint with_lo
 ) noexcept nogil:
-    """Write affine(table) to out.hi. With `with_lo`, the map must be the identity, and out.lo
-    gets what float64 cannot hold."""
-    cdef const Panel* panel
-    cdef Py_ssize_t index, i, j
-    for index in range(table.n_panels):
-        panel = &table.panels[index]
-        if not (panel.plain and (runs_down(panel, &block.rows) or runs_across(panel))):
-            for j in range(panel.n_columns):
-                cast_column(panel, j, block, offset(out, j * block.pitch))
-                if affine.scale:
-                    read_down(
-                        <const double*>out.hi + j * block.pitch, block.n_rows,
-                        from_column(affine, j), out.hi + j * block.pitch, 0,
-                    )
-        elif panel.cell == Cell.FLOAT64:
-            read_plain(<const double*>panel.data, panel, block, affine, out.hi)
-        else:
-            read_plain(<const float*>panel.data, panel, block, affine, out.hi)
-        if with_lo and panel.cell < Cell.INT64:
-            for j in range(panel.n_columns):
-                for i from 0 <= i < block.n_rows by LANES:
-                    v_store(out.lo + j * block.pitch + i, v_zero())
-        affine = from_column(affine, panel.n_columns)
-        out = offset(out, panel.n_columns * block.pitch)
+    cdef Py_ssize_t i, j
+    if not (panel.plain and (runs_down(panel, &block.rows) or runs_across(panel))):
+        for j in range(panel.n_columns):
+            cast_column(panel, j, block, offset(out, j * block.pitch))
+            if affine.scale:
+                read_down(
+                    <const double*>out.hi + j * block.pitch, block.n_rows, from_column(affine, j),
+                    out.hi + j * block.pitch, 0,
+                )
+    elif panel.cell == Cell.FLOAT64:
+        read_plain(<const double*>panel.data, panel, block, affine, out.hi)
+    else:
+        read_plain(<const float*>panel.data, panel, block, affine, out.hi)
+    for j in range(panel.n_columns if with_lo and panel.cell < Cell.INT64 else 0):
+        for i from 0 <= i < block.n_rows by LANES:
+            v_store(out.lo + j * block.pitch + i, v_zero())
+
+
+cdef inline void read_table(
+    const Panels* table, Py_ssize_t start, Py_ssize_t stop, const Block* block, Affine affine,
+    Planes out, bint with_lo,
+) noexcept nogil:
+    """Write affine(table[:, start:stop]) to out.hi. With `with_lo`, the map must be the identity,
+    and out.lo gets what float64 cannot hold."""
+    cdef const Panel* panel = table.panels
+    cdef Panel part
+    while start < stop:  # both count from this panel's first column
+        if start < panel.n_columns:
+            part = columns_of(panel, start, min(stop, panel.n_columns))
+            read_panel(&part, block, affine, out, with_lo)
+            affine = from_column(affine, part.n_columns)
+            out = offset(out, part.n_columns * block.pitch)
+        start, stop, panel = max(start - panel.n_columns, 0), stop - panel.n_columns, panel + 1

@@ -9,25 +9,29 @@ from ..layout.panels cimport Panels, row_at
 from ..layout.tally cimport Fault, Tally
 
 
-cdef inline Planes raw_targets(const Design* design, const Block* block) noexcept nogil:
-    return offset(block.z, (design.q - design.targets.n_columns) * block.pitch)
-
-
-cdef inline Planes raw_inputs(const Design* design, const Block* block) noexcept nogil:
-    """Linear terms are read in place; the inputs of other bases wait after the targets."""
-    return offset(block.z, (design.q if design.terms else design.intercept) * block.pitch)
-
-
 cdef inline Planes raw_column(
     const Design* design, const Block* block, Py_ssize_t j
 ) noexcept nogil:
-    """Column j of [inputs, targets, weights]."""
-    if j < design.inputs.n_columns:
-        return offset(raw_inputs(design, block), j * block.pitch)
-    j -= design.inputs.n_columns
-    if j < design.targets.n_columns:
-        return offset(raw_targets(design, block), j * block.pitch)
-    return block.root
+    """Where column j of [inputs, targets, weights] is read to. Raw terms and targets go to their
+    place in Z, and mapped inputs wait after them."""
+    cdef Py_ssize_t n = design.inputs.n_columns + design.targets.n_columns
+    if j == n:
+        return block.root
+    return offset(block.z, (design.q + (j if j < design.n_mapped else j - n)) * block.pitch)
+
+
+cdef inline void read_cells(
+    const Design* design, const Block* block, Affine mapped, Affine others, bint with_lo
+) noexcept nogil:
+    """Read the mapped inputs through one map, and the other inputs and the targets through the
+    other. With `with_lo`, both must be the identity."""
+    cdef Py_ssize_t first = design.n_mapped, n = design.inputs.n_columns
+    read_table(&design.inputs, 0, first, block, mapped, raw_column(design, block, 0), with_lo)
+    read_table(&design.inputs, first, n, block, others, raw_column(design, block, first), with_lo)
+    read_table(
+        &design.targets, 0, design.targets.n_columns, block, from_column(others, n - first),
+        raw_column(design, block, n), with_lo,
+    )
 
 
 cdef void read_weights(const Design* design, Block* block) noexcept nogil:
@@ -36,7 +40,7 @@ cdef void read_weights(const Design* design, Block* block) noexcept nogil:
     cdef vec lane, count = v_splat(n)
     block.n_rows = (n + LANES - 1) // LANES * LANES
     if design.weights.n_columns:
-        read_table(&design.weights, block, Affine(NULL, NULL, NULL), block.root, False)
+        read_table(&design.weights, 0, 1, block, Affine(NULL, NULL, NULL), block.root, False)
     elif block.n_ones != n:
         lane = lane_numbers()
         for i from 0 <= i < block.n_rows by LANES:
@@ -45,7 +49,7 @@ cdef void read_weights(const Design* design, Block* block) noexcept nogil:
         block.n_ones = n
 
 
-cdef inline void report(Tally* tally, Fault fault, Py_ssize_t row, Py_ssize_t j) noexcept nogil:
+cdef inline void note_fault(Tally* tally, Fault fault, Py_ssize_t row, Py_ssize_t j) noexcept nogil:
     if not tally.fault:
         tally.fault, tally.row, tally.column = fault, row, j
 
@@ -59,36 +63,34 @@ cdef void leave_out(const Design* design, Block* block, Py_ssize_t i, Tally* tal
     for j in range(n_inputs + k + 1):
         column = raw_column(design, block, j)
         if isinf(column.hi[i]):
-            report(tally, Fault.INFINITE, row, j)
+            note_fault(tally, Fault.INFINITE, row, j)
         elif isnan(column.hi[i]):
             first_gap = first_gap if n_gaps else j
             n_gaps += 1
         column.hi[i] = column.lo[i] = 0
     block.n_ones = 0
     if weight < 0:
-        report(tally, Fault.NEGATIVE_WEIGHT, row, n_inputs + k)
+        note_fault(tally, Fault.NEGATIVE_WEIGHT, row, n_inputs + k)
     elif n_gaps and weight != 0:
         tally.n_dropped += 1
         if not design.drop:
-            report(tally, Fault.MISSING, row, first_gap)
+            note_fault(tally, Fault.MISSING, row, first_gap)
         elif first_gap >= n_inputs and n_gaps < k and weight > 0:
-            report(tally, Fault.UNEVEN_GAPS, row, first_gap)
+            note_fault(tally, Fault.UNEVEN_GAPS, row, first_gap)
 
 
 cdef Py_ssize_t screen(const Design* design, Block* block, Tally* tally) noexcept nogil:
     """Leave out the rows that do not count, and return how many remain."""
     cdef Py_ssize_t i, j, lane, n_left = block.rows.count, pitch = block.pitch
-    cdef const double* inputs = raw_inputs(design, block).hi
-    cdef const double* targets = raw_targets(design, block).hi
+    cdef Py_ssize_t n = design.inputs.n_columns + design.targets.n_columns
+    cdef double* cells = block.z.hi + design.first_raw * pitch
     cdef double* verdict = block.spare.hi
     cdef vec probe, weight, n_good = v_zero()
     for i from 0 <= i < block.n_rows by LANES:
         weight = v_load(block.root.hi + i)
         probe = v_mul(weight, v_zero())  # 0 · x is NaN unless x is finite
-        for j in range(design.inputs.n_columns):
-            probe = v_fma(v_load(inputs + j * pitch + i), v_zero(), probe)
-        for j in range(design.targets.n_columns):
-            probe = v_fma(v_load(targets + j * pitch + i), v_zero(), probe)
+        for j in range(n):
+            probe = v_fma(v_load(cells + j * pitch + i), v_zero(), probe)
         probe = v_if_less(probe, weight, v_splat(1), v_zero())
         v_store(verdict + i, probe)
         n_good = v_add(n_good, probe)
@@ -98,8 +100,8 @@ cdef Py_ssize_t screen(const Design* design, Block* block, Tally* tally) noexcep
                 leave_out(design, block, i, tally)
                 n_left -= 1
     for lane in range(block.rows.count, block.n_rows):  # padding may repeat a bad row
-        for j in range(design.inputs.n_columns + design.targets.n_columns):
-            raw_column(design, block, j).hi[lane] = 0
+        for j in range(n):
+            cells[j * pitch + lane] = 0
     return n_left
 
 
@@ -157,14 +159,13 @@ cdef void survey(
 ) noexcept nogil:
     """Screen the rows. For column j of [inputs, targets, weights], raise peaks[2j] to the
     largest origin[j] − x, and peaks[2j + 1] to the largest x − origin[j], over those that count."""
-    cdef bint wide = design.inputs.wide or design.targets.wide
+    cdef bint two_words = design.inputs.two_words or design.targets.two_words
     cdef Py_ssize_t i, j, n = design.inputs.n_columns + design.targets.n_columns
     cdef Planes column
     cdef vec x, weight, low, high
     cdef double[8] lows, highs
     read_weights(design, block)
-    read_table(&design.inputs, block, Affine(NULL, NULL, NULL), raw_inputs(design, block), wide)
-    read_table(&design.targets, block, Affine(NULL, NULL, NULL), raw_targets(design, block), wide)
+    read_cells(design, block, Affine(NULL, NULL, NULL), Affine(NULL, NULL, NULL), two_words)
     tally.n_obs += screen(design, block, tally)
     if design.epsilons:
         note_rounding(design, block)
@@ -175,7 +176,7 @@ cdef void survey(
             x = v_load(column.hi + i)
             if origin:
                 x = v_sub(x, v_splat(origin[j]))
-            if wide and j < n:
+            if two_words and j < n:
                 x = v_add(x, v_load(column.lo + i))
             weight = v_load(block.root.hi + i)
             low = v_min(low, v_if_less(v_zero(), weight, x, v_splat(INFINITY)))

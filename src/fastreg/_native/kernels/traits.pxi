@@ -29,21 +29,21 @@ cdef bint is_whole(const double* cells, Py_ssize_t n_rows, double limit) noexcep
 
 
 cdef void note_rounding(const Design* design, const Block* block) noexcept nogil:
-    """Give each raw input its dtype's epsilon, once it holds anything but whole numbers with a
+    """Give each input its dtype's epsilon, once it holds anything but whole numbers with a
     bit to spare. Those cannot have been rounded, or some would have a fraction."""
-    cdef const double* cells = raw_inputs(design, block).hi
-    cdef double* epsilons = design.epsilons
     cdef const Panel* panel
-    cdef Py_ssize_t index
+    cdef Py_ssize_t index, j = 0
     cdef double epsilon
     for index in range(design.inputs.n_panels):
         panel = &design.inputs.panels[index]
         epsilon = epsilon_of(panel.cell)
         for _ in range(panel.n_columns):
-            if epsilons[0] < epsilon:
-                if panel.cell >= Cell.INT64 or not is_whole(cells, block.n_rows, 1 / epsilon):
-                    epsilons[0] = epsilon
-            cells, epsilons = cells + block.pitch, epsilons + 1
+            if design.epsilons[j] < epsilon and (
+                panel.cell >= Cell.INT64
+                or not is_whole(raw_column(design, block, j).hi, block.n_rows, 1 / epsilon)
+            ):
+                design.epsilons[j] = epsilon
+            j += 1
 
 
 cdef bint is_level(const Block* block, const double* column, double level) noexcept nogil:

@@ -94,8 +94,8 @@ cdef void bound_futures(Beam* beams, const Line* pieces, Py_ssize_t n, int depth
 
 
 cdef int best_on_grid(
-    Points* points, Py_ssize_t* cuts, Py_ssize_t n_cuts, int n_knots, double ceiling, Placement* found,
-    int most,
+    Points* points, Py_ssize_t* cuts, Py_ssize_t n_cuts, int n_knots, double ceiling,
+    Placement* found, int most,
 ) noexcept nogil:
     """Find up to `most` sets of knots with an RSS below the ceiling, best first. Return how many,
     or −1 if out of memory. `cuts` is overwritten, and needs room for one more."""

@@ -3,10 +3,10 @@
 cimport numpy as cnp
 
 from ..base.arena cimport Arena, padded, take
+from ..base.arrays cimport allocate
 from ..base.doubledouble cimport dd, dd_add, dd_div, dd_of, two_product
 from ..base.simd cimport v_prefetch
 from ..base.tuning cimport FULL_TREE
-from ..rows.driver cimport allocate
 
 cnp.import_array()
 

@@ -28,12 +28,15 @@ cdef struct Design:
     double* epsilons  # the rounding of each input; without them, that of its dtype is assumed
     double* levels  # p: the value of each term that is constant
     double root_scale  # a power of two that multiplies √weight
-    # A nonlinear basis, on t = input_scale · x − input_shift. NULL means the inputs themselves.
+    # The terms are any constant, the derived terms, then the raw ones: the inputs after n_mapped,
+    # as they are. Derived terms are functions of t = input_scale · x − input_shift.
+    Py_ssize_t first_raw
+    Py_ssize_t n_mapped
     const Term* terms
     const double* input_scale
     const double* input_shift
     bint nested  # each term is one more power of one input
-    bint delicate  # the terms lose digits in float64
+    bint needs_extended  # the terms lose digits in float64
     double term_error  # what they lose otherwise, relative to a column's norm
 
 

@@ -1,4 +1,4 @@
-from ..base.doubledouble cimport Planes
+from ..base.doubledouble cimport Planes, dd, dd_of, get, offset
 
 
 # Row j is [R, Qᵀy | R⁻ᵀ] for Z = QR: what elimination leaves of [ZᵀZ | I]. An aliased row
@@ -16,3 +16,19 @@ cdef struct Factor:
     Py_ssize_t rank
     bint extended
     bint whole_rows  # elimination starts at column 0, and not at the diagonal
+
+
+cdef inline Planes left_row(const Factor* factor, Py_ssize_t i) noexcept nogil:
+    """Row i of [R, Qᵀy]."""
+    return offset(factor.rows, i * factor.pitch)
+
+
+cdef inline Planes right_row(const Factor* factor, Py_ssize_t i) noexcept nogil:
+    """Row i of R⁻ᵀ, or the relation of an aliased column."""
+    return offset(factor.rows, i * factor.pitch + factor.inverse)
+
+
+cdef inline dd entry_of(const Factor* factor, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """Of [R, Qᵀy], to the precision that the factor has."""
+    cdef Planes row = left_row(factor, i)
+    return get(row, j) if factor.extended and row.hi[j] else dd_of(row.hi[j])

@@ -38,11 +38,19 @@ cdef struct Panel:
     Py_ssize_t mask_column_stride
 
 
+cdef inline Panel columns_of(const Panel* panel, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Panel part = panel[0]
+    part.data, part.n_columns = panel.data + start * panel.column_stride, stop - start
+    part.mask = panel.mask + start * panel.mask_column_stride if panel.mask else NULL
+    return part
+
+
+# The columns of one argument.
 cdef struct Panels:
     Panel* panels
     Py_ssize_t n_panels
     Py_ssize_t n_columns
-    bint wide  # some cell needs more than 53 bits
+    bint two_words  # some cell needs more than 53 bits
 
 
 # Rows first, first + step, …, looked up in `order` unless it is NULL.

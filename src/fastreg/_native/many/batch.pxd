@@ -1,6 +1,7 @@
 from ..base.pool cimport Task
 from ..layout.design cimport Design
 from ..layout.tally cimport Tally
+from ..rows.basis cimport Basis, Expansion
 from ..solve.ladder cimport Ladder
 
 
@@ -10,10 +11,11 @@ cdef struct Results:
     double* errors
     double* rss
     double* r2
-    double* rest
+    double* intercept_low
     Py_ssize_t* n_obs
     Py_ssize_t* rank
     char* suspects  # for each term, whether it is tiny and not needed in some fit
+    Expansion expansion
 
 
 # One thread's solver.
@@ -34,12 +36,13 @@ cdef struct Batch:
     const void* context
 
 
-cdef Results results_in(dict arrays) noexcept
+cdef bint fit_one(Batch* batch, int thread, Py_ssize_t i) noexcept nogil
 cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept nogil
 cdef void leave_blank(
     Results* results, Py_ssize_t i, Py_ssize_t p, Py_ssize_t n_obs, Py_ssize_t rank
 ) noexcept nogil
 cdef bint carry_on(Batch* batch, int thread, double cost) noexcept nogil
 cdef object run_batch(
-    Batch* batch, const Design* design, Task task, Py_ssize_t n_tasks, Py_ssize_t n_scratch
+    Batch* batch, Basis basis, const Design* design, dict results, Task task, Py_ssize_t n_tasks,
+    Py_ssize_t n_scratch,
 )

@@ -2,21 +2,25 @@ cimport numpy as cnp
 
 from ..base.doubledouble cimport Planes
 from ..layout.design cimport Design
-from ..solve.estimate cimport Estimate
+
+
+# The constant and the derived terms, as the user knows them: the coefficient of term i is
+# 2^exponents[i] · Σⱼ rows[i, j] · wⱼ. The constant has its place even if it is not a term.
+cdef struct Expansion:
+    Planes rows
+    int* exponents
+    double* reaches  # about the largest value of each term, for the scaled inputs
+    Py_ssize_t n
 
 
 cdef class Basis:
-    cdef readonly bint intercept
-    cdef readonly cnp.ndarray terms
-    cdef readonly cnp.ndarray input_scale
-    cdef readonly cnp.ndarray input_shift
-    cdef readonly bint delicate
-    cdef readonly bint plain_powers
-    cdef bint nested
+    cdef readonly bint intercept, needs_extended, plain_powers
+    cdef readonly cnp.ndarray terms, input_scale, input_shift
+    cdef bint is_chain
     cdef double term_error
 
     cdef int describe(self, Design* design) except -1
-    cdef int expand(self, Planes matrix, int* exponents) except -1
-    cdef int report(
-        self, const Estimate* estimate, const Design* design, double* coef, double* stderr
-    ) except -1
+    cdef object expand(self, Expansion* expansion)
+
+
+cdef Expansion constant_alone() noexcept nogil

@@ -1,155 +1,126 @@
-"""A basis: the inputs themselves, or a table of terms, and the way back to the user's terms."""
+"""A basis: any constant, a table of terms derived from the first inputs, then the other inputs."""
 
 import numpy as np
 
-from libc.float cimport DBL_EPSILON
-from libc.math cimport NAN, fabs, ilogb, ldexp, sqrt
-from libc.string cimport memset
+from libc.math cimport fabs, ilogb, sqrt
 
-from ..base.arena cimport Arena, padded, take, take_planes
+from ..base.arrays cimport cells, copy_of, zeros
 from ..base.doubledouble cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
-from ..base.pool cimport Watch, begin_watch, interrupted, propagate
 from ..layout.design cimport COLUMN_LIMIT
-from ..layout.terms cimport Operation, Term
-from ..solve.estimate cimport Report, negligible, report_linear, residual_deviation
-from .driver cimport allocate
+from ..layout.terms cimport Term, TermKind
 
 cnp.import_array()
 
 MAX_COLUMNS = COLUMN_LIMIT
 
 TERM = np.dtype([
-    ("centre", "f8", 2), ("drag", "f8", 2), ("gain", "f8", 2), ("noise", "f8"),
-    ("operation", "i4"), ("input", "i4"), ("parent", "i4"), ("grandparent", "i4"),
+    ("centre", "f8", 2), ("beta", "f8", 2), ("gain", "f8", 2), ("noise", "f8"),
+    ("kind", "i4"), ("input", "i4"), ("parent", "i4"), ("grandparent", "i4"),
 ])
-RECUR, HINGE, STEP = Operation.RECUR, Operation.HINGE, Operation.STEP
+
+cdef double ONE = 1, ZERO = 0
+cdef int NO_EXPONENT = 0
+
+
+cdef Expansion constant_alone() noexcept nogil:
+    return Expansion(Planes(&ONE, &ZERO), &NO_EXPONENT, &ONE, 1)
 
 
 cdef class Basis:
-    """With `plain_powers`, a table's coefficients are reported for monomials and hinges of the
-    user's own inputs; otherwise for the terms as they stand."""
+    """The first len(input_scale) inputs are mapped, and feed the table. With `plain_powers`, its
+    coefficients are reported for monomials of the user's own inputs, and otherwise as they stand.
+    `needs_extended` says that its terms lose digits in float64."""
 
     def __cinit__(
-        self, bint intercept, cnp.ndarray terms=None, cnp.ndarray input_scale=None,
-        cnp.ndarray input_shift=None, bint delicate=False, bint plain_powers=True,
+        self, bint intercept, cnp.ndarray terms not None=np.empty(0, TERM),
+        cnp.ndarray input_scale not None=np.empty(0), cnp.ndarray input_shift not None=np.empty(0),
+        bint needs_extended=False, bint plain_powers=True,
     ):
-        cdef const Term* table
-        cdef Py_ssize_t column, degree = 0
-        self.intercept, self.terms, self.delicate = intercept, terms, delicate
-        self.input_scale = input_scale
-        self.input_shift = input_shift
+        cdef const Term* table = <const Term*>terms.data
+        cdef Py_ssize_t column = terms.shape[0], degree = 0
+        self.intercept, self.terms, self.needs_extended = intercept, terms, needs_extended
+        self.input_scale, self.input_shift = input_scale, input_shift
         self.plain_powers = plain_powers
-        if terms is None:
-            return
-        table, column = <const Term*>terms.data, terms.shape[0]
-        self.nested = column and table[column - 1].parent == column - 1 and len(input_scale) == 1
-        if not delicate:
-            while column:
-                column, degree = table[column - 1].parent, degree + 1
-            # One rounding of t, times the root-mean-square slope of a Legendre polynomial.
-            self.term_error = 3e-17 * degree * sqrt(degree)
+        self.is_chain = column and table[column - 1].parent == column - 1
+        while column and not needs_extended:
+            column, degree = table[column - 1].parent, degree + 1
+        # One rounding of t, times the root-mean-square slope of a Legendre polynomial.
+        self.term_error = 3e-17 * degree * sqrt(degree)
+
+    def with_terms(self, terms, needs_extended):
+        return Basis(
+            self.intercept, terms, self.input_scale, self.input_shift, needs_extended,
+            self.plain_powers,
+        )
+
+    def fields(self):
+        """Arrays and flags, from which `of` builds it again. An empty table is left out."""
+        table = {name: getattr(self, name) for name in TABLE_FIELDS}
+        table["terms"] = {name: self.terms[name] for name in TERM.names}
+        return {"intercept": self.intercept} | (table if len(self.input_scale) else {})
+
+    @staticmethod
+    def of(fields):
+        terms = np.empty(len(fields["terms"]["parent"]) if "terms" in fields else 0, TERM)
+        for name, values in fields.get("terms", {}).items():
+            terms[name] = values
+        return Basis(**fields | {"terms": terms})
 
     cdef int describe(self, Design* design) except -1:
         """Complete a design whose rows are set, but for its shift and scale."""
-        design.intercept, design.delicate, design.term_error = (
-            self.intercept, self.delicate, self.term_error
-        )
-        design.terms, design.p = NULL, self.intercept + design.inputs.n_columns
-        design.nested = self.nested
-        if self.terms is not None:
-            design.terms = <const Term*>self.terms.data
-            design.p = self.intercept + self.terms.shape[0]
-            design.input_scale = <const double*>self.input_scale.data
-            design.input_shift = <const double*>self.input_shift.data
-        elif design.inputs.n_columns > MAX_COLUMNS:
+        design.intercept, design.needs_extended = self.intercept, self.needs_extended
+        design.terms, design.term_error = <const Term*>self.terms.data, self.term_error
+        design.input_scale, design.input_shift = cells(self.input_scale), cells(self.input_shift)
+        design.n_mapped = self.input_scale.shape[0]
+        design.first_raw = self.intercept + self.terms.shape[0]
+        design.nested = self.is_chain and design.inputs.n_columns == 1
+        design.p = design.first_raw + design.inputs.n_columns - design.n_mapped
+        design.q = design.p + design.targets.n_columns
+        if design.p - design.first_raw > COLUMN_LIMIT:
             raise ValueError(
                 f"X has {design.inputs.n_columns:,} columns, over the limit of {MAX_COLUMNS:,}; "
                 "if its rows and columns are swapped, transpose it"
             )
-        design.q = design.p + design.targets.n_columns
         return 0
 
-    cdef int expand(self, Planes matrix, int* exponents) except -1:
-        """Write each column of the table, the constant first, as a row of coefficients of the
-        user's terms. Those of term i are to be multiplied by 2^exponents[i]."""
-        cdef const Term* table = <const Term*>self.terms.data
-        cdef const double* scale = <const double*>self.input_scale.data
-        cdef const double* shift = <const double*>self.input_shift.data
-        cdef Py_ssize_t i, j, n = self.terms.shape[0] + 1, n_inputs = self.input_scale.shape[0]
+    cdef object expand(self, Expansion* expansion):
+        """Fill in the expansion, and return the owner of its memory."""
+        cdef Py_ssize_t j, n = self.terms.shape[0] + 1, n_inputs = self.input_scale.shape[0]
+        expansion[0] = constant_alone()
+        if n == 1:
+            return None
+        cdef cnp.ndarray memory = zeros(2 * n * n + (2 + n_inputs) * n)
+        cdef double* exponents = cells(memory) + 2 * n * n
+        expansion[0] = Expansion(
+            Planes(cells(memory), cells(memory) + n * n), <int*>exponents, exponents + n, n
+        )
+        cdef int* product = <int*>(exponents + 2 * n)  # [i, v] is monomial i times input v
         cdef const Term* term
-        cdef Planes row, parent, grandparent
-        cdef dd centre
-        memset(matrix.hi, 0, n * n * sizeof(double))
-        memset(matrix.lo, 0, n * n * sizeof(double))
-        # product[i, v] is the monomial i times input v, if the table goes that far.
-        cdef cnp.npy_intp size = n * n_inputs
-        cdef cnp.ndarray products = cnp.PyArray_ZEROS(1, &size, cnp.NPY_INT, 0)
-        cdef int* product = <int*>products.data
+        cdef double shift
         if self.plain_powers:
-            link_monomials(table, n, n_inputs, product)
-        matrix.hi[0], exponents[0] = 1, 0
+            link_monomials(<const Term*>self.terms.data, n, n_inputs, product)
+        expansion.rows.hi[0] = expansion.reaches[0] = 1
         for j in range(1, n):
-            term, row = &table[j - 1], offset(matrix, j * n)
-            exponents[j] = 0
-            if self.plain_powers and term.operation != Operation.STEP:
-                exponents[j] = exponents[term.parent] + ilogb(scale[term.input])
-            if not self.plain_powers or term.operation != Operation.RECUR:
-                row.hi[j] = 1
-                continue
-            parent, grandparent = offset(matrix, term.parent * n), offset(
-                matrix, term.grandparent * n
-            )
-            centre = dd_add(term.centre, dd_of(shift[term.input]))
-            for i in range(term.parent + 1):
-                if parent.hi[i]:
-                    put(row, product[i * n_inputs + term.input], get(parent, i))
-            for i in range(j + 1):
-                if row.hi[i] or parent.hi[i] or grandparent.hi[i]:
-                    put(row, i, dd_mul(term.gain, dd_sub(
-                        dd_sub(get(row, i), dd_mul(centre, get(parent, i))),
-                        dd_mul(term.drag, get(grandparent, i)),
-                    )))
-        return 0
+            term, expansion.reaches[j] = <const Term*>self.terms.data + j - 1, 1
+            if self.plain_powers and term.kind < TermKind.STEP:
+                expansion.exponents[j] = (
+                    expansion.exponents[term.parent] + ilogb(cells(self.input_scale)[term.input])
+                )
+            if self.plain_powers and term.kind == TermKind.RECUR:
+                shift = cells(self.input_shift)[term.input]
+                expansion.reaches[j] = expansion.reaches[term.parent] * (1 + fabs(shift))
+                expand_term(expansion.rows, n, j, term, shift, product + term.input, n_inputs)
+            else:
+                expansion.rows.hi[j * n + j] = 1
+        transpose(expansion.rows, n)
+        return memory
 
-    def expansion(self, bint with_constant=False):
-        """T and e such that the user's coefficients are 2^e · (T @ those of the table).
-        `with_constant` gives the constant a row even if it is not a term."""
-        cdef Py_ssize_t n = self.terms.shape[0] + 1, first = not self.intercept
-        cdef cnp.ndarray planes = np.empty((2, n, n)), exponents = np.empty(n, np.intc)
-        cdef double* hi = <double*>planes.data
-        self.expand(Planes(hi, hi + n * n), <int*>exponents.data)
-        return planes[0, first:, first * (not with_constant):].T, exponents[first:]
-
-    cdef int report(
-        self, const Estimate* estimate, const Design* design, double* coef, double* stderr
-    ) except -1:
-        """Write (p, k) coefficients and standard errors of the user's terms."""
-        if self.terms is None:
-            report_linear(
-                estimate, design, Report(coef, stderr, NULL, NULL, design.q - design.p, 1)
-            )
-            return 0
-        cdef Py_ssize_t i, j, n = self.terms.shape[0] + 1, first = not self.intercept
-        cdef Py_ssize_t k = design.q - design.p
-        cdef Arena arena = Arena(NULL, 2 * padded(n * n) + 4 * padded(n))
-        _memory = allocate(&arena)
-        cdef Planes matrix = take_planes(&arena, n * n), row = take_planes(&arena, n)
-        cdef int* exponents = <int*>take(&arena, n)
-        cdef double* reaches = take(&arena, n)
-        cdef Watch watch
-        begin_watch(&watch, True)
-        bound_terms(design, n, self.plain_powers, reaches)
-        self.expand(matrix, exponents)
-        for i in range(design.p):
-            for j in range(design.p):
-                put(row, j, get(matrix, (j + first) * n + i + first))
-            report_term(
-                estimate, design, i, row, exponents[i + first], reaches[i + first],
-                coef + i * k, stderr + i * k,
-            )
-            if interrupted(&watch, 0, 4.0 * n * n):
-                break
-        return propagate(&watch)
+    def expansion(self):
+        """The expansion's rows, with a column for each term of the table."""
+        cdef Expansion expansion
+        _memory = self.expand(&expansion)
+        rows = copy_of(expansion.rows.hi, expansion.n * expansion.n).reshape(expansion.n, -1)
+        return rows[:, 1 - self.intercept:]
 
 
 cdef void link_monomials(
@@ -159,7 +130,7 @@ cdef void link_monomials(
     cdef Py_ssize_t i, v, other
     cdef const Term* term
     for i in range(1, n):
-        if table[i - 1].operation == Operation.RECUR:
+        if table[i - 1].kind == TermKind.RECUR:
             product[table[i - 1].parent * n_inputs + table[i - 1].input] = i
     for i in range(1, n):
         term = &table[i - 1]
@@ -168,53 +139,33 @@ cdef void link_monomials(
             product[i * n_inputs + v] = product[other * n_inputs + term.input] if other else 0
 
 
-cdef void bound_terms(
-    const Design* design, Py_ssize_t n, bint plain_powers, double* reaches
+cdef void expand_term(
+    Planes matrix, Py_ssize_t n, Py_ssize_t j, const Term* term, double shift, const int* product,
+    Py_ssize_t stride,
 ) noexcept nogil:
-    """About the largest value of each of the user's terms, for the scaled inputs."""
-    cdef Py_ssize_t j
-    cdef const Term* term
-    reaches[0] = 1
-    for j in range(1, n):
-        term, reaches[j] = &design.terms[j - 1], 1
-        if plain_powers and term.operation == Operation.RECUR:
-            reaches[j] = reaches[term.parent] * (1 + fabs(design.input_shift[term.input]))
+    """Run the recurrence on rows of the monomials' coefficients, to make row j."""
+    cdef Planes row = offset(matrix, j * n), parent = offset(matrix, term.parent * n)
+    cdef Planes grandparent = offset(matrix, term.grandparent * n)
+    cdef dd centre = dd_add(term.centre, dd_of(shift))
+    cdef Py_ssize_t i
+    for i in range(term.parent + 1):
+        if parent.hi[i]:
+            put(row, product[i * stride], get(parent, i))
+    for i in range(j + 1):
+        if row.hi[i] or parent.hi[i] or grandparent.hi[i]:
+            put(row, i, dd_mul(term.gain, dd_sub(
+                dd_sub(get(row, i), dd_mul(centre, get(parent, i))),
+                dd_mul(term.beta, get(grandparent, i)),
+            )))
 
 
-cdef void report_term(
-    const Estimate* estimate, const Design* design, Py_ssize_t i, Planes row, int exponent,
-    double reach, double* coef, double* stderr,
-) noexcept nogil:
-    """The user's term i is row · w, with variance σ²‖R⁻ᵀ row‖². The row starts at entry i.
-    A coefficient is 0 if it is within the arithmetic's noise, and the fit does not need it."""
-    cdef Py_ssize_t t, r, j, p = design.p
-    cdef const double* inverse
-    cdef double entry, largest = 0, variance = 0, noise, rounding
-    cdef int power
-    cdef dd value, w
-    for j in range(i, p):
-        largest = max(largest, fabs(row.hi[j]))
-    for r in range(i, p):
-        if estimate.factor.kept[r]:
-            inverse = estimate.factor.rows.hi + r * estimate.factor.pitch + estimate.factor.inverse
-            entry = 0
-            for j in range(i, r + 1):
-                entry += inverse[j] * row.hi[j]
-            variance += (entry / largest) ** 2
-    for t in range(design.q - p):
-        value = dd_of(design.shift[p + t] if i == 0 else 0)
-        noise, rounding = negligible(estimate, t), 0
-        for j in range(i, p):
-            w = get(estimate.coef.values, t * estimate.coef.pitch + j)
-            if fabs(w.hi) * estimate.norms[j] > noise:  # far-off x would magnify the others' noise
-                value = dd_add(value, dd_mul(get(row, j), w))
-                rounding += noise * fabs(row.hi[j]) / estimate.norms[j]
-        rounding = min(rounding, DBL_EPSILON * estimate.sizes[p + t] / (reach * estimate.norms[0]))
-        power = exponent - ilogb(design.scale[p + t])
-        coef[t] = 0 if fabs(value.hi) <= rounding else ldexp(value.hi, power)
-        stderr[t] = NAN
-        if estimate.factor.kept[i]:
-            stderr[t] = ldexp(residual_deviation(estimate, t) * sqrt(variance) * largest, power)
+cdef void transpose(Planes lower, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        for j in range(i):
+            put(lower, j * n + i, get(lower, i * n + j))
+            put(lower, i * n + j, dd_of(0))
 
 
+TABLE_FIELDS = ("input_scale", "input_shift", "needs_extended", "plain_powers")
 LINEAR = (Basis(False), Basis(True))  # indexed by `intercept`

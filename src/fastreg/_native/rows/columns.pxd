@@ -13,7 +13,7 @@ cdef class Columns:
     cdef readonly Py_ssize_t n_rows
     cdef public bint flat
     cdef public tuple names
-    cdef public tuple clocks
+    cdef public tuple time_kinds
     cdef public object index
 
     cdef void raise_epsilons(self, double* epsilons) noexcept

@@ -3,7 +3,9 @@
 import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.string cimport memset
 
+from ..base.arrays cimport cells, zeros
 from ..base.doubledouble cimport dd_div, dd_mul, dd_of
 from ..layout.panels cimport Cell, Panel, Span, epsilon_of
 from ..layout.tally cimport Fault
@@ -77,28 +79,28 @@ cdef class Columns:
     def __dealloc__(self):
         PyMem_Free(self.table.panels)
 
-    cdef int append(self, cnp.ndarray cells, cnp.ndarray gaps) except -1:
+    cdef int append(self, cnp.ndarray array, cnp.ndarray gaps) except -1:
         cdef Panel* panel = &self.table.panels[self.table.n_panels]
-        if self.table.n_panels and cells.shape[0] != self.n_rows:
+        if self.table.n_panels and array.shape[0] != self.n_rows:
             raise ValueError(f"the columns of {self.label} differ in length")
-        self.n_rows, self.flat = cells.shape[0], cells.ndim == 1 and len(self.arrays) == 1
-        panel.data, panel.row_stride = cells.data, cells.strides[0]
-        panel.n_columns = cells.shape[1] if cells.ndim == 2 else 1
-        panel.column_stride = cells.strides[1] if cells.ndim == 2 else 0
-        panel.cell, panel.swapped = cell_of(cells), cnp.PyArray_ISBYTESWAPPED(cells)
+        self.n_rows, self.flat = array.shape[0], array.ndim == 1 and len(self.arrays) == 1
+        panel.data, panel.row_stride = array.data, array.strides[0]
+        panel.n_columns = array.shape[1] if array.ndim == 2 else 1
+        panel.column_stride = array.strides[1] if array.ndim == 2 else 0
+        panel.cell, panel.swapped = cell_of(array), cnp.PyArray_ISBYTESWAPPED(array)
         panel.plain = (
-            panel.cell <= Cell.FLOAT32 and cnp.PyArray_ISBEHAVED_RO(cells) and gaps is None
+            panel.cell <= Cell.FLOAT32 and cnp.PyArray_ISBEHAVED_RO(array) and gaps is None
         )
         if panel.cell == Cell.TIME:
-            unit, count = np.datetime_data(cells.dtype)
+            unit, count = np.datetime_data(array.dtype)
             seconds, parts = TICKS[unit]
             panel.tick = dd_div(dd_mul(dd_of(seconds), dd_of(count)), dd_of(parts))
         if gaps is not None:
             panel.mask, panel.mask_row_stride = gaps.data, gaps.strides[0]
             panel.mask_column_stride = gaps.strides[1] if gaps.ndim == 2 else 0
         self.table.n_columns += panel.n_columns
-        self.table.wide |= panel.cell >= Cell.INT64
-        if not (self.table.n_panels and absorb(panel - 1, panel, cnp.PyArray_ITEMSIZE(cells))):
+        self.table.two_words |= panel.cell >= Cell.INT64
+        if not (self.table.n_panels and absorb(panel - 1, panel, cnp.PyArray_ITEMSIZE(array))):
             self.table.n_panels += 1
         return 0
 
@@ -109,9 +111,8 @@ cdef class Columns:
     @property
     def epsilons(self):
         """The relative rounding of each column's dtype: 0 for integers."""
-        cdef cnp.npy_intp n = self.table.n_columns
-        cdef cnp.ndarray values = cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0)
-        self.raise_epsilons(<double*>values.data)
+        cdef cnp.ndarray values = zeros(self.table.n_columns)
+        self.raise_epsilons(cells(values))
         return values
 
     cdef void raise_epsilons(self, double* epsilons) noexcept:
@@ -180,33 +181,35 @@ cdef class Rows:
             )
         if targets is not None and not targets.table.n_columns:
             raise ValueError(f"{targets.label} has no columns; a fit needs a target")
-        if weights is not None and (weights.table.n_columns != 1 or weights.clocks):
+        if weights is not None and (weights.table.n_columns != 1 or weights.time_kinds):
             raise ValueError(f"{weights.label} must hold one number for each row")
 
     @property
     def epsilons(self):
         """Those of the inputs, then of the targets."""
-        cdef cnp.npy_intp n = self.inputs.table.n_columns + self.targets.table.n_columns
-        cdef cnp.ndarray values = cnp.PyArray_ZEROS(1, &n, cnp.NPY_DOUBLE, 0)
-        self.inputs.raise_epsilons(<double*>values.data)
-        self.targets.raise_epsilons(<double*>values.data + self.inputs.table.n_columns)
+        cdef cnp.ndarray values = zeros(self.inputs.table.n_columns + self.targets.table.n_columns)
+        self.inputs.raise_epsilons(cells(values))
+        self.targets.raise_epsilons(cells(values) + self.inputs.table.n_columns)
         return values
 
     def schema(self):
-        """What a fit remembers of its data: the fields of fastreg._model.Schema."""
+        """What a fit remembers of its data: the fields of `Schema`."""
         return (
-            self.inputs.table.n_columns, self.inputs.names, self.inputs.clocks,
+            self.inputs.table.n_columns, self.inputs.names, self.inputs.time_kinds,
             self.targets.flat, self.targets.names,
         )
 
     cdef void describe(self, Design* design) noexcept:
-        design.inputs = self.inputs.table
-        design.targets = Panels(NULL, 0, 0, False) if self.targets is None else self.targets.table
-        design.weights = Panels(NULL, 0, 0, False) if self.weights is None else self.weights.table
-        design.rows = Span(0, self.inputs.n_rows, 1, NULL)
+        """As raw terms without a constant, until a basis says otherwise."""
+        memset(design, 0, sizeof(Design))
+        design.inputs, design.rows = self.inputs.table, Span(0, self.inputs.n_rows, 1, NULL)
+        if self.targets is not None:
+            design.targets = self.targets.table
+        if self.weights is not None:
+            design.weights = self.weights.table
+        design.p, design.root_scale = design.inputs.n_columns, 1
+        design.q = design.p + design.targets.n_columns
         design.drop = design.screen = self.drop
-        design.root_scale, design.epsilons, design.levels = 1, NULL, NULL
-        design.in_place = design.weights_apart = False
 
     cdef int complain(self, const Tally* tally) except -1:
         """Raise for a fault, or for having no rows to fit."""

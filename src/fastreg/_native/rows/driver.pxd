@@ -6,7 +6,7 @@ from ..layout.design cimport Design
 from ..layout.tally cimport Tally
 
 
-cdef enum Kind:
+cdef enum PassKind:
     PLAIN  # float64 blocks and sums
     EXTENDED  # double-double blocks and sums
     WIDE  # as PLAIN, in the tall blocks that BLAS wants, on BLAS's threads
@@ -19,7 +19,7 @@ cdef struct Pass:
     const Design* design
     void (*fold)(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil
     const void* context
-    Kind kind
+    PassKind kind
     Py_ssize_t size
     double cost  # operations a row, roughly
 
@@ -41,14 +41,16 @@ cdef struct Workspace:
     Py_ssize_t slots_size
 
 
-cdef Py_ssize_t block_rows(const Design* design, Kind kind) noexcept nogil
+cdef Py_ssize_t block_rows(const Design* design, PassKind kind) noexcept nogil
 cdef bint is_wide(const Design* design) noexcept nogil
 cdef int threads_for(const Design* design) except -1
 cdef void reserve_workspace(
     Workspace* work, Arena* arena, const Design* design, int n_threads, Py_ssize_t n_sums,
     Py_ssize_t n_spare,
 ) noexcept nogil
-cdef Block block_for(const Workspace* work, const Design* design, Kind kind, int thread) noexcept nogil
+cdef Block block_for(
+    const Workspace* work, const Design* design, PassKind kind, int thread
+) noexcept nogil
+cdef void merge(Sums* total, Planes part, const Tally* tally, Py_ssize_t size) noexcept nogil
 cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil
-cdef object allocate(Arena* arena)
 cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1

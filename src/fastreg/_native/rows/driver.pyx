@@ -7,7 +7,8 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from ..base.arena cimport MAX_LANES, arena_at, padded, round_up, take
+from ..base.arena cimport MAX_LANES, padded, round_up, take
+from ..base.arrays cimport allocate
 from ..base.doubledouble cimport offset
 from ..base.pool cimport begin_watch, interrupted, propagate, run_tasks, thread_limit
 from ..base.tuning cimport (
@@ -42,7 +43,7 @@ cdef bint is_wide(const Design* design) noexcept nogil:
     )
 
 
-cdef Py_ssize_t block_rows(const Design* design, Kind kind) noexcept nogil:
+cdef Py_ssize_t block_rows(const Design* design, PassKind kind) noexcept nogil:
     cdef Py_ssize_t rows, n = max(design.q, design.inputs.n_columns + 1)
     if design.rows.count <= STRIP_ROWS:
         return STRIP_ROWS
@@ -70,11 +71,8 @@ cdef int threads_for(const Design* design) except -1:
 
 
 cdef inline Py_ssize_t block_columns(const Design* design, Py_ssize_t n_spare) noexcept nogil:
-    """The root, the rest of Z, the inputs of a nonlinear basis, then the spare columns."""
-    cdef Py_ssize_t n_inputs = design.inputs.n_columns if design.terms else 0
-    if design.in_place:
-        return 2 + n_spare
-    return 1 + design.q - design.intercept + n_inputs + n_spare
+    """The root, the rest of Z, the mapped inputs, then the spare columns."""
+    return n_spare + (2 if design.in_place else 1 + design.q - design.intercept + design.n_mapped)
 
 
 cdef void reserve_workspace(
@@ -99,7 +97,9 @@ cdef void reserve_workspace(
     work.slots = take(arena, work.slots_size)
 
 
-cdef Block block_for(const Workspace* work, const Design* design, Kind kind, int thread) noexcept nogil:
+cdef Block block_for(
+    const Workspace* work, const Design* design, PassKind kind, int thread
+) noexcept nogil:
     cdef Block block
     cdef Py_ssize_t n_columns = block_columns(design, work.n_spare)
     # The extra cache line keeps the columns from sharing cache sets.
@@ -131,11 +131,12 @@ cdef inline void fold_rows(
     Tally* tally, int thread,
 ) noexcept nogil:
     cdef Py_ssize_t rows = block.pitch - MAX_LANES
+    cdef bint is_light = scan.cost < LIGHT_COST * scan.design.q or scan.design.n_mapped
     clear(scan, sums, tally)
     while start < stop and not work.watch.raised:
         block.rows = subspan(&scan.design.rows, start, rows)
         block.upcoming = subspan(&scan.design.rows, start + rows, rows)
-        if (scan.cost < LIGHT_COST * scan.design.q or scan.design.terms) and not block.rows.order:
+        if is_light and not block.rows.order:
             block.lead, block.upcoming.count = block.upcoming.count, 0
         scan.fold(scan, block, sums, tally)
         start += rows
@@ -166,23 +167,25 @@ cdef void fold_chunks(void* job, Py_ssize_t task, int thread) noexcept nogil:
         )
 
 
-cdef void merge(const Pass* scan, Sums* total, Planes part, const Tally* tally) noexcept nogil:
-    cdef Py_ssize_t i
-    if scan.kind == PEAKS:
-        for i in range(scan.size):
-            total.values.hi[i] = max(total.values.hi[i], part.hi[i])
-    else:
-        kernels.accumulate(total.values, total.carry, part, scan.size)
-    total.tally.n_obs += tally.n_obs
-    total.tally.n_dropped += tally.n_dropped
-    total.tally.log_weights += tally.log_weights
-    total.tally.largest_root = max(total.tally.largest_root, tally.largest_root)
-    total.tally.largest_inverse_root = max(
-        total.tally.largest_inverse_root, tally.largest_inverse_root
-    )
-    if not total.tally.fault:
-        total.tally.fault = tally.fault
-        total.tally.row, total.tally.column = tally.row, tally.column
+cdef void merge(Sums* total, Planes part, const Tally* tally, Py_ssize_t size) noexcept nogil:
+    """Add the sums and the tally of later rows, which have the same shift and scale."""
+    cdef Tally* ours = &total.tally
+    kernels.accumulate(total.values, total.carry, part, size)
+    ours.n_obs += tally.n_obs
+    ours.n_dropped += tally.n_dropped
+    ours.log_weights += tally.log_weights
+    ours.largest_root = max(ours.largest_root, tally.largest_root)
+    ours.largest_inverse_root = max(ours.largest_inverse_root, tally.largest_inverse_root)
+    if not ours.fault:
+        ours.fault, ours.row, ours.column = tally.fault, tally.row, tally.column
+
+
+cdef void merge_slot(const Round* turn, Py_ssize_t slot, Sums* total) noexcept nogil:
+    cdef Planes part = slot_sums(turn, slot)
+    cdef Py_ssize_t i, n_peaks = turn.scan.size if turn.scan.kind == PEAKS else 0
+    for i in range(n_peaks):
+        total.values.hi[i] = max(total.values.hi[i], part.hi[i])
+    merge(total, part, slot_tally(turn, slot), turn.scan.size - n_peaks)
 
 
 cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
@@ -212,17 +215,8 @@ cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
         turn.n_chunks = min(n_slots, n_chunks - turn.first_chunk)
         run_tasks(fold_chunks, &turn, (turn.n_chunks - 1) // turn.task_chunks + 1, n_threads)
         for slot in range(turn.n_chunks):
-            merge(scan, total, slot_sums(&turn, slot), slot_tally(&turn, slot))
+            merge_slot(&turn, slot, total)
         turn.first_chunk += turn.n_chunks
-
-
-cdef object allocate(Arena* arena):
-    """Give memory to an arena that has measured its pieces, and return the owner to hold on to.
-    NumPy's allocator caches small sizes, and asks for huge pages for large ones."""
-    cdef cnp.npy_intp size = arena.used + MAX_LANES
-    cdef cnp.ndarray owner = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
-    arena[0] = arena_at(owner.data)
-    return owner
 
 
 cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1:

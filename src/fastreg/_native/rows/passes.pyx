@@ -12,17 +12,17 @@ from ..layout.block cimport Block
 from ..layout.panels cimport Cell, Panel, subspan
 from ..layout.tally cimport Tally
 from ..layout.triangle cimport TILE, diagonal, gram_size
-from .driver cimport Kind, block_for, block_rows, is_wide, run
+from .driver cimport PassKind, block_for, block_rows, is_wide, run
 
 
 cdef void fold_gram(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
     cdef const Design* design = scan.design
     cdef Py_ssize_t j
     cdef const double* target
-    kernels.fill(design, block, scan.kind == Kind.EXTENDED, tally)
-    if scan.kind == Kind.PLAIN:
+    kernels.fill(design, block, scan.kind == PassKind.EXTENDED, tally)
+    if scan.kind == PassKind.PLAIN:
         kernels.gram(design, block, sums.hi)
-    elif scan.kind == Kind.EXTENDED:
+    elif scan.kind == PassKind.EXTENDED:
         kernels.extended_gram(design, block, sums)
     else:
         add_gram(block.z.hi, block.n_rows, block.pitch, design.p, design.q, sums.hi)
@@ -31,9 +31,13 @@ cdef void fold_gram(const Pass* scan, Block* block, Planes sums, Tally* tally) n
             kernels.dots(block, target, target, 1, sums.hi + diagonal(design.p, design.q, j))
 
 
+cdef inline PassKind plain_kind(const Design* design) noexcept nogil:
+    return PassKind.WIDE if is_wide(design) else PassKind.PLAIN
+
+
 cdef Pass gram_pass(const Design* design, bint extended) noexcept nogil:
     """ZᵀZ."""
-    cdef Kind kind = Kind.EXTENDED if extended else Kind.WIDE if is_wide(design) else Kind.PLAIN
+    cdef PassKind kind = PassKind.EXTENDED if extended else plain_kind(design)
     cdef double cost = (design.p + 8) * design.q * (3 if extended else 0.5)
     return Pass(design, fold_gram, NULL, kind, gram_size(design.p, design.q), cost)
 
@@ -42,7 +46,7 @@ cdef double gram_error(const Design* design) noexcept nogil:
     """The error to allow for in a float64 Gram entry, relative to its columns' norms. Rounding
     errors are taken to add up within a lane, as they do when rows repeat, and not to average out
     between blocks."""
-    cdef Py_ssize_t chain = block_rows(design, Kind.PLAIN) // kernels.lanes
+    cdef Py_ssize_t chain = block_rows(design, PassKind.PLAIN) // kernels.lanes
     return 1.1e-16 * (32 if is_wide(design) else 4 + 0.2 * chain) + design.term_error
 
 
@@ -57,7 +61,7 @@ cdef void fold_gradient(const Pass* scan, Block* block, Planes sums, Tally* tall
 cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept nogil:
     """For each target, a padded row [Zᵀr, rᵀr] with r = y − Z·coef, in double-double."""
     cdef Py_ssize_t size = (design.q - design.p) * padded(design.p + 1)
-    return Pass(design, fold_gradient, coef, Kind.EXTENDED, size, 20.0 * size)
+    return Pass(design, fold_gradient, coef, PassKind.EXTENDED, size, 20.0 * size)
 
 
 cdef struct Triple:
@@ -109,7 +113,8 @@ cdef void triple_gradient(
     cdef Py_ssize_t i
     cdef dd total
     unweighted.weights_apart = True
-    scan.fold, scan.context, scan.kind, scan.cost = fold_triple, &triple, Kind.SERIAL, 5 * scan.cost
+    scan.fold, scan.context, scan.kind = fold_triple, &triple, PassKind.SERIAL
+    scan.cost *= 5
     memset(sums.values.lo, 0, scan.size * sizeof(double))
     memset(sums.carry, 0, scan.size * sizeof(double))
     run(work, &scan, sums)
@@ -122,7 +127,7 @@ cdef bint reads_in_place(const Design* design) noexcept nogil:
     """Whether the fused kernel applies, and beats packing, which it does not on a few columns."""
     cdef const Panel* panel = design.inputs.panels
     cdef Py_ssize_t j, size = 8 if panel.cell == Cell.FLOAT64 else 4
-    if design.inputs.n_panels != 1 or design.terms or design.screen or not panel.plain:
+    if design.inputs.n_panels != 1 or design.n_mapped or design.screen or not panel.plain:
         return False
     for j in range(design.p):
         if design.scale[j] != 1:
@@ -137,12 +142,12 @@ cdef void fold_survey(const Pass* scan, Block* block, Planes sums, Tally* tally)
 cdef Pass survey_pass(const Design* design, const double* origin) noexcept nogil:
     """The first fault, and −min and max of each input, target and weight, less any origin."""
     cdef Py_ssize_t n = design.inputs.n_columns + design.targets.n_columns + 1
-    return Pass(design, fold_survey, origin, Kind.PEAKS, 2 * n, 8.0 * n)
+    return Pass(design, fold_survey, origin, PassKind.PEAKS, 2 * n, 8.0 * n)
 
 
 cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil:
-    """Only an intercept can absorb a shift, and nonlinear bases centre their own terms."""
-    return design.q if not design.intercept else design.p if design.terms else 1
+    """Only an intercept can absorb a shift, and derived terms are centred already."""
+    return design.first_raw if design.intercept else design.q
 
 
 cdef void first_levels(Workspace* work, Design* design) noexcept nogil:
@@ -153,7 +158,7 @@ cdef void first_levels(Workspace* work, Design* design) noexcept nogil:
         design.levels[j] = INFINITY
     if work.n_threads == 1 or not design.p:
         return
-    cdef Block block = block_for(work, design, Kind.PLAIN, 0)
+    cdef Block block = block_for(work, design, PassKind.PLAIN, 0)
     memset(&ignored, 0, sizeof(Tally))
     while not ignored.n_obs and first < design.rows.count:
         block.rows = subspan(&design.rows, first, 4 * MAX_LANES)
@@ -173,7 +178,7 @@ cdef void pilot(Workspace* work, Design* design, double* scratch) noexcept nogil
         first_levels(work, design)
     if not design.intercept or m == 0:
         return
-    cdef Block block = block_for(work, design, Kind.WIDE if is_wide(design) else Kind.PLAIN, 0)
+    cdef Block block = block_for(work, design, plain_kind(design), 0)
     block.rows = design.rows
     if m > 128:
         block.rows.count = min(m, padded(max(16, 2 * design.p)), block.pitch - MAX_LANES)
@@ -199,8 +204,8 @@ cdef double unit_scale(double size) noexcept nogil:
 
 cdef void rescale(Design* design, const double* peaks) noexcept nogil:
     """Scale the columns and the weights to about 1, from a survey."""
-    cdef Py_ssize_t j, n_inputs = design.inputs.n_columns, n = n_inputs + design.targets.n_columns
-    for j in range(n_inputs if design.terms else 0, n):
+    cdef Py_ssize_t j, n = design.inputs.n_columns + design.targets.n_columns
+    for j in range(design.n_mapped, n):
         design.scale[design.q - n + j] = unit_scale(max(peaks[2 * j], peaks[2 * j + 1]))
     if design.weights.n_columns and peaks[2 * n + 1] > 0:
         design.root_scale = unit_scale(sqrt(peaks[2 * n + 1]))

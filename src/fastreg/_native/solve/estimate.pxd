@@ -19,22 +19,15 @@ cdef struct Estimate:
     Py_ssize_t constant  # the intercept, or else the first constant term, or −1
     double level  # its value
     bint doubted  # a column was aliased although it is more than rounding
+    int n_passes  # over the rows
     Tally tally
-
-
-# Where to write results in the user's units. Only `coef` is required.
-cdef struct Report:
-    double* coef
-    double* errors  # standard errors
-    double* rss
-    double* rest  # what the intercept lacks to go with the rounded slopes
-    Py_ssize_t term_stride
-    Py_ssize_t target_stride
 
 
 cdef double INPUT_ROUNDINGS, RESOLUTION
 
-cdef void reserve_estimate(Estimate* estimate, Arena* arena, Design* design) noexcept nogil
+cdef void reserve_estimate(
+    Estimate* estimate, Arena* arena, Design* design, bint with_factor=*
+) noexcept nogil
 cdef void measure_columns(
     Estimate* estimate, const Design* design, const double* gram, bint literal
 ) noexcept nogil
@@ -42,7 +35,4 @@ cdef bint factorise(
     Estimate* estimate, const Design* design, Planes gram, Watch* watch
 ) noexcept nogil
 cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil
-cdef double negligible(const Estimate* estimate, Py_ssize_t t) noexcept nogil
-cdef double explained(const Estimate* estimate, Py_ssize_t t) noexcept nogil
-cdef double residual_deviation(const Estimate* estimate, Py_ssize_t t) noexcept nogil
-cdef void report_linear(const Estimate* estimate, const Design* design, Report out) noexcept nogil
+cdef void find_variances(Estimate* estimate) noexcept nogil

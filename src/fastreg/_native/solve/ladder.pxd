@@ -3,6 +3,7 @@ from ..base.doubledouble cimport Planes
 from ..layout.design cimport Design
 from ..rows.driver cimport Sums, Workspace
 from .estimate cimport Estimate
+from .gram cimport Gram
 from .rank cimport Policy
 
 
@@ -25,8 +26,7 @@ cdef struct Goal:
     bint coef  # 13 digits in norm; without this, only the factor
     bint thorough  # refine to the limit, so that every coefficient is right by itself
     bint covariance  # 8 digits in the factor's inverse
-    bint summary  # only sums that stay accurate when merged with others
-    bint single_read  # the rows are gone: finish from the first sums
+    bint sums_only  # only sums that stay accurate when merged with others
 
 
 cdef struct Ladder:
@@ -47,6 +47,7 @@ cdef struct Ladder:
     double gram_error
     bint accurate  # the coefficients have 13 digits, as far as the estimate can tell
     bint demoted  # the float64 factor has failed
+    bint single_read  # the rows are gone: finish from the first sums
     bint surveyed
     int n_recentred
     int n_refined
@@ -56,6 +57,5 @@ cdef bint in_range(double square) noexcept nogil
 cdef Goal default_goal() noexcept nogil
 cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil
 cdef void start(Ladder* ladder) noexcept nogil
-cdef Stage finish_from_sums(Ladder* ladder) noexcept nogil
-cdef Stage advance(Ladder* ladder) noexcept nogil
+cdef Stage solve_gram(Ladder* ladder, const Gram* gram) noexcept nogil
 cdef Stage climb(Ladder* ladder) noexcept nogil

@@ -14,23 +14,25 @@ from ..base.arena cimport padded, take, take_planes
 from ..base.doubledouble cimport dd_add, get, offset, put
 from ..base.pool cimport Watch
 from ..kernels.dispatch cimport kernels
-from ..layout.factor cimport Factor
-from ..layout.triangle cimport TILE, diagonal, gram_size
+from ..layout.factor cimport Factor, left_row
+from ..layout.triangle cimport TILE, gram_size
 from ..rows.driver cimport Pass, reserve_workspace, run
 from ..rows.passes cimport (
     first_shifted, gradient_pass, gram_error, gram_pass, pilot, rescale, survey_pass,
     triple_gradient,
 )
 from .estimate cimport factorise, measure_columns, solve_factored
+from .gram cimport REREAD_SHARE, is_off_centre, square_of
 from .rank cimport rule_size, settle_rank
 
 cdef double TOLERANCE = 1e-13  # of the coefficients
-cdef double THOROUGH_TOLERANCE = 1e-27
+cdef double THOROUGH_TOLERANCE = 1e-27  # 13 digits in a coefficient 1e-14 of the largest
 cdef double STATISTIC_TOLERANCE = 5e-9  # of the RSS and the variances
 cdef double SLOWEST_CONTRACTION = 1e-3  # a float64 factor that refines slower is not worth it
 cdef double EXTENDED_ERROR = 1e-30  # of a double-double Gram entry or residual
 cdef double ROUNDED_ERROR = 4e-16  # of such an entry in float64, with the elimination
-cdef int MAX_RECENTRINGS = 3, MAX_REFINEMENTS = 20
+cdef int MAX_RECENTRINGS = 3  # each gains 16 digits of the mean
+cdef int MAX_REFINEMENTS = 20  # each gains three digits or more
 
 
 cdef bint in_range(double square) noexcept nogil:
@@ -41,7 +43,7 @@ cdef bint in_range(double square) noexcept nogil:
 cdef Goal default_goal() noexcept nogil:
     return Goal(
         method=AUTO, policy=Policy.EARLIEST, all_terms=True, coef=True, thorough=False,
-        covariance=True, summary=False, single_read=False,
+        covariance=True, sums_only=False,
     )
 
 
@@ -60,7 +62,7 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
 
 cdef inline void reset(Ladder* ladder) noexcept nogil:
     ladder.surveyed, ladder.demoted, ladder.n_recentred, ladder.n_refined = False, False, 0, 0
-    ladder.stage = EXTENDED_GRAM if ladder.goal.method == QR else GRAM
+    ladder.single_read, ladder.stage = False, EXTENDED_GRAM if ladder.goal.method == QR else GRAM
 
 
 cdef void start(Ladder* ladder) noexcept nogil:
@@ -69,18 +71,22 @@ cdef void start(Ladder* ladder) noexcept nogil:
     ladder.design.root_scale, ladder.design.screen = 1, ladder.design.drop
     for j in range(ladder.design.q):
         ladder.design.scale[j] = 1
-    ladder.design.epsilons = NULL
+    ladder.design.epsilons, ladder.estimate.n_passes = NULL, 0
     ladder.design.levels = NULL if ladder.design.intercept else ladder.levels
     pilot(&ladder.work, &ladder.design, ladder.effects.hi)
 
 
-cdef Stage finish_from_sums(Ladder* ladder) noexcept nogil:
-    """Solve from a double-double Gram matrix, without the rows."""
-    cdef Goal goal = ladder.goal
+cdef Stage solve_gram(Ladder* ladder, const Gram* gram) noexcept nogil:
+    """Solve without the rows."""
+    cdef Design* design = &ladder.design
+    cdef Py_ssize_t j
     reset(ladder)
-    ladder.goal.single_read, ladder.stage = True, EXTENDED_GRAM
-    advance(ladder)
-    ladder.goal = goal
+    for j in range(design.q):
+        design.scale[j], design.shift[j] = gram.design.scale[j], gram.design.shift[j]
+    design.root_scale = gram.design.root_scale
+    design.epsilons, design.levels = gram.design.epsilons, gram.design.levels
+    ladder.single_read, ladder.stage, ladder.estimate.n_passes = True, EXTENDED_GRAM, 0
+    ladder.stage = after_gram(ladder, &gram.sums)
     return ladder.stage
 
 
@@ -101,23 +107,22 @@ cdef Stage climb(Ladder* ladder) noexcept nogil:
             else:
                 scan = gram_pass(&ladder.design, ladder.stage == EXTENDED_GRAM)
             run(&ladder.work, &scan, &ladder.sums)
-        advance(ladder)
+        ladder.estimate.n_passes += 1
+        ladder.stage = advance(ladder)
     return ladder.stage
 
 
 cdef Stage advance(Ladder* ladder) noexcept nogil:
-    """Given the sums of the pass named by `stage`, move to the next stage."""
+    """The next stage, given the sums of the pass that this one names."""
     if ladder.work.watch.raised:
-        ladder.stage = INTERRUPTED
-    elif ladder.sums.tally.fault:
-        ladder.stage = BAD_CELL
-    elif ladder.stage == SURVEY:
-        ladder.stage = after_survey(ladder)
-    elif ladder.stage == GRADIENT or ladder.stage == TRIPLE_GRADIENT:
-        ladder.stage = after_gradient(ladder)
-    else:
-        ladder.stage = after_gram(ladder)
-    return ladder.stage
+        return INTERRUPTED
+    if ladder.sums.tally.fault:
+        return BAD_CELL
+    if ladder.stage == SURVEY:
+        return after_survey(ladder)
+    if ladder.stage == GRADIENT or ladder.stage == TRIPLE_GRADIENT:
+        return after_gradient(ladder)
+    return after_gram(ladder, &ladder.sums)
 
 
 cdef Stage after_survey(Ladder* ladder) noexcept nogil:
@@ -134,65 +139,64 @@ cdef Stage after_survey(Ladder* ladder) noexcept nogil:
     return ladder.stage
 
 
-cdef bint recentre(Design* design, const double* gram) noexcept nogil:
-    """Move the shift of any column whose mean is 8 deviations from it, and say if one moved."""
+cdef bint move_shifts(Design* design, const double* gram) noexcept nogil:
+    """Move the shift of any column that is off centre, and say if one moved."""
     cdef Py_ssize_t j
     cdef double mean
     cdef bint moved = False
     for j in range(first_shifted(design), design.q):
-        if 64 * gram[j] * gram[j] > 63 * gram[0] * gram[diagonal(design.p, design.q, j)]:
+        if is_off_centre(gram[j], gram[0], square_of(gram, design, j), REREAD_SHARE):
             mean = design.shift[j] + gram[j] / gram[0]
             moved |= mean != design.shift[j]
             design.shift[j] = mean
     return moved
 
 
-cdef Stage after_gram(Ladder* ladder) noexcept nogil:
+cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
     cdef Design* design = &ladder.design
-    cdef const double* gram = ladder.sums.values.hi
+    cdef const double* gram = sums.values.hi
     cdef bint extended = ladder.stage == EXTENDED_GRAM
     cdef Py_ssize_t j
     cdef double square
     for j in range(design.q):
-        square = gram[diagonal(design.p, design.q, j)]
-        if not (in_range(square) or ladder.surveyed or ladder.goal.single_read):
+        square = square_of(gram, design, j)
+        if not (in_range(square) or ladder.surveyed or ladder.single_read):
             return SURVEY
         if not isfinite(square):
             return OVERFLOWED
-    if ladder.n_recentred < MAX_RECENTRINGS and not ladder.goal.single_read:
-        if recentre(design, gram):
+    if ladder.n_recentred < MAX_RECENTRINGS and not ladder.single_read:
+        if move_shifts(design, gram):
             ladder.n_recentred += 1
             return ladder.stage
 
     ladder.gram_error = ROUNDED_ERROR if extended else gram_error(design)
-    ladder.estimate.tally = ladder.sums.tally
+    ladder.estimate.tally = sums.tally
     measure_columns(&ladder.estimate, design, gram, ladder.goal.policy == Policy.LITERAL)
     if ladder.goal.method != QR and not ladder.demoted:
-        if solve(ladder, False):
+        if solve(ladder, sums.values, False):
             if solution_will_do(ladder):
                 return SOLVED
-            if not (extended or ladder.goal.summary):
+            if not (extended or ladder.goal.sums_only):
                 return GRADIENT
         elif ladder.goal.method == CHOLESKY:
             return NEEDS_QR
     if not extended:
         ladder.demoted = True
         return EXTENDED_GRAM
-    if ladder.goal.summary:
+    if ladder.goal.sums_only:
         return SOLVED
-    if not solve(ladder, True):
+    if not solve(ladder, sums.values, True):
         return INTERRUPTED
-    return SOLVED if solution_will_do(ladder) or ladder.goal.single_read else GRADIENT
+    return SOLVED if solution_will_do(ladder) or ladder.single_read else GRADIENT
 
 
 cdef inline double entry_error(const Ladder* ladder) noexcept nogil:
     return EXTENDED_ERROR if ladder.estimate.factor.extended else ladder.gram_error
 
 
-cdef bint solve(Ladder* ladder, bint extended) noexcept nogil:
+cdef bint solve(Ladder* ladder, Planes gram, bint extended) noexcept nogil:
     """Factor the sums and solve, unless the factor is too poor to use."""
     cdef Estimate* estimate = &ladder.estimate
-    cdef Planes gram = ladder.sums.values
     cdef Py_ssize_t j, rank
     cdef double trace = 0, unshifted_trace = 0, excess, frobenius
     cdef Watch* watch = &ladder.work.watch
@@ -258,12 +262,12 @@ cdef bint meets_goal(Ladder* ladder, Py_ssize_t t, double size) noexcept nogil:
     cdef double tolerance = THOROUGH_TOLERANCE if ladder.goal.thorough else TOLERANCE
     cdef double perfect = (10 * EXTENDED_ERROR * reach(ladder, t)) ** 2
     cdef bint interpolates = ladder.estimate.factor.rank == ladder.estimate.tally.n_obs
-    cdef bint final = ladder.goal.single_read and ladder.estimate.factor.extended
+    cdef bint final = ladder.single_read and ladder.estimate.factor.extended
     if interpolates or rss[0] + rss_error <= perfect or final and rss[0] <= rss_error:
         rss[0] = 0
     elif rss_error > STATISTIC_TOLERANCE * rss[0] and not final:
         return False
-    if ladder.goal.summary and ladder.inverse_trace < 4 * ladder.design.p:
+    if ladder.goal.sums_only and ladder.inverse_trace < 4 * ladder.design.p:
         return True  # so near orthogonal that QR would do no better
     return error * ladder.amplification <= tolerance * reported_norm(ladder, t)
 
@@ -334,7 +338,7 @@ cdef Stage after_gradient(Ladder* ladder) noexcept nogil:
         for t in range(factor.q - factor.p):
             w = ladder.estimate.coef.values.hi + t * ladder.estimate.coef.pitch
             for i in range(factor.p):
-                row = factor.rows.hi + i * factor.pitch
+                row = left_row(factor, i).hi
                 row[factor.p + t] = 0
                 for j in range(i, factor.p):
                     row[factor.p + t] += row[j] * w[j]

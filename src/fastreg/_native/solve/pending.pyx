@@ -7,20 +7,18 @@ from libc.math cimport isfinite
 from libc.string cimport memcpy, memset
 
 from ..base.arena cimport Arena, take
+from ..base.arrays cimport allocate
 from ..base.tuning cimport FEW_ROWS, HELD_AT_ONCE
 from ..kernels.dispatch cimport kernels
 from ..layout.block cimport Block
 from ..layout.design cimport Design
 from ..layout.tally cimport Tally
-from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns, Rows
-from ..rows.driver cimport Kind, Workspace, allocate, block_for, reserve_workspace
+from ..rows.driver cimport PassKind, Workspace, block_for, reserve_workspace
 
 from .stored_gram import summarise
 
 cnp.import_array()
-
-cdef Basis AS_GIVEN = Basis(False)
 
 
 cdef class Pending:
@@ -66,7 +64,6 @@ cdef class Pending:
         if rows.targets.table.n_columns != self.n_targets:
             return False
         rows.describe(&design)
-        AS_GIVEN.describe(&design)
         if self.memory is None:
             self.prepare(&design)
         if self.count + m > self.values.shape[0]:
@@ -75,7 +72,7 @@ cdef class Pending:
         design.epsilons = self.new_epsilons
         memcpy(self.new_epsilons, self.epsilons.data, design.q * sizeof(double))
         memset(&tally, 0, sizeof(Tally))
-        cdef Block block = block_for(&self.work, &design, Kind.EXTENDED, 0)
+        cdef Block block = block_for(&self.work, &design, PassKind.EXTENDED, 0)
         block.rows = design.rows
         kernels.fill(&design, &block, True, &tally)
         if tally.fault or tally.n_dropped or not self.copy_out(&design, &block):
@@ -105,6 +102,6 @@ cdef class Pending:
         held, n = self.values[:self.count], self.n_inputs
         parts = [Columns("rows", (part,)) for part in (held[:, :n], held[:, n:n + self.n_targets])]
         weights = Columns("weights", (held[:, n + self.n_targets],))
-        summary = summarise(Rows(*parts, weights, False), total.basis)
-        summary.epsilons[:] = self.epsilons
-        return total + summary
+        gram = summarise(Rows(*parts, weights, False), total.basis)
+        gram.epsilons[:] = self.epsilons
+        return total + gram

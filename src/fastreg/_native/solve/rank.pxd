@@ -19,6 +19,3 @@ cdef bint settle_rank(
     Estimate* estimate, const Design* design, Planes gram, Policy policy, double* memory,
     Watch* watch,
 ) noexcept nogil
-cpdef bint is_plain(double gain, Py_ssize_t df, Py_ssize_t n_tried) noexcept nogil
-cdef bint has_tiny_column(const Estimate* estimate, const Design* design) noexcept nogil
-cdef bint is_suspect(const Estimate* estimate, const Design* design, Py_ssize_t j) noexcept nogil

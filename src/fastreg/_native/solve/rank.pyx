@@ -13,30 +13,26 @@ pivoting (Businger and Golub, 1965), and the chosen columns are factored in thei
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, log, log1p, sqrt
+from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
 from ..base.arena cimport Arena, take, take_planes
 from ..base.doubledouble cimport dd, dd_div, dd_mul, dd_of, dd_sub, get, offset, put
 from ..base.pool cimport interrupted
 from ..kernels.dispatch cimport kernels
-from ..layout.factor cimport Factor
+from ..layout.factor cimport Factor, left_row, right_row
 from ..layout.triangle cimport diagonal
 from .estimate cimport INPUT_ROUNDINGS, RESOLUTION
+from .evidence cimport is_plain, relative_gain
 
 # Noise from arithmetic upstream, or from text of 15 digits, is under this share of a column.
 # Every design within the promised κ of 1e10 is over it.
 cdef double DOUBT = 1e-11
-cdef double PLAIN_F = 16  # four standard errors, which noise reaches once in 16,000 fits
-cdef double TARGET_ROUNDING = 3 * DBL_EPSILON  # what computing y leaves in it, of its size
 # A relation's terms may be this much larger than its column. Solutions that use the relation lose
 # as many digits; those that set the column's coefficient to 0 lose none.
 cdef double HARMLESS_GROWTH = 16, NAMING_GROWTH = 1e4
 cdef double NEAR_TIE = 0.8  # of the best pivot's score; the earliest column within it wins
 cdef double FAVOUR = 1e100  # outweighs any ratio of scores
-# A column may be nothing but rounding if it is this share of the largest, and has a root mean
-# square in this range. Even the square of ordinary numbers' rounding is over the lower end.
-cdef double TINY_SHARE = 1e-12, LEAST_NOISE = 1e-40, MOST_NOISE = 1e-9
 
 
 cdef enum Outcome:
@@ -103,15 +99,11 @@ cdef void clear_under_the_diagonal(Factor* factor) noexcept nogil:
     for i in range(factor.p):
         for j in range(i):
             if factor.kept[j] or not factor.whole_rows:
-                factor.rows.hi[i * factor.pitch + j] = 0
+                left_row(factor, i).hi[j] = 0
 
 
 cdef inline dd gram_entry(const Rule* rule, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     return get(rule.gram, min(i, j) * rule.factor.q + max(i, j))
-
-
-cdef inline double* combination(const Factor* factor, Py_ssize_t j) noexcept nogil:
-    return factor.rows.hi + j * factor.pitch + factor.inverse
 
 
 cdef inline bint stopped(const Rule* rule, Py_ssize_t j) noexcept nogil:
@@ -175,7 +167,7 @@ cdef Outcome keep_in_order(Rule* rule) noexcept nogil:
             continue
         if factor.remainders[j] > 2 * max(rule.floors[j], most_growth * DBL_EPSILON * norms[j]):
             return UNSOUND
-        relation, rounding = combination(factor, j), 0
+        relation, rounding = right_row(factor, j).hi, 0
         for i in range(j + 1):
             if fabs(relation[i]) * norms[i] > most_growth * norms[j]:
                 return UNSOUND
@@ -202,20 +194,6 @@ cdef void keep_a_prefix(Rule* rule) noexcept nogil:
                 eliminate(rule, j, NULL)
 
 
-cpdef bint is_plain(double gain, Py_ssize_t df, Py_ssize_t n_tried) noexcept nogil:
-    """Whether a fall in the RSS, of `gain` times what is left, is beyond chance for the best of
-    n_tried columns. df · log(1 + F/df) is about a squared normal deviate, even for small df."""
-    return df > 0 and df * log1p(gain) > PLAIN_F + 2 * log(n_tried)
-
-
-cdef inline double relative_gain(
-    const Estimate* estimate, Py_ssize_t t, double gain, double rss
-) noexcept nogil:
-    """gain / rss for column t of Z, a target, whose own rounding is no evidence."""
-    cdef double rounding = (TARGET_ROUNDING * estimate.sizes[t]) ** 2
-    return (gain - rounding) / max(rss, rounding) if gain > rounding else 0
-
-
 cdef bint target_depends_on(const Rule* rule, Py_ssize_t last, Py_ssize_t n_tried) noexcept nogil:
     """Test the last of the factor's rows 0 … last, which are all kept, pooling the targets."""
     cdef const Factor* factor = rule.factor
@@ -225,7 +203,7 @@ cdef bint target_depends_on(const Rule* rule, Py_ssize_t last, Py_ssize_t n_trie
     for t in range(factor.p, factor.q):
         rss = get(rule.gram, diagonal(factor.p, factor.q, t))
         for i in range(last + 1):
-            effect = get(factor.rows, i * factor.pitch + t)
+            effect = get(left_row(factor, i), t)
             rss = dd_sub(rss, dd_mul(effect, effect))
         gain += relative_gain(rule.estimate, t, effect.hi**2, rss.hi) / (factor.q - factor.p)
     return is_plain(gain, rule.estimate.tally.n_obs - last - 1, n_tried)
@@ -297,7 +275,7 @@ cdef bint keep_the_needed(Rule* rule) noexcept nogil:
 
 cdef bint is_more_than_rounding(const Rule* rule) noexcept nogil:
     """Of the column just tried, whose row of R⁻ᵀ is its combination over its remainder."""
-    cdef const double* row = combination(rule.factor, rule.factor.rank)
+    cdef const double* row = right_row(rule.factor, rule.factor.rank).hi
     cdef Py_ssize_t place
     cdef double rounding = 0
     for place in range(rule.factor.rank + 1):
@@ -308,7 +286,7 @@ cdef bint is_more_than_rounding(const Rule* rule) noexcept nogil:
 cdef bint has_a_large_coefficient(const Rule* rule) noexcept nogil:
     """Whether the column just tried would make a term many times the size of some target."""
     cdef const Factor* factor = rule.factor
-    cdef const double* row = factor.rows.hi + factor.rank * factor.pitch
+    cdef const double* row = left_row(factor, factor.rank).hi
     cdef double gain = rule.estimate.lengths[rule.order[factor.rank]] / row[factor.rank]
     cdef Py_ssize_t t
     for t in range(factor.p, factor.q):
@@ -346,7 +324,7 @@ cdef void swap(Rule* rule, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     cdef Planes row
     rule.order[a], rule.order[b] = rule.order[b], rule.order[a]
     for i in range(rule.factor.rank):
-        row = offset(rule.factor.rows, i * rule.factor.pitch)
+        row = left_row(rule.factor, i)
         row.hi[a], row.hi[b] = row.hi[b], row.hi[a]
         row.lo[a], row.lo[b] = row.lo[b], row.lo[a]
 
@@ -368,7 +346,7 @@ cdef void keep_next(Rule* rule) noexcept nogil:
     cdef Py_ssize_t place, j
     cdef dd explained
     for place in range(factor.rank + 1, factor.p):
-        j, explained = rule.order[place], get(factor.rows, factor.rank * factor.pitch + place)
+        j, explained = rule.order[place], get(left_row(factor, factor.rank), place)
         put(rule.unexplained, j, dd_sub(get(rule.unexplained, j), dd_mul(explained, explained)))
     factor.kept[factor.rank] = True
     factor.rank += 1
@@ -388,8 +366,8 @@ cdef void factor_the_chosen(Rule* rule) noexcept nogil:
         if stopped(rule, j):
             return
         if not factor.kept[j]:
-            memset(factor.rows.hi + j * factor.pitch, 0, factor.pitch * sizeof(double))
-            memset(factor.rows.lo + j * factor.pitch, 0, factor.pitch * sizeof(double))
+            memset(left_row(factor, j).hi, 0, factor.pitch * sizeof(double))
+            memset(left_row(factor, j).lo, 0, factor.pitch * sizeof(double))
             factor.remainders[j] = sqrt(max(rule.unexplained.hi[j], 0))
         else:
             eliminate(rule, j, rule.floors)
@@ -405,8 +383,8 @@ cdef void relate_the_aliased(Rule* rule) noexcept nogil:
             return
         if not factor.kept[a]:
             for i in range(factor.p):
-                put(column, i, dd_sub(dd_of(0), get(factor.rows, i * factor.pitch + a)))
-            relation = offset(factor.rows, a * factor.pitch + factor.inverse)
+                put(column, i, dd_sub(dd_of(0), get(left_row(factor, i), a)))
+            relation = right_row(factor, a)
             kernels.apply_inverse(factor, column, relation)
             put(relation, a, dd_of(1))
 
@@ -419,52 +397,9 @@ cdef Py_ssize_t heaviest_in_relations(const Rule* rule) noexcept nogil:
     cdef double growth, most = HARMLESS_GROWTH
     for a in range(rule.factor.p):
         for i in range(0 if rule.factor.kept[a] or not norms[a] else rule.factor.p):
-            growth = fabs(combination(rule.factor, a)[i]) * min(
+            growth = fabs(right_row(rule.factor, a).hi[i]) * min(
                 norms[i] / norms[a], clear_floor(rule, i) / clear_floor(rule, a)
             )
             if growth > most and i != rule.estimate.constant:
                 heaviest, most = i, growth
     return heaviest
-
-
-# Tiny columns, which may have small units or be nothing but rounding
-
-
-cdef bint is_tiny(const Estimate* estimate, const Design* design, Py_ssize_t j) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef double root_weight, largest = 0, size = estimate.sizes[j] / design.scale[j]
-    if estimate.constant >= 0:
-        root_weight = estimate.sizes[estimate.constant] / fabs(estimate.level)
-    else:  # the sum of the weights is not known, but this bounds it
-        root_weight = sqrt(estimate.tally.n_obs) * (estimate.tally.largest_root or 1)
-    if not LEAST_NOISE < size / root_weight < MOST_NOISE:
-        return False
-    for i in range(design.intercept, design.p):
-        largest = max(largest, estimate.sizes[i] / design.scale[i])
-    return size < TINY_SHARE * largest
-
-
-cdef bint has_tiny_column(const Estimate* estimate, const Design* design) noexcept nogil:
-    """A quick test, which may be true of a design that has none."""
-    cdef Py_ssize_t j
-    cdef double least = 1e300, most = 0
-    cdef bint scaled = False
-    for j in range(design.intercept, design.p):
-        least, most = min(least, estimate.sizes[j]), max(most, estimate.sizes[j])
-        scaled |= design.scale[j] != 1
-    return not design.terms and (scaled or least < TINY_SHARE * most)
-
-
-cdef bint is_suspect(const Estimate* estimate, const Design* design, Py_ssize_t j) noexcept nogil:
-    """Whether column j is kept and tiny, and y does not plainly depend on it."""
-    cdef Py_ssize_t t, k = design.q - design.p
-    cdef double gain = 0
-    if j < design.intercept or not (estimate.factor.kept[j] and is_tiny(estimate, design, j)):
-        return False
-    for t in range(k):
-        gain += relative_gain(
-            estimate, design.p + t,
-            estimate.coef.values.hi[t * estimate.coef.pitch + j] ** 2 / estimate.variances[j],
-            estimate.rss[t],
-        )
-    return not is_plain(gain / k, estimate.tally.n_obs - estimate.factor.rank, 1)

@@ -1,0 +1,165 @@
+"""`LinearRegression`, a drop-in for scikit-learn's."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.inputs import select
+from .._models.accumulator import Accumulator
+from .._native.apply.predict import predict, terms_at
+from .._native.rows.basis import LINEAR
+from .._native.rows.columns import Columns
+from .._native.solve.solver import Observations
+from .._native.solve.stored_gram import gram_of
+from .._results.fit import Fit, TooLarge
+from .._support.types import Array, Data
+from .estimator import Regressor
+from .regression import Regression, from_gram, from_rows, from_svd
+
+DEFAULT_TOL = 1e-6  # scikit-learn's cutoff for singular values
+WIDE = 500  # columns, past which a fit to fewer rows forms no p × p matrix
+
+
+def _in_order(columns: Columns, names: tuple[str, ...] | None) -> Columns:
+    """Columns that have just these names, in their order. scikit-learn checks only X's strings."""
+    given = columns.names or ()
+    if not names or given == names or set(given) != set(names):
+        return columns
+    ordered = select(columns, map(given.index, names))
+    ordered.time_kinds = columns.time_kinds and tuple(
+        columns.time_kinds[given.index(n)] for n in names
+    )
+    return ordered
+
+
+def _resume(fit: Fit) -> Accumulator:
+    stream = Accumulator(fit._solution.basis.intercept)
+    stream._absorb(fit._schema, gram_of(fit._solution))
+    return stream
+
+
+class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
+    """A replacement for scikit-learn's ``LinearRegression`` on dense input.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+        Whether to fit an intercept.
+    tol : float
+        The cutoff of scikit-learn's answer, which this one never fits materially worse than.
+    copy_X, n_jobs
+        Accepted and ignored: X is never changed, and `fastreg.threads` limits the threads.
+    positive : bool
+        Must be False.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray
+        If the rank is deficient, the solution of least norm.
+    rank_ : int
+    singular_ : ndarray
+        The rank and singular values of the centred X.
+    fit_ : Fit or None
+        None for inputs of more than 500 columns and fewer rows, or if its coefficients would
+        overflow.
+    """
+
+    __module__ = "fastreg.sklearn"
+
+    _n_rows = 0  # those of zero weight included, as each gives scikit-learn a singular value
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = DEFAULT_TOL,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def _rows(self, X: Data, y: Data, weights: Data, reset: bool = True) -> Observations:
+        if self.positive:
+            raise ValueError(
+                "positive=True is not supported; use scipy.optimize.nnls or scikit-learn"
+            )
+        return super()._rows(X, y, weights, reset)
+
+    def _fit(self, rows: Observations) -> Self:
+        intercept = bool(self.fit_intercept)
+        self._stream: Accumulator | None = None
+        self._n_rows = rows.inputs.n_rows
+        if rows.inputs.n_columns <= max(rows.inputs.n_rows, WIDE):
+            solution = rows.solve(LINEAR[intercept], policy="steadiest")
+            try:
+                self.fit_ = Fit._of(rows.schema(), solution)
+            except TooLarge:  # scikit-learn may drop the column that needs such a coefficient
+                pass
+            else:
+                regression = from_rows(rows, solution, self.fit_.coef, intercept, self.tol)
+                return self._adopt(regression, rows.targets.flat)
+        regression, self._singular = from_svd(rows, intercept, self.tol)
+        self.fit_ = None
+        return self._adopt(regression, rows.targets.flat)
+
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Add rows. The result is the fit to all the rows since `fit`, those included."""
+        started, intercept = hasattr(self, "fit_"), bool(self.fit_intercept)
+        rows = self._rows(X, y, sample_weight, reset=not started)
+        if started and self.fit_ is None:
+            raise ValueError(
+                "partial_fit cannot follow a fit whose fit_ is None, as with over 500 columns and "
+                "fewer rows"
+            )
+        if started and self.fit_._solution.basis.intercept != intercept:
+            raise ValueError("fit_intercept has changed since the earlier rows; call fit instead")
+        stream = (self._stream or _resume(self.fit_)) if started else Accumulator(intercept)
+        inputs, targets = rows.inputs, rows.targets
+        if started:
+            earlier = self.fit_._schema
+            inputs, targets = _in_order(inputs, earlier.names), _in_order(targets, earlier.targets)
+        self._stream = stream.update(inputs, targets, rows.weights)
+        self._n_rows = self._n_rows * started + rows.inputs.n_rows
+        schema, gram, _ = stream._rows_so_far()
+        solution = gram.solve(LINEAR[intercept], policy="steadiest")
+        self.fit_ = Fit._of(schema, solution)
+        regression = from_gram(gram, solution, self.fit_.coef, intercept, self.tol)
+        return self._adopt(regression, schema.flat)
+
+    def _adopt(self, regression: Regression, flat: bool) -> Self:
+        self.rank_ = regression.rank
+        return self._set_coefficients(regression.slopes, regression.intercepts, flat)
+
+    @property
+    def singular_(self) -> Array:
+        """The singular values of the centred X."""
+        check_is_fitted(self)
+        if self.fit_ is None:
+            values = self._singular
+        else:
+            values = self.fit_._solution.spectrum(centred=True)[: self.fit_.n_obs]
+        return np.pad(values, (0, max(min(self._n_rows, self.n_features_in_) - len(values), 0)))
+
+    def _values(self, inputs: Columns) -> Array:
+        """X @ coef_ + intercept_, also if the user has set them."""
+        slopes = np.array(self.coef_, float, order="C", ndmin=2)
+        k, n = slopes.shape
+        intercepts = np.full(k, self.intercept_, float)
+        if n != inputs.n_columns:
+            raise ValueError(f"coef_ has {n} columns but X has {inputs.n_columns}")
+        if self.fit_ is not None:
+            first = self.fit_._solution.basis.intercept
+            own = self.fit_.coef.reshape(n + first, -1)
+            if np.array_equal(own[first:].T, slopes) and (own[0] * first == intercepts).all():
+                return predict(
+                    self.fit_._solution, inputs
+                )  # centred, so that offsets cannot cancel
+        values = terms_at(inputs, LINEAR[0], combinations=slopes)
+        return np.add(values, intercepts, out=values)

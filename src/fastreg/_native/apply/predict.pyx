@@ -1,0 +1,132 @@
+"""Terms, predictions and residuals at any rows."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport fabs
+
+from ..base.arrays cimport blank, cells, doubles
+from ..base.doubledouble cimport Planes, dd, dd_add, dd_mul, dd_of, two_sum
+from ..kernels.dispatch cimport kernels
+from ..layout.block cimport Block
+from ..layout.design cimport Design
+from ..layout.tally cimport Tally
+from ..rows.basis cimport Basis
+from ..rows.columns cimport Columns, Rows
+from ..rows.driver cimport Pass, PassKind
+from ..rows.passes cimport reads_in_place
+from ..solve.estimate cimport Estimate
+from ..solve.solution cimport Coefficients
+from .rowwise cimport Job, combination, design_at, emit, new_job, residuals_of, tabulate
+
+cnp.import_array()
+
+# Float64 prediction is good to 14 digits while the terms are at most this many times their sum.
+cdef double MILD_CANCELLATION = 32
+
+
+cdef void fold_terms(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
+    kernels.fill(scan.design, block, False, tally)
+    emit(<const Job*>scan.context, block, block.z.hi, probe.hi)
+
+
+cdef void fold_values(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
+    cdef const Job* job = <const Job*>scan.context
+    if scan.design.in_place:
+        kernels.fused_gradient(scan.design, block, job.coef.values.hi, NULL, tally)
+    else:
+        kernels.fill(scan.design, block, False, tally)
+        kernels.combine(scan.design, block, &job.coef, block.spare.hi)
+    emit(job, block, block.spare.hi, probe.hi)
+
+
+cdef void fold_residuals(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
+    emit(<const Job*>scan.context, block, residuals_of(scan, block, tally).hi, probe.hi)
+
+
+cdef cnp.ndarray values_at(Rows rows, Design* design, Job job):
+    design.in_place = job.n_outputs == 1 and reads_in_place(design)
+    return tabulate(rows, design, fold_values, PassKind.PLAIN, job, job.n_outputs)
+
+
+def terms_at(Columns inputs not None, Basis basis not None, scale=1, shift=0, combinations=None):
+    """Z = scale · terms − shift, where both apply to raw terms only; or Z · combinationsᵀ."""
+    cdef Rows rows = Rows(inputs, None, None, True)
+    cdef Design design
+    rows.describe(&design)
+    basis.describe(&design)
+    cdef cnp.ndarray frame = blank(2, design.p)
+    frame[0], frame[1] = scale, shift
+    design.scale, design.shift, design.screen = cells(frame), cells(frame) + design.p, False
+    if combinations is None:
+        return tabulate(rows, &design, fold_terms, PassKind.PLAIN, new_job(design.p), 1)
+    combinations = doubles(combinations)
+    cdef Job job = new_job(len(combinations))
+    job.coef = combination(combinations, False)
+    return values_at(rows, &design, job)
+
+
+cdef bint cancels(const Estimate* estimate) noexcept:
+    cdef Py_ssize_t t, j, p = estimate.coef.n_terms
+    cdef double size
+    for t in range(estimate.coef.n_outputs):
+        size = 0
+        for j in range(p):
+            size += fabs(estimate.coef.values.hi[t * estimate.coef.pitch + j]) * estimate.norms[j]
+        if size > MILD_CANCELLATION * estimate.norms[p + t]:
+            return True
+    return False
+
+
+def predict(Coefficients fitted not None, Columns inputs not None):
+    """Shape (m, k), with zero for each aliased coefficient."""
+    cdef Rows rows = Rows(inputs, None, None, True)
+    cdef Design design = design_at(fitted, rows)
+    cdef Job job = new_job(fitted.n_targets)
+    job.coef = fitted.estimate.coef
+    job.offsets, job.scales = design.shift + design.p, design.scale + design.p
+    if not cancels(&fitted.estimate):
+        return values_at(rows, &design, job)
+    job.sign = -1
+    return tabulate(rows, &design, fold_residuals, PassKind.EXTENDED, job, job.n_outputs)
+
+
+def residuals(Coefficients fitted not None, Columns inputs not None, Columns targets not None):
+    """Unweighted, shape (m, k), from double-double arithmetic."""
+    cdef Job job = new_job(fitted.n_targets)
+    if targets.n_columns != job.n_outputs:
+        raise ValueError(
+            f"y has {targets.n_columns} columns but the fit has {job.n_outputs} targets"
+        )
+    cdef Rows rows = Rows(inputs, targets, None, True)
+    cdef Design design = design_at(fitted, rows)
+    job.coef, job.scales = fitted.estimate.coef, design.scale + design.p
+    return tabulate(rows, &design, fold_residuals, PassKind.EXTENDED, job, job.n_outputs)
+
+
+def predict_fits(
+    const double[:, ::1] coef, const double[::1] intercept_low, const double[:, ::1] x,
+    const double[::1] origin, const Py_ssize_t[:, :] fits, const Py_ssize_t[:, :] rows,
+):
+    """Fit fits[a, b] at origin + x[rows[a, b]], in double-double, where offsets cannot cancel."""
+    values = np.empty((fits.shape[0], fits.shape[1]))
+    cdef double[:, ::1] out = values
+    cdef Py_ssize_t a, b, i, j, first = coef.shape[1] - x.shape[1]
+    cdef dd total
+    with nogil:
+        for a in range(fits.shape[0]):
+            for b in range(fits.shape[1]):
+                i = fits[a, b]
+                total = dd(coef[i, 0] if first else 0, intercept_low[i])
+                for j in range(x.shape[1]):
+                    total = dd_add(
+                        total, product_of(coef[i, first + j], two_sum(origin[j], x[rows[a, b], j]))
+                    )
+                out[a, b] = total.hi
+    return values
+
+
+cdef inline dd product_of(double a, dd b) noexcept nogil:
+    """Beyond 1e300 the halves of Dekker's product overflow, so there it is rounded."""
+    cdef dd product = dd_mul(dd_of(a), b)
+    return product if product.hi == product.hi else dd_of(a * b.hi)

@@ -1,0 +1,36 @@
+cimport numpy as cnp
+
+from ..base.doubledouble cimport Planes
+from ..layout.block cimport Block, Combination
+from ..layout.design cimport Design
+from ..layout.tally cimport Tally
+from ..rows.columns cimport Rows
+from ..rows.driver cimport Pass, PassKind
+from ..solve.solution cimport Coefficients
+
+
+# What a pass works out for each row. Its output t is (sign · column t + offsets[t]) / scales[t].
+cdef struct Job:
+    Combination coef
+    Combination factor
+    const double* offsets
+    const double* scales
+    double sign
+    double* out
+    Py_ssize_t n_outputs
+    int power
+    char* high  # for each row, whether its leverage is high
+
+
+ctypedef void (*Fold)(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil
+
+cdef Job new_job(Py_ssize_t n_outputs) noexcept
+cdef Combination combination(cnp.ndarray values, bint triangular) noexcept
+cdef Design design_at(Coefficients fitted, Rows rows) except *
+cdef Planes residuals_of(const Pass* scan, Block* block, Tally* tally) noexcept nogil
+cdef void emit(
+    const Job* job, const Block* block, const double* columns, double* probe
+) noexcept nogil
+cdef cnp.ndarray tabulate(
+    Rows rows, Design* design, Fold fold, PassKind kind, Job job, Py_ssize_t n_spare
+)

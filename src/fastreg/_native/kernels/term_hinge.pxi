@@ -1,0 +1,26 @@
+# A hinge (t − centre)₊ and its step. In float64 each is right to a rounding, if t is exact.
+
+from ..base.doubledouble cimport Planes
+from ..layout.block cimport Block
+from ..layout.terms cimport Term, TermKind
+
+
+cdef void fill_hinge(
+    const Term* term, Planes t, const Block* block, Planes out, bint precise
+) noexcept nogil:
+    cdef Planes root = block.root
+    cdef pair knot = minus(term.centre), distance, value
+    cdef bint is_step = term.kind == TermKind.STEP
+    cdef Py_ssize_t i, n_rows = block.n_rows
+    for i from 0 <= i < n_rows by LANES:
+        if precise:
+            distance, value = tidy(pair_add(pair_load(t, i), knot)), pair_load(root, i)
+            value = value if is_step else pair_mul(distance, value)
+            v_store(out.lo + i, v_if_less(v_zero(), distance.hi, value.lo, v_zero()))
+        else:
+            distance.hi = v_add(v_add(v_load(t.hi + i), knot.hi), knot.lo)
+            value.hi = v_load(root.hi + i) if is_step else v_mul(distance.hi, v_load(root.hi + i))
+        v_store(out.hi + i, v_if_less(v_zero(), distance.hi, value.hi, v_zero()))
+
+
+term_kernels[<int>TermKind.HINGE] = term_kernels[<int>TermKind.STEP] = fill_hinge

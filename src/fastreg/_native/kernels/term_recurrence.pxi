@@ -1,0 +1,30 @@
+# One step of a three-term recurrence: gain · ((t − centre) · parent − beta · grandparent).
+
+from ..base.doubledouble cimport Planes, offset
+from ..layout.block cimport Block
+from ..layout.terms cimport Term, TermKind
+
+
+cdef void fill_recurrence(
+    const Term* term, Planes t, const Block* block, Planes out, bint precise
+) noexcept nogil:
+    cdef Planes parent = offset(block.root, term.parent * block.pitch)
+    cdef Planes grandparent = offset(block.root, term.grandparent * block.pitch)
+    cdef pair centre = minus(term.centre), beta = minus(term.beta), gain = pair_splat(term.gain)
+    cdef pair value
+    cdef bint has_beta = term.beta.hi != 0, has_gain = term.gain.hi != 1 or term.gain.lo != 0
+    cdef Py_ssize_t i, n_rows = block.n_rows
+    if not precise:
+        for i from 0 <= i < n_rows by LANES:
+            value.hi = v_mul(beta.hi, v_load(grandparent.hi + i))
+            value.hi = v_fma(v_add(v_load(t.hi + i), centre.hi), v_load(parent.hi + i), value.hi)
+            v_store(out.hi + i, v_mul(value.hi, gain.hi))
+        return
+    for i from 0 <= i < n_rows by LANES:
+        value = pair_mul(pair_add(pair_load(t, i), centre), pair_load(parent, i))
+        if has_beta:
+            value = pair_add(value, pair_mul(beta, pair_load(grandparent, i)))
+        pair_store(out, i, tidy(pair_mul(value, gain) if has_gain else value))
+
+
+term_kernels[<int>TermKind.RECUR] = fill_recurrence

@@ -1,0 +1,31 @@
+cimport numpy as cnp
+
+from ..layout.design cimport Design
+from ..layout.tally cimport Tally
+from ..rows.basis cimport Basis
+from .estimate cimport Estimate
+from .report cimport Report
+
+
+cdef class Coefficients:
+    cdef object memory
+    cdef readonly Basis basis
+    cdef Estimate estimate
+    cdef Design design  # of which the rows are no longer valid
+    cdef object given_sums  # of squares, if it was built from fields: the total, or the explained
+
+    cdef int reserve(self, Basis basis, Design* design, Estimate* estimate) except -1
+    cdef int load(self, Basis basis, dict fields) except -1
+    cdef int write_report(self, Report out) except -1
+    cdef cnp.ndarray matrix(self, const double* values, Py_ssize_t n_rows, Py_ssize_t pitch)
+
+
+cdef class Solution(Coefficients):
+    cdef object kept_inverse
+
+    cdef cnp.ndarray triangle(self, bint inverted)
+    cpdef cnp.ndarray spectrum(self, bint centred)
+
+
+cdef dict tally_fields(Tally tally, double root_scale)
+cdef Tally tally_of(dict fields) except *
