@@ -7,7 +7,7 @@ from math import prod
 from .._native.apply.predict import terms_at
 from .._native.rows.basis import LINEAR
 from .._native.rows.columns import Columns, Rows, view
-from .._native.solve.solver import Observations
+from .._native.solve.solver import Observations, view_all
 from .._support.options import Missing, drops
 from .._support.types import Array, Data, Matrix
 from .arrays import library_of, typed, untyped
@@ -18,8 +18,6 @@ def is_frame(values: Data) -> bool:
 
 
 def _convert(values: Data, label: str, names: tuple[str, ...] | None = None) -> Columns:
-    if isinstance(values, Columns):
-        return values
     if is_frame(values):
         from .._data.frames import from_frame
 
@@ -72,11 +70,11 @@ def rows_at(rows: Rows, chosen: Matrix) -> Rows:
 
 def observe(X: Data, y: Data, weights: Data, missing: Missing, label: str = "X") -> Observations:
     """Describe the data of a fit."""
-    return Observations(
-        view(X, label) or _convert(X, label),
-        view(y, "y") or _convert(y, "y"),
+    return view_all(X, y, weights, missing, label) or Observations(
+        as_columns(X, label),
+        as_columns(y, "y"),
         None if weights is None else as_columns(weights, "weights"),
-        missing != "raise" and drops(missing),
+        drops(missing),
     )
 
 

@@ -5,14 +5,12 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, Protocol
 
-import numpy as np
-
 from .._data.arrays import is_lazy
 from .._data.inputs import observe
 from .._native.rows.basis import Basis
 from .._native.rows.domain import Domain
 from .._native.solve.solution import Solution
-from .._native.solve.solver import Observations
+from .._native.solve.solver import Observations, view_all
 from .._support.options import Method, Missing
 from .._support.types import Array, Data
 
@@ -39,10 +37,11 @@ def backend_of(*arguments: Data) -> ModuleType | None:
 
 
 def open_source(X: Data, y: Data, weights: Data, missing: Missing, label: str = "X") -> Source:
-    are_arrays = type(X) is type(y) is np.ndarray and (weights is None or type(weights) is type(X))
-    if are_arrays or not (backend := backend_of(X, y, weights)):
-        return observe(X, y, weights, missing, label)
-    return backend.Reader(X, y, weights, missing)
+    if rows := view_all(X, y, weights, missing, label):
+        return rows
+    if backend := backend_of(X, y, weights):
+        return backend.Reader(X, y, weights, missing)
+    return observe(X, y, weights, missing, label)
 
 
 def in_memory(source: Source, feature: str, remedy: str) -> Observations:

@@ -89,7 +89,7 @@ cdef int solve(
         climb(&ladder)
 
     if ladder.stage == Stage.SOLVED:
-        report(&ladder.estimate, &ladder.design, &expansion, out, NULL)
+        report(&ladder.estimate, &ladder.design, &expansion, &out, NULL)
         status = OK if ladder.estimate.factor.rank == p else RANK_DEFICIENT
         status = status if all_finite(coef, p) else NOT_FINITE
     elif ladder.stage == Stage.NO_ROWS:

@@ -1,6 +1,7 @@
 from typing import Literal, TypeAlias
 
-from ..._support.options import Method
+from ..._support.options import Method, Missing
+from ..._support.types import Data
 from ..rows.basis import Basis
 from ..rows.columns import Rows
 from ..rows.domain import Domain
@@ -15,3 +16,6 @@ class Observations(Rows):
     def domain(self) -> Domain: ...
 
 def check_method(name: str) -> None: ...
+def view_all(
+    X: Data, y: Data, weights: Data, missing: Missing, label: str
+) -> Observations | None: ...

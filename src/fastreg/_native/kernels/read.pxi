@@ -251,7 +251,7 @@ cdef inline bint runs_across(const Panel* panel) noexcept nogil:
     return panel.column_stride == plain_size(panel) and panel.n_columns > 1
 
 
-cdef void read_panel(
+cdef inline void read_panel(
     const Panel* panel, const Block* block, Affine affine, Planes out, bint with_lo
 ) noexcept nogil:
     cdef Py_ssize_t i, j
@@ -272,7 +272,7 @@ cdef void read_panel(
             v_store(out.lo + j * block.pitch + i, v_zero())
 
 
-cdef inline void read_table(
+cdef void read_table(
     const Panels* table, Py_ssize_t start, Py_ssize_t stop, const Block* block, Affine affine,
     Planes out, bint with_lo,
 ) noexcept nogil:
@@ -280,10 +280,12 @@ cdef inline void read_table(
     and out.lo gets what float64 cannot hold."""
     cdef const Panel* panel = table.panels
     cdef Panel part
+    cdef Py_ssize_t n
     while start < stop:  # both count from this panel's first column
         if start < panel.n_columns:
-            part = columns_of(panel, start, min(stop, panel.n_columns))
-            read_panel(&part, block, affine, out, with_lo)
-            affine = from_column(affine, part.n_columns)
-            out = offset(out, part.n_columns * block.pitch)
+            n = min(stop, panel.n_columns) - start
+            if n < panel.n_columns:
+                part = columns_of(panel, start, n)
+            read_panel(<const Panel*>&part if n < panel.n_columns else panel, block, affine, out, with_lo)
+            affine, out = from_column(affine, n), offset(out, n * block.pitch)
         start, stop, panel = max(start - panel.n_columns, 0), stop - panel.n_columns, panel + 1

@@ -26,7 +26,8 @@ cdef inline void read_cells(
     """Read the mapped inputs through one map, and the other inputs and the targets through the
     other. With `with_lo`, both must be the identity."""
     cdef Py_ssize_t first = design.n_mapped, n = design.inputs.n_columns
-    read_table(&design.inputs, 0, first, block, mapped, raw_column(design, block, 0), with_lo)
+    if first:
+        read_table(&design.inputs, 0, first, block, mapped, raw_column(design, block, 0), with_lo)
     read_table(&design.inputs, first, n, block, others, raw_column(design, block, first), with_lo)
     read_table(
         &design.targets, 0, design.targets.n_columns, block, from_column(others, n - first),

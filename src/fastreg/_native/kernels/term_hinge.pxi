@@ -1,13 +1,16 @@
 # A hinge (t − centre)₊ and its step. In float64 each is right to a rounding, if t is exact.
 
-from ..base.doubledouble cimport Planes
+from ..base.doubledouble cimport Planes, offset
 from ..layout.block cimport Block
+from ..layout.design cimport Design
 from ..layout.terms cimport Term, TermKind
 
 
 cdef void fill_hinge(
-    const Term* term, Planes t, const Block* block, Planes out, bint precise
+    const Design* design, const Block* block, Py_ssize_t j, bint precise
 ) noexcept nogil:
+    cdef const Term* term = &design.terms[j - 1]
+    cdef Planes t = raw_column(design, block, term.input), out = offset(block.root, j * block.pitch)
     cdef Planes root = block.root
     cdef pair knot = minus(term.centre), distance, value
     cdef bint is_step = term.kind == TermKind.STEP

@@ -2,12 +2,15 @@
 
 from ..base.doubledouble cimport Planes, offset
 from ..layout.block cimport Block
+from ..layout.design cimport Design
 from ..layout.terms cimport Term, TermKind
 
 
 cdef void fill_recurrence(
-    const Term* term, Planes t, const Block* block, Planes out, bint precise
+    const Design* design, const Block* block, Py_ssize_t j, bint precise
 ) noexcept nogil:
+    cdef const Term* term = &design.terms[j - 1]
+    cdef Planes t = raw_column(design, block, term.input), out = offset(block.root, j * block.pitch)
     cdef Planes parent = offset(block.root, term.parent * block.pitch)
     cdef Planes grandparent = offset(block.root, term.grandparent * block.pitch)
     cdef pair centre = minus(term.centre), beta = minus(term.beta), gain = pair_splat(term.gain)

@@ -4,9 +4,10 @@
 from ..base.doubledouble cimport Planes, offset
 from ..layout.block cimport Block
 from ..layout.design cimport Design
-from ..layout.terms cimport Term, TermKind
+from ..layout.terms cimport TermKind
 
-ctypedef void (*TermKernel)(const Term*, Planes, const Block*, Planes, bint) noexcept nogil
+# Fill column j, counting from the root, in double-double if `precise`.
+ctypedef void (*TermKernel)(const Design*, const Block*, Py_ssize_t j, bint precise) noexcept nogil
 cdef TermKernel[<int>TermKind.N_TERM_KINDS] term_kernels
 
 include "term_recurrence.pxi"
@@ -14,14 +15,9 @@ include "term_hinge.pxi"
 
 
 cdef void derive_from_root(const Design* design, Block* block, bint precise) noexcept nogil:
-    cdef const Term* term
     cdef Py_ssize_t j
-    for j in range(design.first_raw - design.intercept):
-        term = &design.terms[j]
-        term_kernels[term.kind](
-            term, raw_column(design, block, term.input), block,
-            offset(block.root, (j + 1) * block.pitch), precise,
-        )
+    for j in range(1, design.first_raw + 1 - design.intercept):
+        term_kernels[design.terms[j - 1].kind](design, block, j, precise)
 
 
 cdef void derive_terms(const Design* design, Block* block, bint precise) noexcept nogil:

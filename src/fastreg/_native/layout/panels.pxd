@@ -38,9 +38,9 @@ cdef struct Panel:
     Py_ssize_t mask_column_stride
 
 
-cdef inline Panel columns_of(const Panel* panel, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef inline Panel columns_of(const Panel* panel, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
     cdef Panel part = panel[0]
-    part.data, part.n_columns = panel.data + start * panel.column_stride, stop - start
+    part.data, part.n_columns = panel.data + start * panel.column_stride, n
     part.mask = panel.mask + start * panel.mask_column_stride if panel.mask else NULL
     return part
 

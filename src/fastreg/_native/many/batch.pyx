@@ -59,10 +59,11 @@ cdef void record(Results* results, Py_ssize_t i, const Ladder* ladder) noexcept 
         for t in range(k):
             leave_blank(results, i + t, p, n_obs, rank)
         return
-    report(&ladder.estimate, &ladder.design, &results.expansion, Report(
+    cdef Report out = Report(
         results.coef + i * p, results.errors + i * p, results.rss + i, results.intercept_low + i,
         1, p,
-    ), NULL)
+    )
+    report(&ladder.estimate, &ladder.design, &results.expansion, &out, NULL)
     for j in range(p if has_tiny_column(&ladder.estimate, &ladder.design) else 0):
         if is_suspect(&ladder.estimate, &ladder.design, j):
             results.suspects[j] = True

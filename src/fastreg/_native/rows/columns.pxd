@@ -28,3 +28,6 @@ cdef class Rows:
 
     cdef void describe(self, Design* design) noexcept
     cdef int complain(self, const Tally* tally) except -1
+
+
+cpdef Columns view(values, str label)

@@ -129,10 +129,10 @@ cdef class Columns:
         return self.label if self.flat else f"{self.label}, column {column},"
 
 
-def view(values, str label):
-    """The columns of a plain numeric vector or matrix, or None for anything else."""
+cpdef Columns view(values, str label):
+    """The columns of a plain numeric vector or matrix, or None if it needs converting."""
     if not cnp.PyArray_CheckExact(values):
-        return None
+        return values if isinstance(values, Columns) else None
     cdef cnp.ndarray array = <cnp.ndarray>values
     if not 1 <= array.ndim <= 2 or cnp.PyArray_TYPE(array) > cnp.NPY_LONGDOUBLE:
         return None

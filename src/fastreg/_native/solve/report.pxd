@@ -26,6 +26,6 @@ cdef void write_map(
     const Design* design, const Expansion* expansion, double* rows, int* exponents
 ) noexcept nogil
 cdef void report(
-    const Estimate* estimate, const Design* design, const Expansion* expansion, Report out,
+    const Estimate* estimate, const Design* design, const Expansion* expansion, const Report* out,
     Watch* watch,
 ) noexcept nogil

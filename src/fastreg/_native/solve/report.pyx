@@ -108,6 +108,7 @@ cdef double combined_deviation(
     cdef double entry, largest = 0, total = 0
     for j in range(i, design.first_raw):
         largest = max(largest, fabs(row[j]))
+    cdef double unit = 1 / largest
     for r in range(i, design.p):
         if factor.kept[r]:
             inverse, entry = right_row(factor, r).hi, 0
@@ -115,13 +116,13 @@ cdef double combined_deviation(
                 entry += inverse[j] * row[j]
             for j in range(design.first_raw, min(r + 1, last_shifted(design, i))):
                 entry -= inverse[j] * design.shift[j]
-            total += (entry / largest) ** 2
+            total += (entry * unit) ** 2
     return sqrt(total) * largest
 
 
 cdef void report_combined(
     const Estimate* estimate, const Design* design, const Expansion* expansion, Py_ssize_t i,
-    Report out,
+    const Report* out,
 ) noexcept nogil:
     """A coefficient is 0 if it is within the arithmetic's noise, and the fit does not need it."""
     cdef Py_ssize_t t, j, at, p = design.p, place = i + 1 - design.intercept
@@ -129,6 +130,7 @@ cdef void report_combined(
     cdef double noise, rounding, scale, low, lost, deviation = NAN
     cdef dd value, term
     cdef int power
+    cdef bint is_one
     if out.errors and estimate.factor.kept[i]:
         deviation = combined_deviation(&estimate.factor, design, row.hi, i)
     for t in range(design.q - p):
@@ -137,7 +139,8 @@ cdef void report_combined(
         noise, rounding, lost = negligible(estimate, t), 0, 0
         for j in range(i, design.first_raw):
             if not fabs(w.hi[j]) * estimate.norms[j] <= noise:  # far-off x would magnify noise
-                value = dd_add(value, dd_mul(get(row, j), get(w, j)))
+                is_one = row.hi[j] == 1 and not row.lo[j]
+                value = dd_add(value, get(w, j) if is_one else dd_mul(get(row, j), get(w, j)))
             elif j > i:
                 continue
             rounding += noise and noise * fabs(row.hi[j]) / estimate.norms[j]
@@ -164,7 +167,7 @@ cdef void report_combined(
 
 
 cdef void report(
-    const Estimate* estimate, const Design* design, const Expansion* expansion, Report out,
+    const Estimate* estimate, const Design* design, const Expansion* expansion, const Report* out,
     Watch* watch,
 ) noexcept nogil:
     cdef Py_ssize_t t, j, at, p = design.p

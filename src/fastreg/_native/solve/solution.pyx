@@ -106,7 +106,7 @@ cdef class Coefficients:
         cdef Watch watch
         _memory = self.basis.expand(&expansion)
         begin_watch(&watch, True)
-        report(&self.estimate, &self.design, &expansion, out, &watch)
+        report(&self.estimate, &self.design, &expansion, &out, &watch)
         return propagate(&watch)
 
     def report(self, bint flat=False):

@@ -8,6 +8,7 @@ from ..base.arena cimport Arena
 from ..base.arrays cimport allocate
 from ..base.pool cimport propagate
 from ..base.tuning cimport ALWAYS_REFINED, HOLD_GIL
+from ..rows.columns cimport view
 from ..rows.driver cimport threads_for
 from .ladder cimport Method, Stage, climb, default_goal, reserve_scratch, start
 from .rank cimport Policy
@@ -99,3 +100,10 @@ cdef class Observations(Rows):
 
     def domain(self):
         return domain_of(self)
+
+
+def view_all(X, y, weights, missing, str label):
+    """The observations in plain numeric arrays, with no gaps to drop; None for anything else."""
+    inputs, targets, weighting = view(X, label), view(y, "y"), view(weights, "weights")
+    if inputs and targets and (weighting or weights is None) and missing == "raise":
+        return Observations.__new__(Observations, inputs, targets, weighting, False)
