@@ -1,7 +1,7 @@
 """Least-squares regression that is fast and accurate with its default options."""
 
 try:
-    from ._native.kernels import dispatch as _dispatch  # noqa: F401
+    from . import _native  # noqa: F401
 except ImportError as error:
     raise ImportError(
         f"fastreg's compiled modules did not load from {__path__[0]}. If that is a source "

@@ -17,11 +17,7 @@ from ._models.descent import gradient_descent
 from ._models.orthogonal import orthogonal
 from ._models.piecewise import piecewise
 from ._models.polynomial import polynomial
-from ._native.base.norms import norms
-from ._native.compat.powers import rounding_of_powers
-from ._native.rows.columns import Columns, Rows
-from ._native.rows.domain import survey
-from ._native.solve.solver import Observations
+from ._native import Columns, Observations, Rows, norms, rounding_of_powers, survey
 from ._results.descent import DescentFit
 from ._results.fit import Fit
 from ._support.linalg import product

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from children import run
+from fastreg._native.kernels.dispatch import available
 
 import fastreg
-from fastreg._native.kernels.dispatch import available
 
 TESTS = str(Path(__file__).parent)
 

@@ -8,10 +8,7 @@ from numpy.typing import NDArray
 
 from .._data.arrays import DURATION, NAIVE, ZONED, is_scalar
 from .._data.inputs import as_columns, as_floats
-from .._native.bases.tables import hinges
-from .._native.rows.basis import Basis
-from .._native.rows.columns import Columns, Rows
-from .._native.rows.domain import Domain, interval, survey
+from .._native import Basis, Columns, Domain, Rows, hinges, interval, survey
 from .._support.types import Array, Data
 from .polynomials import MAX_TERMS
 

@@ -3,10 +3,7 @@
 import numpy as np
 
 from .._data.inputs import as_floats
-from .._native.knots.points import SortedPoints
-from .._native.knots.search import best_knots
-from .._native.rows.columns import Rows
-from .._native.rows.domain import survey
+from .._native import Rows, SortedPoints, best_knots, survey
 from .._support.arithmetic import exact_origin
 from .hinges import Knots, found_knots
 from .selection import lowest_bic, relative_noise

@@ -6,11 +6,7 @@ import numpy as np
 
 from .._data.inputs import as_columns, check_one_variable
 from .._data.schema import Schema
-from .._native.apply.predict import terms_at
-from .._native.bases.tables import legendre
-from .._native.rows.basis import Basis
-from .._native.rows.domain import Domain
-from .._native.solve.solver import Observations
+from .._native import Basis, Domain, Observations, legendre, terms_at
 from .._support.state import pack, unpack
 from .._support.types import Array, Data
 from .polynomials import Orthogonalised, check_degree, orthogonalise

@@ -6,11 +6,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._native.bases.orthogonal import orthogonal_degree, orthogonalised, worst_inflation
-from .._native.bases.tables import legendre
-from .._native.rows.basis import Basis
-from .._native.rows.domain import Domain
-from .._native.solve.solution import Solution
+from .._native import (
+    Basis,
+    Domain,
+    Solution,
+    legendre,
+    orthogonal_degree,
+    orthogonalised,
+    worst_inflation,
+)
 from .._support.options import whole_number
 from .._support.types import Array
 

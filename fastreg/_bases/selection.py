@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._native.solve.solution import Solution
+from .._native import Solution
 from .._support.types import Array
 
 ROUNDINGS = 4  # the noise that computing y leaves in it, in epsilons

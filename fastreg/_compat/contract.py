@@ -11,10 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._native.base.norms import norms
-from .._native.compat.dropin import EXACT, PROMISED_CONDITION, columns_are_comparable, solve_by_svd
-from .._native.solve.evidence import is_plain
-from .._native.solve.solution import Solution
+from .._native import (
+    EXACT,
+    PROMISED_CONDITION,
+    Solution,
+    columns_are_comparable,
+    is_plain,
+    norms,
+    solve_by_svd,
+)
 from .._support.linalg import product
 from .._support.types import Array, Matrix
 from .proposal import Proposal

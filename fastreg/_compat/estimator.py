@@ -9,10 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from .._data.arrays import refuse_lazy
 from .._data.inputs import as_columns, is_frame
 from .._data.positional import check_order
-from .._native.apply.predict import predict
-from .._native.rows.columns import Columns, Rows
-from .._native.rows.domain import survey
-from .._native.solve.solver import Observations
+from .._native import Columns, Observations, Rows, predict, survey
 from .._results.estimates import Estimates
 from .._results.fit import Fit
 from .._support.types import Array, Data

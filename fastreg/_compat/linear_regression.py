@@ -8,11 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.inputs import select
 from .._models.accumulator import Accumulator
-from .._native.apply.predict import predict, terms_at
-from .._native.rows.basis import LINEAR
-from .._native.rows.columns import Columns
-from .._native.solve.solver import Observations
-from .._native.solve.stored_gram import gram_of
+from .._native import LINEAR, Columns, Observations, gram_of, predict, terms_at
 from .._results.fit import Fit, TooLarge
 from .._support.types import Array, Data
 from .estimator import Regressor

@@ -5,10 +5,15 @@ from numpy.linalg import LinAlgError
 
 from .._data.arrays import as_array, index_of, refuse_lazy
 from .._data.positional import check_order, refuse_non_finite, split_gaps
-from .._native.compat.dropin import needs_no_comparison, solve_by_svd, solve_tall
-from .._native.rows.basis import LINEAR, MAX_COLUMNS
-from .._native.rows.columns import Columns
-from .._native.solve.solver import Observations
+from .._native import (
+    LINEAR,
+    MAX_COLUMNS,
+    Columns,
+    Observations,
+    needs_no_comparison,
+    solve_by_svd,
+    solve_tall,
+)
 from .._support.types import Data, Matrix
 from .contract import (
     EPSILON,

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from .._native.compat.minimum_norm import shortest
-from .._native.solve.solution import Solution
+from .._native import Solution, shortest
 from .._support.linalg import product, solve_square
 from .._support.types import Array
 

@@ -11,12 +11,16 @@ from .._bases.polynomials import check_degree, solve_polynomial
 from .._data.arrays import index_of, refuse_lazy
 from .._data.inputs import as_columns, as_floats, observe
 from .._data.positional import check_order, refuse_non_finite, split_gaps
-from .._native.base.norms import singular_values
-from .._native.compat.dropin import EXACT
-from .._native.compat.powers import rounding_of_powers, vandermonde_factor
-from .._native.rows.columns import Rows
-from .._native.rows.domain import Domain, survey
-from .._native.solve.solution import Solution
+from .._native import (
+    EXACT,
+    Domain,
+    Rows,
+    Solution,
+    rounding_of_powers,
+    singular_values,
+    survey,
+    vandermonde_factor,
+)
 from .._support.linalg import inverse_of, product
 from .._support.types import Array, Data, Matrix
 from .._support.warnings import warn, why_aliased

@@ -6,20 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.inputs import as_floats, select
-from .._native.base.norms import condition
-from .._native.compat.dropin import PROMISED_CONDITION, condition_bound
-from .._native.compat.minimum_norm import (
+from .._native import (
+    LINEAR,
+    PROMISED_CONDITION,
+    Observations,
     Relations,
+    Rows,
+    Solution,
     allowed_harm,
+    condition,
+    condition_bound,
+    is_plain,
     shares_of_aliased,
     shares_of_targets,
     shortest,
 )
-from .._native.rows.basis import LINEAR
-from .._native.rows.columns import Rows
-from .._native.solve.evidence import is_plain
-from .._native.solve.solution import Solution
-from .._native.solve.solver import Observations
 from .._support.arithmetic import row_norms
 from .._support.linalg import pivoted_qr
 from .._support.options import Method

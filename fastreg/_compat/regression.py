@@ -6,13 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.inputs import as_floats
-from .._native.compat.dropin import needs_no_comparison
-from .._native.rows.basis import LINEAR, MAX_COLUMNS
-from .._native.rows.columns import Columns, Rows
-from .._native.rows.domain import survey
-from .._native.solve.solution import Solution
-from .._native.solve.solver import Observations
-from .._native.solve.stored_gram import StoredGram
+from .._native import (
+    LINEAR,
+    MAX_COLUMNS,
+    Columns,
+    Observations,
+    Rows,
+    Solution,
+    StoredGram,
+    needs_no_comparison,
+    survey,
+)
 from .._support.types import Array
 from .contract import (
     EPSILON,

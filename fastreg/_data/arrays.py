@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native.rows.columns import kinds_in
+from .._native import kinds_in
 from .._support.types import Data, Matrix
 
 Cells: TypeAlias = tuple[Matrix, NDArray[np.bool_] | None, str | None]

@@ -6,7 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._native.rows.columns import Columns
+from .._native import Columns
 from .._support.types import Data, Matrix
 from .._support.warnings import listing
 from .arrays import (

@@ -4,10 +4,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from math import prod
 
-from .._native.apply.predict import terms_at
-from .._native.rows.basis import LINEAR
-from .._native.rows.columns import Columns, Rows, view
-from .._native.solve.solver import Observations, view_all
+from .._native import LINEAR, Columns, Observations, Rows, terms_at, view, view_all
 from .._support.options import Missing, drops
 from .._support.types import Array, Data, Matrix
 from .arrays import library_of, typed, untyped

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._native.rows.columns import Columns
+from .._native import Columns
 from .._support.types import Data
 from .._support.warnings import listing
 from .arrays import is_scalar

@@ -7,9 +7,7 @@ import numpy as np
 from .._bases.hinges import Knots, check_time_kind, given_knots
 from .._bases.polynomials import check_degree, polynomial_basis, with_rounding
 from .._data.inputs import as_columns, as_floats
-from .._native.rows.basis import LINEAR
-from .._native.rows.columns import Columns
-from .._native.rows.domain import interval
+from .._native import LINEAR, Columns, interval
 from .._results.fit import Fit
 from .._results.piecewise import PiecewiseFit
 from .._sources.stream import Stream

@@ -10,13 +10,17 @@ from .._data.keys import NO_KEY, encode
 from .._data.labels import Labels
 from .._data.positional import check_labels
 from .._data.schema import Schema
-from .._native.many.batch import new_results
-from .._native.many.groups import solve_groups
-from .._native.many.stacks import solve_stack
-from .._native.many.windows import solve_windows
-from .._native.rows.basis import LINEAR
-from .._native.rows.columns import Columns, Rows, check_aligned
-from .._native.rows.domain import survey
+from .._native import (
+    LINEAR,
+    Columns,
+    Rows,
+    check_aligned,
+    new_results,
+    solve_groups,
+    solve_stack,
+    solve_windows,
+    survey,
+)
 from .._results.fits import ARRAYS, Fits
 from .._support.options import Missing, drops, whole_number
 from .._support.types import Data

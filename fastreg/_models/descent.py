@@ -8,8 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .._data.inputs import count_terms, observe
-from .._native.descent.steps import Descent
-from .._native.rows.basis import LINEAR
+from .._native import LINEAR, Descent
 from .._results.descent import DescentFit
 from .._support.options import Missing, whole_number
 from .._support.state import read_only

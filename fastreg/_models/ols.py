@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from .._native.rows.basis import LINEAR
-from .._native.solve.solution import Solution
+from .._native import LINEAR, Solution
 from .._results.covariance import Cov, covariance_for
 from .._results.fit import Fit
 from .._sources import open_source

@@ -5,10 +5,7 @@ from typing import Literal
 from .._bases.hinges import Knots, check_inside, check_time_kind, given_knots
 from .._bases.knot_search import search_knots
 from .._data.inputs import check_one_variable
-from .._native.knots.points import MAX_SEARCHED_KNOTS
-from .._native.rows.domain import Domain
-from .._native.solve.solution import Solution
-from .._native.solve.solver import Observations
+from .._native import MAX_SEARCHED_KNOTS, Domain, Observations, Solution
 from .._results.covariance import Cov, covariance_for
 from .._results.piecewise import PiecewiseFit
 from .._sources import Source, in_memory, open_source

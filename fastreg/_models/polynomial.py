@@ -6,8 +6,7 @@ import numpy as np
 
 from .._bases.polynomials import requested_degree, solve_polynomial
 from .._bases.selection import best_prefix
-from .._native.rows.domain import Domain
-from .._native.solve.solution import Solution
+from .._native import Domain, Solution
 from .._results.covariance import Cov, covariance_for
 from .._results.polynomials import PolynomialFit
 from .._sources import in_memory, open_source

@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from .._native.apply.leverage import leverage
-from .._native.apply.predict import terms_at
-from .._native.rows.columns import Columns
-from .._native.solve.solution import Solution
+from .._native import Columns, Solution, leverage, terms_at
 from .._support.types import Matrix
 
 

@@ -8,10 +8,7 @@ import numpy as np
 
 from .._data.inputs import as_columns, as_floats
 from .._data.schema import Schema
-from .._native.apply.predict import predict, residuals
-from .._native.rows.basis import Basis
-from .._native.rows.columns import Columns, Rows
-from .._native.solve.solution import Coefficients, Solution
+from .._native import Basis, Coefficients, Columns, Rows, Solution, predict, residuals
 from .._present.display import describe
 from .._present.tables import Summary, Table
 from .._sources import backend_of

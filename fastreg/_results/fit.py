@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from .._data.inputs import as_columns, as_floats
-from .._native.apply.leverage import leverage
-from .._native.apply.predict import predict
-from .._native.base.norms import condition
-from .._native.rows.columns import Columns, Rows
-from .._native.rows.domain import survey
-from .._native.solve.solution import Solution
-from .._native.solve.solver import Observations
+from .._native import Columns, Observations, Rows, Solution, condition, leverage, predict, survey
 from .._present.display import AFTER_A_KNOT_SEARCH, AFTER_CHOOSING_A_DEGREE, UNSEEN_NOISE
 from .._present.tables import Summary, Table
 from .._support.arithmetic import ratio, row_norms

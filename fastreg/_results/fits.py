@@ -11,8 +11,7 @@ from .._data.inputs import as_floats, is_frame
 from .._data.keys import NO_KEY, encode, places_of
 from .._data.labels import Labels
 from .._data.schema import Schema
-from .._native.apply.predict import predict_fits
-from .._native.rows.columns import check_aligned
+from .._native import check_aligned, predict_fits
 from .._present.display import time_notes
 from .._present.tables import Table
 from .._support.arithmetic import exact_origin, ratio

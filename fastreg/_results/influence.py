@@ -10,11 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.inputs import as_floats, rows_at, select
-from .._native.apply.leverage import HIGH_LEVERAGE, leverage, slacks
-from .._native.apply.predict import residuals
-from .._native.rows.columns import Columns
-from .._native.solve.solution import Solution
-from .._native.solve.solver import Observations
+from .._native import HIGH_LEVERAGE, Columns, Observations, Solution, leverage, residuals, slacks
 from .._support.arithmetic import ratio
 from .._support.linalg import product
 from .._support.types import Array, Matrix

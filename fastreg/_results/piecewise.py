@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.inputs import as_floats
-from .._native.rows.columns import Columns
+from .._native import Columns
 from .._present.tables import Table
 from .._support.arithmetic import ratio, row_norms
 from .._support.state import read_only

@@ -10,8 +10,7 @@ import numpy as np
 from .._bases.orthogonal import OrthogonalBasis
 from .._bases.selection import nested_rss
 from .._data.inputs import as_floats
-from .._native.rows.columns import Columns
-from .._native.solve.solution import Solution
+from .._native import Columns, Solution
 from .._support.state import read_only
 from .._support.types import Array
 from .fit import Fit

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._native.solve.solution import Solution
+from .._native import Solution
 from .._support.arithmetic import ratio, row_norms
 from .._support.linalg import product, svd
 from .._support.types import Array

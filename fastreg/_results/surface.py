@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._native.rows.basis import Basis
-from .._native.solve.solution import Solution
+from .._native import Basis, Solution
 from .._support.arithmetic import row_norms
 from .._support.linalg import eigh, product
 from .._support.types import Array

@@ -7,10 +7,7 @@ from typing import Any, Protocol
 
 from .._data.arrays import is_lazy
 from .._data.inputs import observe
-from .._native.rows.basis import Basis
-from .._native.rows.domain import Domain
-from .._native.solve.solution import Solution
-from .._native.solve.solver import Observations, view_all
+from .._native import Basis, Domain, Observations, Solution, view_all
 from .._support.options import Method, Missing
 from .._support.types import Array, Data
 

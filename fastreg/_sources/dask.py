@@ -9,10 +9,7 @@ import numpy as np
 
 from .._data.inputs import observe
 from .._data.schema import Schema
-from .._native.rows.basis import Basis
-from .._native.rows.domain import Domain, interval, survey
-from .._native.solve.solution import Solution
-from .._native.solve.solver import check_method
+from .._native import Basis, Domain, Solution, check_method, interval, survey
 from .._support.config import threads
 from .._support.options import Method, Missing, drops
 from .._support.types import Array, Data

@@ -8,10 +8,7 @@ import numpy as np
 
 from .._data.inputs import as_columns, observe
 from .._data.schema import Schema, common_schema
-from .._native.rows.basis import Basis
-from .._native.rows.columns import Columns
-from .._native.solve.pending import Pending
-from .._native.solve.stored_gram import StoredGram, summarise
+from .._native import Basis, Columns, Pending, StoredGram, summarise
 from .._support.options import Missing
 from .._support.state import pack, unpack
 from .._support.types import Data, Fields

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import scipy
 
-from .._native.base import pool
-from .._native.kernels import dispatch
+from .._native import available, thread_cap, variant
 from .._version import __version__
 from .options import whole_number
 
@@ -23,11 +22,11 @@ def threads(n: int) -> Iterator[None]:
     n : int
         The limit. It applies to the calling thread or task, and does not change BLAS's settings.
     """
-    token = pool.limit.set(whole_number(n, "n", least=1))
+    token = thread_cap.set(whole_number(n, "n", least=1))
     try:
         yield
     finally:
-        pool.limit.reset(token)
+        thread_cap.reset(token)
 
 
 def show_config() -> None:
@@ -39,8 +38,8 @@ def show_config() -> None:
         f"numpy    {np.__version__}",
         f"scipy    {scipy.__version__}",
         f"blas     {blas['name']} {blas.get('version', '')}",
-        f"kernels  {dispatch.variant} (available: {', '.join(dispatch.available)})",
-        f"threads  {pool.limit.get()}",
+        f"kernels  {variant} (available: {', '.join(available)})",
+        f"threads  {thread_cap.get()}",
         sep="\n",
     )
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from .._native.base.blas import locked
+from .._native import locked
 
 product = partial(locked, np.matmul)
 solve_square = partial(locked, np.linalg.solve)

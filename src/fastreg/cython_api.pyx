@@ -4,15 +4,12 @@ cimport numpy as cnp
 from libc.math cimport NAN, isfinite
 from libc.string cimport memset
 
-from ._native.base.arena cimport MAX_LANES, Arena, arena_at, take
+from ._native.base cimport MAX_LANES, Arena, arena_at, dd, dd_div, dd_of, take
 from ._native.base.arrays cimport all_finite
-from ._native.base.doubledouble cimport dd, dd_div, dd_of
 from ._native.kernels.dispatch cimport kernels
-from ._native.layout.block cimport Block
-from ._native.layout.design cimport COLUMN_LIMIT, Design
-from ._native.layout.panels cimport Cell, Panel, Panels, Span, subspan
-from ._native.layout.tally cimport Fault, Tally
-from ._native.layout.terms cimport Term, TermKind
+from ._native.layout cimport (
+    COLUMN_LIMIT, Block, Cell, Design, Fault, Panel, Panels, Span, Tally, Term, TermKind, subspan,
+)
 from ._native.rows.basis cimport Expansion, constant_alone
 from ._native.rows.driver cimport PassKind, Workspace, block_for, reserve_workspace
 from ._native.solve.estimate cimport reserve_estimate

@@ -2,7 +2,7 @@
 
 from typing import Literal, Protocol, TypeAlias
 
-from ..._native.solve.solver import Observations
+from ..._native import Observations
 from ..._sources import Source, in_memory
 from ..._support.types import Array, Matrix
 from ..influence import Fitted

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.inputs import as_floats, rows_at
-from ..._native.apply.leverage import meat
+from ..._native import meat
 from ..._support.arithmetic import row_norms
 from ..._support.linalg import eigh, product, triangle_of
 from ..._support.types import Array, Matrix

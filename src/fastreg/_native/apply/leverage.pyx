@@ -6,13 +6,10 @@ cimport numpy as cnp
 from libc.math cimport sqrt
 from libc.string cimport memset
 
+from ..base cimport Planes, dd, dd_mul, dd_of, dd_sub, get
 from ..base.arrays cimport cells, doubles
-from ..base.doubledouble cimport Planes, dd, dd_mul, dd_of, dd_sub, get
 from ..kernels.dispatch cimport kernels
-from ..layout.block cimport Block, Combination
-from ..layout.design cimport Design
-from ..layout.tally cimport Tally
-from ..layout.triangle cimport gram_size
+from ..layout cimport Block, Combination, Design, Tally, gram_size
 from ..rows.columns cimport Columns, Rows
 from ..rows.driver cimport Pass, PassKind, Sums, run_once
 from ..solve.solution cimport Solution

@@ -5,12 +5,10 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport fabs
 
+from ..base cimport Planes, dd, dd_add, dd_mul, dd_of, two_sum
 from ..base.arrays cimport blank, cells, doubles
-from ..base.doubledouble cimport Planes, dd, dd_add, dd_mul, dd_of, two_sum
 from ..kernels.dispatch cimport kernels
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.tally cimport Tally
+from ..layout cimport Block, Design, Tally
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns, Rows
 from ..rows.driver cimport Pass, PassKind

@@ -1,9 +1,7 @@
 cimport numpy as cnp
 
-from ..base.doubledouble cimport Planes
-from ..layout.block cimport Block, Combination
-from ..layout.design cimport Design
-from ..layout.tally cimport Tally
+from ..base cimport Planes
+from ..layout cimport Block, Combination, Design, Tally
 from ..rows.columns cimport Rows
 from ..rows.driver cimport Pass, PassKind
 from ..solve.solution cimport Coefficients

@@ -3,9 +3,8 @@
 from libc.math cimport isfinite
 from libc.string cimport memset
 
-from ..base.arena cimport MAX_LANES
+from ..base cimport MAX_LANES, offset
 from ..base.arrays cimport blank, cells
-from ..base.doubledouble cimport offset
 from ..kernels.dispatch cimport kernels
 from ..rows.driver cimport Sums, run_once
 

@@ -56,11 +56,11 @@ def default_threads():
     return n_cpus or 1
 
 
-limit = ContextVar("fastreg.threads", default=default_threads())
+thread_cap = ContextVar("fastreg.threads", default=default_threads())
 
 
 cdef int thread_limit() except -1:
-    return min(limit.get(), MAX_THREADS)
+    return min(thread_cap.get(), MAX_THREADS)
 
 
 def reset():

@@ -3,9 +3,8 @@
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, sqrt
 
-from ..base.doubledouble cimport dd, dd_add, dd_div, dd_mul, dd_of, dd_sub
-from ..layout.factor cimport Factor, entry_of, left_row
-from ..layout.terms cimport Term
+from ..base cimport dd, dd_add, dd_div, dd_mul, dd_of, dd_sub
+from ..layout cimport Factor, Term, entry_of, left_row
 from ..solve.solution cimport Solution
 
 cnp.import_array()

@@ -4,9 +4,9 @@ cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
 from libc.math cimport fabs, sqrt
 
+from ..base cimport dd_of, two_sum
 from ..base.arrays cimport cells, doubles, zeros
-from ..base.doubledouble cimport dd_of, two_sum
-from ..layout.terms cimport Term, TermKind
+from ..layout cimport Term, TermKind
 from ..rows.basis cimport Basis
 from ..rows.domain cimport Domain
 

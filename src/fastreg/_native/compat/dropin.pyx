@@ -7,11 +7,10 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, copysign, fabs, hypot, sqrt
 from libc.string cimport memcpy, memset
 
+from ..base cimport SMALL_SPECTRUM, svd_solve, tridiagonal_eigenvalues
 from ..base.arrays cimport blank, cells, doubles, is_finite
-from ..base.blas cimport svd_solve, tridiagonal_eigenvalues
 from ..base.norms cimport check_lapack, singular_values
-from ..base.tuning cimport SMALL_SPECTRUM
-from ..layout.factor cimport Factor, left_row
+from ..layout cimport Factor, left_row
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns
 from ..solve.estimate cimport Estimate

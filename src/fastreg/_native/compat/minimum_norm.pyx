@@ -5,9 +5,9 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs, hypot, sqrt
 from libc.string cimport memset
 
+from ..base cimport solve_underdetermined
 from ..base.arrays cimport cells, doubles, is_finite, zeros
-from ..base.blas cimport solve_underdetermined
-from ..layout.factor cimport Factor, left_row, right_row
+from ..layout cimport Factor, left_row, right_row
 from ..solve.estimate cimport Estimate
 from ..solve.solution cimport Solution
 

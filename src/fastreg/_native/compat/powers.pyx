@@ -4,8 +4,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, sqrt
 
 from ..base.arrays cimport blank, cells, zeros
-from ..layout.factor cimport Factor, left_row
-from ..layout.terms cimport Term
+from ..layout cimport Factor, Term, left_row
 from ..rows.basis cimport Basis
 from ..solve.estimate cimport Estimate
 from ..solve.solution cimport Solution

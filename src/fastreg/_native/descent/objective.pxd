@@ -1,7 +1,6 @@
 cimport numpy as cnp
 
-from ..layout.block cimport Combination
-from ..layout.design cimport Design
+from ..layout cimport Combination, Design
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Rows
 from ..rows.driver cimport Sums, Workspace

@@ -4,13 +4,10 @@ import numpy as np
 
 from libc.string cimport memset
 
-from ..base.arena cimport MAX_LANES, Arena, padded, take, take_planes
+from ..base cimport MAX_LANES, Arena, Planes, padded, take, take_planes
 from ..base.arrays cimport allocate
-from ..base.doubledouble cimport Planes
 from ..kernels.dispatch cimport kernels
-from ..layout.block cimport Block
-from ..layout.factor cimport Factor, left_row
-from ..layout.tally cimport Tally
+from ..layout cimport Block, Factor, Tally, left_row
 from ..rows.driver cimport Pass, PassKind, reserve_workspace, run, run_once, threads_for
 from ..rows.passes cimport reads_in_place
 from ..solve.ladder cimport Goal, default_goal

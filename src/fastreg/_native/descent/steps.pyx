@@ -7,10 +7,9 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 
-from ..base.arena cimport Arena, padded, take
+from ..base cimport Arena, interrupted, padded, propagate, take
 from ..base.arrays cimport allocate, cells, copy_of
-from ..base.pool cimport interrupted, propagate
-from ..layout.design cimport Design
+from ..layout cimport Design
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Rows
 from ..solve.estimate cimport INPUT_ROUNDINGS, Estimate

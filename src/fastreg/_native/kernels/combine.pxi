@@ -1,8 +1,7 @@
 # Linear combinations of a block's columns.
 
-from ..base.doubledouble cimport Planes, get, offset
-from ..layout.block cimport Block, Combination
-from ..layout.design cimport Design
+from ..base cimport Planes, get, offset
+from ..layout cimport Block, Combination, Design
 
 cdef enum:
     STRIP = 4  # vectors of rows in flight; a block's capacity is a whole number of strips

@@ -2,8 +2,8 @@
 
 from libc.math cimport sqrt
 
-from ..base.doubledouble cimport Planes, dd, dd_add, dd_div, dd_of, dd_sqrt, get, offset, put
-from ..layout.factor cimport Factor, left_row, right_row
+from ..base cimport Planes, dd, dd_add, dd_div, dd_of, dd_sqrt, get, offset, put
+from ..layout cimport Factor, left_row, right_row
 
 
 cdef inline void store_row(Planes row, Py_ssize_t c, pair value, bint extended) noexcept nogil:

@@ -7,11 +7,8 @@
 
 from libc.math cimport sqrt
 
-from ..base.arena cimport padded
-from ..base.doubledouble cimport Planes, dd, dd_add, get, offset
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.triangle cimport TILE, diagonal, gram_size
+from ..base cimport Planes, dd, dd_add, get, offset, padded
+from ..layout cimport TILE, Block, Design, diagonal, gram_size
 
 cdef enum:
     NORM_PITCH = 9  # a column's norm in each of up to 8 lanes, then over them all

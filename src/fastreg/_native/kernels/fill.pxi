@@ -1,9 +1,7 @@
 # Filling a block with rows of Z. Casts, shifts, scales and weights are applied here only.
 
-from ..base.doubledouble cimport Planes, offset
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.tally cimport Tally
+from ..base cimport Planes, offset
+from ..layout cimport Block, Design, Tally
 
 
 cdef inline void map_precisely(

@@ -4,13 +4,8 @@
 
 from libc.string cimport memcpy, memset
 
-from ..base.doubledouble cimport offset
-from ..base.tuning cimport AHEAD_CELLS, RESIDENT_CELLS
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.panels cimport Cell, Panel, Panels
-from ..layout.tally cimport Tally
-from ..layout.triangle cimport TILE
+from ..base cimport AHEAD_CELLS, RESIDENT_CELLS, offset
+from ..layout cimport TILE, Block, Cell, Design, Panel, Panels, Tally
 
 
 # Up to four contiguous runs of cells: columns in Fortran order, rows in C order.

@@ -1,8 +1,6 @@
 # ZᵀZ in float64. Vectors run along the rows, so narrow designs fill them as well as wide ones.
 
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.triangle cimport TILE, diagonal
+from ..layout cimport TILE, Block, Design, diagonal
 
 
 cdef inline void tile(

@@ -1,6 +1,6 @@
 # Double-double arithmetic on vectors.
 
-from ..base.doubledouble cimport Planes, dd
+from ..base cimport Planes, dd
 
 
 cdef struct pair:

@@ -1,8 +1,6 @@
 # Fetching the next block's rows a few lines at a time, while the arithmetic on this one runs.
 
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.panels cimport Panel, Panels, Span
+from ..layout cimport Block, Design, Panel, Panels, Span
 
 cdef enum:
     LINE = 64  # bytes

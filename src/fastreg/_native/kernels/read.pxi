@@ -7,9 +7,8 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy
 
-from ..base.doubledouble cimport Planes, offset, put, renormalise
-from ..layout.block cimport Block
-from ..layout.panels cimport Cell, Panel, Panels, Span, columns_of, row_at
+from ..base cimport Planes, offset, put, renormalise
+from ..layout cimport Block, Cell, Panel, Panels, Span, columns_of, row_at
 
 ctypedef fused real:
     float
@@ -279,13 +278,15 @@ cdef void read_table(
     """Write affine(table[:, start:stop]) to out.hi. With `with_lo`, the map must be the identity,
     and out.lo gets what float64 cannot hold."""
     cdef const Panel* panel = table.panels
+    cdef const Panel* chosen
     cdef Panel part
     cdef Py_ssize_t n
     while start < stop:  # both count from this panel's first column
         if start < panel.n_columns:
-            n = min(stop, panel.n_columns) - start
+            chosen, n = panel, min(stop, panel.n_columns) - start
             if n < panel.n_columns:
                 part = columns_of(panel, start, n)
-            read_panel(<const Panel*>&part if n < panel.n_columns else panel, block, affine, out, with_lo)
+                chosen = &part
+            read_panel(chosen, block, affine, out, with_lo)
             affine, out = from_column(affine, n), offset(out, n * block.pitch)
         start, stop, panel = max(start - panel.n_columns, 0), stop - panel.n_columns, panel + 1

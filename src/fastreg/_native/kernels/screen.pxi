@@ -2,11 +2,8 @@
 
 from libc.math cimport INFINITY, isinf, isnan, log
 
-from ..base.doubledouble cimport Planes, offset
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.panels cimport Panels, row_at
-from ..layout.tally cimport Fault, Tally
+from ..base cimport Planes, offset
+from ..layout cimport Block, Design, Fault, Panels, Tally, row_at
 
 
 cdef inline Planes raw_column(

@@ -1,8 +1,5 @@
-from ..base.doubledouble cimport Planes
-from ..layout.block cimport Block, Combination
-from ..layout.design cimport Design
-from ..layout.factor cimport Factor
-from ..layout.tally cimport Tally
+from ..base cimport Planes
+from ..layout cimport Block, Combination, Design, Factor, Tally
 
 
 # One instruction set's kernels. Each is described where it is defined, in this folder.

@@ -1,9 +1,7 @@
 # A hinge (t − centre)₊ and its step. In float64 each is right to a rounding, if t is exact.
 
-from ..base.doubledouble cimport Planes, offset
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.terms cimport Term, TermKind
+from ..base cimport Planes, offset
+from ..layout cimport Block, Design, Term, TermKind
 
 
 cdef void fill_hinge(

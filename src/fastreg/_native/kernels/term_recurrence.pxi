@@ -1,9 +1,7 @@
 # One step of a three-term recurrence: gain · ((t − centre) · parent − beta · grandparent).
 
-from ..base.doubledouble cimport Planes, offset
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.terms cimport Term, TermKind
+from ..base cimport Planes, offset
+from ..layout cimport Block, Design, Term, TermKind
 
 
 cdef void fill_recurrence(

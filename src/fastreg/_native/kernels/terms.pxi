@@ -1,10 +1,8 @@
 # The derived terms of a basis. Every term is linear in the constant column, so starting
 # from √weight weights them all.
 
-from ..base.doubledouble cimport Planes, offset
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.terms cimport TermKind
+from ..base cimport Planes, offset
+from ..layout cimport Block, Design, TermKind
 
 # Fill column j, counting from the root, in double-double if `precise`.
 ctypedef void (*TermKernel)(const Design*, const Block*, Py_ssize_t j, bint precise) noexcept nogil

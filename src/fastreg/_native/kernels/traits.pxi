@@ -6,9 +6,7 @@
 from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN, fabs, isinf, isnan
 
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.panels cimport Cell, Panel, epsilon_of
+from ..layout cimport Block, Cell, Design, Panel, epsilon_of
 
 
 cdef inline vec v_abs(vec a) noexcept nogil:

@@ -5,7 +5,7 @@ an end (Hudson, 1966). A range of places is ruled out when separate lines throug
 outside it already cost too much.
 """
 
-from ..base.pool cimport interrupted
+from ..base cimport interrupted
 from .lines cimport crossing, joined, merged, no_points
 from .points cimport next_cut, span, to_beat
 

@@ -8,8 +8,7 @@ fit to the remaining points bounds the future from below, and prunes most states
 from libc.math cimport INFINITY
 from libc.stdlib cimport calloc, free, malloc, qsort
 
-from ..base.pool cimport interrupted
-from ..base.tuning cimport BEAM
+from ..base cimport BEAM, interrupted
 from .lines cimport Line, crossing, joined, merged, no_points
 from .moves cimport no_knots
 from .points cimport Knot, span

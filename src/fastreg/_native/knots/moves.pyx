@@ -3,8 +3,7 @@
 from libc.math cimport INFINITY, isnan
 from libc.string cimport memmove
 
-from ..base.pool cimport interrupted
-from ..base.tuning cimport MOVE_PLACES, MOVE_ROUNDS
+from ..base cimport MOVE_PLACES, MOVE_ROUNDS, interrupted
 from .gaps cimport place_one
 from .lines cimport Line, bent, crossing, joined, merged, no_points
 from .points cimport MOST_KNOTS, Knot, next_cut, span, to_beat

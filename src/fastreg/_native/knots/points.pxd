@@ -1,4 +1,4 @@
-from ..base.pool cimport Watch
+from ..base cimport Watch
 from .lines cimport Line, merged, no_points
 
 cdef enum:

@@ -2,11 +2,9 @@
 
 cimport numpy as cnp
 
-from ..base.arena cimport Arena, padded, take
+from ..base cimport FULL_TREE, Arena, dd, dd_add, dd_div, dd_of, padded, take, two_product
 from ..base.arrays cimport allocate
-from ..base.doubledouble cimport dd, dd_add, dd_div, dd_of, two_product
 from ..base.simd cimport v_prefetch
-from ..base.tuning cimport FULL_TREE
 
 cnp.import_array()
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from libc.math cimport INFINITY
 
-from ..base.pool cimport begin_watch, interrupted, propagate
-from ..base.tuning cimport (
+from ..base cimport (
     CUTS_PER_KNOT, EXACT_PAIRS, JUMP_PLACES, LARGEST_GRID, N_STARTS, PAIR_PLACES, SEARCH_ROUNDS,
-    WHOLE_GRID,
+    WHOLE_GRID, begin_watch, interrupted, propagate,
 )
 from .gaps cimport Gap, place_one, place_two
 from .grid cimport best_on_grid

@@ -1,6 +1,6 @@
 # What a kernel works on.
 
-from ..base.doubledouble cimport Planes
+from ..base cimport Planes
 from .panels cimport Span
 
 

@@ -1,4 +1,4 @@
-from ..base.doubledouble cimport Planes, dd, dd_of, get, offset
+from ..base cimport Planes, dd, dd_of, get, offset
 
 
 # Row j is [R, Qᵀy | R⁻ᵀ] for Z = QR: what elimination leaves of [ZᵀZ | I]. An aliased row

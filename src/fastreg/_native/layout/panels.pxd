@@ -2,7 +2,7 @@
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 
-from ..base.doubledouble cimport dd
+from ..base cimport dd
 
 
 cdef enum Cell:

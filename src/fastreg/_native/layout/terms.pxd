@@ -1,6 +1,6 @@
 # The derived terms of a basis. Each kind has its kernel in kernels/term_*.pxi.
 
-from ..base.doubledouble cimport dd
+from ..base cimport dd
 
 
 cdef enum TermKind:

@@ -1,7 +1,7 @@
 # The Gram matrix is stored as rows of length q, upper triangle only. Products of two different
 # targets are never needed, so the targets past the last tile of terms share one row.
 
-from ..base.arena cimport padded
+from ..base cimport padded
 
 cdef enum:
     TILE = 4  # the side of a register tile

@@ -1,6 +1,5 @@
-from ..base.pool cimport Task
-from ..layout.design cimport Design
-from ..layout.tally cimport Tally
+from ..base cimport Task
+from ..layout cimport Design, Tally
 from ..rows.basis cimport Basis, Expansion
 from ..solve.ladder cimport Ladder
 

@@ -5,10 +5,9 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport NAN
 
-from ..base.arena cimport Arena, take
+from ..base cimport Arena, interrupted, propagate, run_tasks, take, thread_limit
 from ..base.arrays cimport all_finite, allocate
-from ..base.pool cimport interrupted, propagate, run_tasks, thread_limit
-from ..layout.factor cimport Factor
+from ..layout cimport Factor
 from ..solve.estimate cimport reserve_estimate
 from ..solve.evidence cimport has_tiny_column, is_suspect
 from ..solve.ladder cimport Stage, climb, default_goal, reserve_scratch, start

@@ -4,9 +4,8 @@ import numpy as np
 
 cimport numpy as cnp
 
-from ..base.tuning cimport BATCH_TASK_CELLS
-from ..layout.design cimport Design
-from ..layout.panels cimport Span
+from ..base cimport BATCH_TASK_CELLS
+from ..layout cimport Design, Span
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Rows
 from .batch cimport Batch, fit_one, run_batch

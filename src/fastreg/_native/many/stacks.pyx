@@ -1,9 +1,8 @@
 """One fit for each layer of stacked arrays."""
 
+from ..base cimport BATCH_TASK_CELLS, LAYER_BYTES
 from ..base.simd cimport v_prefetch
-from ..base.tuning cimport BATCH_TASK_CELLS, LAYER_BYTES
-from ..layout.design cimport Design
-from ..layout.panels cimport Panel, Panels
+from ..layout cimport Design, Panel, Panels
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Rows
 from .batch cimport Batch, fit_one, run_batch

@@ -10,16 +10,11 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport NAN, fabs
 from libc.string cimport memcpy, memset
 
-from ..base.arena cimport Arena, round_up, take, take_planes
-from ..base.doubledouble cimport Planes, offset
-from ..base.pool cimport interrupted
-from ..base.tuning cimport WINDOW_CHUNK, WINDOW_TASK_ROWS
+from ..base cimport (
+    WINDOW_CHUNK, WINDOW_TASK_ROWS, Arena, Planes, interrupted, offset, round_up, take, take_planes,
+)
 from ..kernels.dispatch cimport kernels
-from ..layout.block cimport Block
-from ..layout.design cimport Design, is_same_level
-from ..layout.panels cimport Span
-from ..layout.tally cimport Tally
-from ..layout.triangle cimport gram_size
+from ..layout cimport Block, Design, Span, Tally, gram_size, is_same_level
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Rows
 from ..rows.driver cimport PassKind, Sums, block_for, merge

@@ -1,7 +1,7 @@
 cimport numpy as cnp
 
-from ..base.doubledouble cimport Planes
-from ..layout.design cimport Design
+from ..base cimport Planes
+from ..layout cimport Design
 
 
 # The constant and the derived terms, as the user knows them: the coefficient of term i is

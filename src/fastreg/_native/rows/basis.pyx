@@ -4,10 +4,9 @@ import numpy as np
 
 from libc.math cimport fabs, ilogb, sqrt
 
+from ..base cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
 from ..base.arrays cimport cells, copy_of, zeros
-from ..base.doubledouble cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
-from ..layout.design cimport COLUMN_LIMIT
-from ..layout.terms cimport Term, TermKind
+from ..layout cimport COLUMN_LIMIT, Term, TermKind
 
 cnp.import_array()
 

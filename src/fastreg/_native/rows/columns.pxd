@@ -1,8 +1,6 @@
 cimport numpy as cnp
 
-from ..layout.design cimport Design
-from ..layout.panels cimport Panels
-from ..layout.tally cimport Tally
+from ..layout cimport Design, Panels, Tally
 
 
 cdef class Columns:

@@ -5,10 +5,9 @@ import numpy as np
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memset
 
+from ..base cimport dd_div, dd_mul, dd_of
 from ..base.arrays cimport cells, zeros
-from ..base.doubledouble cimport dd_div, dd_mul, dd_of
-from ..layout.panels cimport Cell, Panel, Span, epsilon_of
-from ..layout.tally cimport Fault
+from ..layout cimport Cell, Fault, Panel, Span, epsilon_of
 
 cnp.import_array()
 

@@ -3,7 +3,7 @@
 from libc.math cimport fabs
 
 from ..base.arrays cimport blank, cells, zeros
-from ..layout.design cimport Design
+from ..layout cimport Design
 from .columns cimport Columns, Rows
 from .driver cimport Pass, Sums, run_once
 from .passes cimport survey_pass, unit_scale

@@ -1,9 +1,5 @@
-from ..base.arena cimport Arena
-from ..base.doubledouble cimport Planes
-from ..base.pool cimport Watch
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.tally cimport Tally
+from ..base cimport Arena, Planes, Watch
+from ..layout cimport Block, Design, Tally
 
 
 cdef enum PassKind:

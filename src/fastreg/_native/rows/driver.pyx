@@ -7,16 +7,14 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from ..base.arena cimport MAX_LANES, padded, round_up, take
-from ..base.arrays cimport allocate
-from ..base.doubledouble cimport offset
-from ..base.pool cimport begin_watch, interrupted, propagate, run_tasks, thread_limit
-from ..base.tuning cimport (
+from ..base cimport (
     BLAS_TERMS_AVX2, BLAS_TERMS_AVX512, BLAS_TERMS_BASELINE, CHUNK_BLOCKS, IN_PLACE_ROWS, L1_CELLS,
-    L2_CELLS, LIGHT_COST, SLOT_CELLS, STRIP_ROWS, TASK_CELLS, THREADED_CELLS, WIDE_ROWS,
+    L2_CELLS, LIGHT_COST, MAX_LANES, SLOT_CELLS, STRIP_ROWS, TASK_CELLS, THREADED_CELLS, WIDE_ROWS,
+    begin_watch, interrupted, offset, padded, propagate, round_up, run_tasks, take, thread_limit,
 )
+from ..base.arrays cimport allocate
 from ..kernels.dispatch cimport kernels
-from ..layout.panels cimport Span, subspan
+from ..layout cimport Span, subspan
 
 cnp.import_array()
 

@@ -1,5 +1,4 @@
-from ..layout.block cimport Combination
-from ..layout.design cimport Design
+from ..layout cimport Combination, Design
 from .driver cimport Pass, Sums, Workspace
 
 cdef Pass gram_pass(const Design* design, bint extended) noexcept nogil

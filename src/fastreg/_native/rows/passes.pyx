@@ -3,15 +3,12 @@
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.string cimport memset
 
-from ..base.arena cimport MAX_LANES, padded
-from ..base.blas cimport add_gram
-from ..base.doubledouble cimport Planes, dd, dd_mul, dd_of, get, offset, put, two_product, two_sum
-from ..base.pool cimport interrupted
+from ..base cimport (
+    MAX_LANES, Planes, add_gram, dd, dd_mul, dd_of, get, interrupted, offset, padded, put,
+    two_product, two_sum,
+)
 from ..kernels.dispatch cimport kernels
-from ..layout.block cimport Block
-from ..layout.panels cimport Cell, Panel, subspan
-from ..layout.tally cimport Tally
-from ..layout.triangle cimport TILE, diagonal, gram_size
+from ..layout cimport TILE, Block, Cell, Panel, Tally, diagonal, gram_size, subspan
 from .driver cimport PassKind, block_for, block_rows, is_wide, run
 
 

@@ -1,10 +1,5 @@
-from ..base.arena cimport Arena
-from ..base.doubledouble cimport Planes
-from ..base.pool cimport Watch
-from ..layout.block cimport Combination
-from ..layout.design cimport Design
-from ..layout.factor cimport Factor
-from ..layout.tally cimport Tally
+from ..base cimport Arena, Planes, Watch
+from ..layout cimport Combination, Design, Factor, Tally
 
 
 # A solved problem, in the shifted and scaled columns of Z.

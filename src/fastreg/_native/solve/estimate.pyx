@@ -8,15 +8,12 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
-from ..base.arena cimport padded, take, take_planes
-from ..base.blas cimport factor_and_invert
-from ..base.doubledouble cimport dd, dd_mul, dd_sub, get, offset, put
-from ..base.pool cimport interrupted
-from ..base.tuning cimport LAPACK_TERMS
+from ..base cimport (
+    LAPACK_TERMS, dd, dd_mul, dd_sub, factor_and_invert, get, interrupted, offset, padded, put,
+    take, take_planes,
+)
 from ..kernels.dispatch cimport kernels
-from ..layout.factor cimport left_row, right_row
-from ..layout.panels cimport Panel, epsilon_of
-from ..layout.triangle cimport diagonal
+from ..layout cimport Panel, diagonal, epsilon_of, left_row, right_row
 from ..rows.driver cimport is_wide
 
 # A column is aliased within this many epsilons of the input columns that explain it …

@@ -1,4 +1,4 @@
-from ..layout.design cimport Design
+from ..layout cimport Design
 from .estimate cimport Estimate
 
 cpdef bint is_plain(double gain, Py_ssize_t df, Py_ssize_t n_tried) noexcept nogil

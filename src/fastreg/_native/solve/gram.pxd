@@ -1,6 +1,4 @@
-from ..layout.design cimport Design
-from ..layout.tally cimport Tally
-from ..layout.triangle cimport diagonal
+from ..layout cimport Design, Tally, diagonal
 from ..rows.driver cimport Sums
 
 

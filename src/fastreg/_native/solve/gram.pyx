@@ -2,9 +2,8 @@
 
 from libc.math cimport NAN, ilogb, ldexp, log
 
-from ..base.doubledouble cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
-from ..layout.design cimport is_same_level
-from ..layout.triangle cimport gram_size
+from ..base cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
+from ..layout cimport gram_size, is_same_level
 from ..rows.driver cimport merge
 from ..rows.passes cimport first_shifted
 

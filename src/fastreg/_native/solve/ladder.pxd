@@ -1,6 +1,5 @@
-from ..base.arena cimport Arena
-from ..base.doubledouble cimport Planes
-from ..layout.design cimport Design
+from ..base cimport Arena, Planes
+from ..layout cimport Design
 from ..rows.driver cimport Sums, Workspace
 from .estimate cimport Estimate
 from .gram cimport Gram

@@ -10,12 +10,9 @@
 from libc.math cimport INFINITY, isfinite, sqrt
 from libc.string cimport memset
 
-from ..base.arena cimport padded, take, take_planes
-from ..base.doubledouble cimport dd_add, get, offset, put
-from ..base.pool cimport Watch
+from ..base cimport Watch, dd_add, get, offset, padded, put, take, take_planes
 from ..kernels.dispatch cimport kernels
-from ..layout.factor cimport Factor, left_row
-from ..layout.triangle cimport TILE, gram_size
+from ..layout cimport TILE, Factor, gram_size, left_row
 from ..rows.driver cimport Pass, reserve_workspace, run
 from ..rows.passes cimport (
     first_shifted, gradient_pass, gram_error, gram_pass, pilot, rescale, survey_pass,

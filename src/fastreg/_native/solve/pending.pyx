@@ -6,13 +6,10 @@ cimport numpy as cnp
 from libc.math cimport isfinite
 from libc.string cimport memcpy, memset
 
-from ..base.arena cimport Arena, take
+from ..base cimport FEW_ROWS, HELD_AT_ONCE, Arena, take
 from ..base.arrays cimport allocate
-from ..base.tuning cimport FEW_ROWS, HELD_AT_ONCE
 from ..kernels.dispatch cimport kernels
-from ..layout.block cimport Block
-from ..layout.design cimport Design
-from ..layout.tally cimport Tally
+from ..layout cimport Block, Design, Tally
 from ..rows.columns cimport Columns, Rows
 from ..rows.driver cimport PassKind, Workspace, block_for, reserve_workspace
 

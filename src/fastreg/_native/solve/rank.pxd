@@ -1,7 +1,5 @@
-from ..base.arena cimport padded
-from ..base.doubledouble cimport Planes
-from ..base.pool cimport Watch
-from ..layout.design cimport Design
+from ..base cimport Planes, Watch, padded
+from ..layout cimport Design
 from .estimate cimport Estimate
 
 

@@ -16,12 +16,11 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from ..base.arena cimport Arena, take, take_planes
-from ..base.doubledouble cimport dd, dd_div, dd_mul, dd_of, dd_sub, get, offset, put
-from ..base.pool cimport interrupted
+from ..base cimport (
+    Arena, dd, dd_div, dd_mul, dd_of, dd_sub, get, interrupted, offset, put, take, take_planes,
+)
 from ..kernels.dispatch cimport kernels
-from ..layout.factor cimport Factor, left_row, right_row
-from ..layout.triangle cimport diagonal
+from ..layout cimport Factor, diagonal, left_row, right_row
 from .estimate cimport INPUT_ROUNDINGS, RESOLUTION
 from .evidence cimport is_plain, relative_gain
 

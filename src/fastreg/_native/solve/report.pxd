@@ -1,7 +1,7 @@
 from libc.math cimport NAN
 
-from ..base.pool cimport Watch
-from ..layout.design cimport Design
+from ..base cimport Watch
+from ..layout cimport Design
 from ..rows.basis cimport Expansion
 from .estimate cimport Estimate
 

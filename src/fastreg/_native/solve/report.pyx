@@ -7,11 +7,11 @@ w: their row of the basis's expansion, and for the constant, −shift for each r
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, ilogb, ldexp, sqrt
 
-from ..base.doubledouble cimport (
-    Planes, dd, dd_add, dd_div, dd_mul, dd_of, dd_sub, get, offset, two_product, two_sum,
+from ..base cimport (
+    Planes, dd, dd_add, dd_div, dd_mul, dd_of, dd_sub, get, interrupted, offset, two_product,
+    two_sum,
 )
-from ..base.pool cimport interrupted
-from ..layout.factor cimport Factor, entry_of, left_row, right_row
+from ..layout cimport Factor, entry_of, left_row, right_row
 
 
 cdef inline double in_units(double value, double column_scale, double target_scale) noexcept nogil:

@@ -1,7 +1,6 @@
 cimport numpy as cnp
 
-from ..layout.design cimport Design
-from ..layout.tally cimport Tally
+from ..layout cimport Design, Tally
 from ..rows.basis cimport Basis
 from .estimate cimport Estimate
 from .report cimport Report
@@ -12,10 +11,14 @@ cdef class Coefficients:
     cdef readonly Basis basis
     cdef Estimate estimate
     cdef Design design  # of which the rows are no longer valid
+    cdef readonly Py_ssize_t p, n_targets, rank, n_obs, constant, n_passes
+    cdef readonly bint deficient, extended, doubted
+    cdef readonly double root_scale, level
     cdef object given_sums  # of squares, if it was built from fields: the total, or the explained
 
     cdef int reserve(self, Basis basis, Design* design, Estimate* estimate) except -1
     cdef int load(self, Basis basis, dict fields) except -1
+    cdef void publish(self) noexcept
     cdef int write_report(self, Report out) except -1
     cdef cnp.ndarray matrix(self, const double* values, Py_ssize_t n_rows, Py_ssize_t pitch)
 

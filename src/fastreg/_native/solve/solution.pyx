@@ -5,13 +5,10 @@ import numpy as np
 from libc.math cimport ilogb
 from libc.string cimport memcpy, memset
 
-from ..base.arena cimport Arena
+from ..base cimport Arena, Planes, Watch, begin_watch, propagate
 from ..base.arrays cimport allocate, blank, cells, copy_into, copy_of, is_finite
-from ..base.doubledouble cimport Planes
 from ..base.norms cimport singular_values
-from ..base.pool cimport Watch, begin_watch, propagate
-from ..layout.block cimport Combination
-from ..layout.factor cimport Factor, left_row, right_row
+from ..layout cimport Combination, Factor, left_row, right_row
 from ..rows.basis cimport Expansion
 from .estimate cimport find_variances, reserve_estimate
 from .evidence cimport has_tiny_column, is_suspect
@@ -53,6 +50,7 @@ cdef class Coefficients:
         """Build one from arrays and numbers, such as `fields` returns."""
         cdef Coefficients self = cls.__new__(cls)
         self.load(basis, fields)
+        self.publish()
         return self
 
     def fields(self):
@@ -92,6 +90,16 @@ cdef class Coefficients:
         estimate.tally, estimate.constant = tally_of(fields), fields["constant"]
         estimate.factor.rank, self.given_sums = p, fields.get("total")
         return 0
+
+    cdef void publish(self) noexcept:
+        """Show Python the scalars of a finished estimate."""
+        cdef const Estimate* estimate = &self.estimate
+        self.p, self.n_targets = self.design.p, self.design.q - self.design.p
+        self.rank, self.deficient = estimate.factor.rank, estimate.factor.rank < self.p
+        self.n_obs, self.root_scale = estimate.tally.n_obs, self.design.root_scale
+        self.constant, self.level = estimate.constant, estimate.level
+        self.extended, self.doubted = estimate.factor.extended, estimate.doubted
+        self.n_passes = estimate.n_passes
 
     cdef cnp.ndarray matrix(self, const double* values, Py_ssize_t n_rows, Py_ssize_t pitch):
         """The first p cells of each row."""
@@ -137,37 +145,8 @@ cdef class Coefficients:
         return np.ldexp(mapped, exponents - units)
 
     @property
-    def p(self):
-        return self.design.p
-
-    @property
-    def n_targets(self):
-        return self.design.q - self.design.p
-
-    @property
-    def rank(self):
-        return self.estimate.factor.rank
-
-    @property
-    def deficient(self):
-        return self.estimate.factor.rank < self.design.p
-
-    @property
-    def n_obs(self):
-        return self.estimate.tally.n_obs
-
-    @property
     def tally(self):
         return tally_fields(self.estimate.tally, self.design.root_scale)
-
-    @property
-    def root_scale(self):
-        return self.design.root_scale
-
-    @property
-    def constant(self):
-        """The intercept, or else the first constant term, or −1."""
-        return self.estimate.constant
 
     @property
     def scale(self):
@@ -187,11 +166,11 @@ cdef class Coefficients:
 
     @property
     def target_unit(self):
-        return 1 / copy_of(self.design.scale + self.design.p, self.design.q - self.design.p)
+        return 1 / copy_of(self.design.scale + self.p, self.n_targets)
 
     @property
     def rss(self):
-        return copy_of(self.estimate.rss, self.design.q - self.design.p)
+        return copy_of(self.estimate.rss, self.n_targets)
 
     @property
     def total(self):
@@ -339,22 +318,6 @@ cdef class Solution(Coefficients):
     @property
     def noise(self):
         return copy_of(self.estimate.factor.noise, self.design.p)
-
-    @property
-    def extended(self):
-        return self.estimate.factor.extended
-
-    @property
-    def level(self):
-        return self.estimate.level
-
-    @property
-    def doubted(self):
-        return self.estimate.doubted
-
-    @property
-    def n_passes(self):
-        return self.estimate.n_passes
 
     @property
     def suspects(self):

@@ -4,10 +4,8 @@ import numpy as np
 
 cimport numpy as cnp
 
-from ..base.arena cimport Arena
+from ..base cimport ALWAYS_REFINED, HOLD_GIL, Arena, propagate
 from ..base.arrays cimport allocate
-from ..base.pool cimport propagate
-from ..base.tuning cimport ALWAYS_REFINED, HOLD_GIL
 from ..rows.columns cimport view
 from ..rows.driver cimport threads_for
 from .ladder cimport Method, Stage, climb, default_goal, reserve_scratch, start
@@ -60,6 +58,7 @@ cdef int conclude(Solution solution, const Ladder* ladder) except -1:
         raise ValueError("the terms overflow float64: x is too far outside the basis's domain")
     solution.estimate, solution.design = ladder.estimate, ladder.design
     solution.design.epsilons = solution.design.levels = NULL  # they lie in the scratch
+    solution.publish()
     return 0
 
 

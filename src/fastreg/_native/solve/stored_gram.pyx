@@ -6,13 +6,9 @@ cimport numpy as cnp
 from libc.math cimport NAN
 from libc.string cimport memcpy
 
+from ..base cimport FEW_ROWS, Planes
 from ..base.arrays cimport blank, cells, zeros
-from ..base.doubledouble cimport Planes
-from ..base.tuning cimport FEW_ROWS
-from ..layout.design cimport Design
-from ..layout.panels cimport Span
-from ..layout.tally cimport Tally
-from ..layout.triangle cimport diagonal, gram_size
+from ..layout cimport Design, Span, Tally, diagonal, gram_size
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns, Rows
 from .estimate cimport INPUT_ROUNDINGS

@@ -1,9 +1,0 @@
-from ..._support.types import Array, Matrix
-from ..rows.columns import Columns, Rows
-from ..solve.solution import Solution
-
-HIGH_LEVERAGE: float
-
-def leverage(solution: Solution, inputs: Columns, factor: Array = ...) -> Array: ...
-def slacks(solution: Solution, rows: Rows) -> tuple[Array, Array]: ...
-def meat(solution: Solution, rows: Rows, power: int) -> tuple[Array, Matrix]: ...

@@ -1,6 +1,0 @@
-from ..._support.types import Array
-from ..rows.basis import Basis
-from ..rows.domain import Domain
-
-def legendre(domain: Domain, degree: int, intercept: bool, plain_powers: bool = ...) -> Basis: ...
-def hinges(domain: Domain, origin: float, offsets: Array, with_steps: bool) -> Basis: ...

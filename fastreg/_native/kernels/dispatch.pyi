@@ -1,2 +1,0 @@
-available: tuple[str, ...]
-variant: str

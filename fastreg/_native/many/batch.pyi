@@ -1,3 +1,0 @@
-from ..._support.types import Fields
-
-def new_results(n_fits: int, p: int) -> Fields: ...
