@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import polars_ds as pds
 import pytest
-from outside_build import build_outside
+from outside_build import build_package
 from problems import linear
 
 import fastreg
@@ -49,7 +49,7 @@ def test_rolling(race, rng, window):
 
 def test_from_cython(race, rng, tmp_path):
     """10,000 solves a call."""
-    outside, (X, y) = build_outside(tmp_path), linear(rng, 30, 4, "F")
+    outside, (X, y) = build_package("outside", tmp_path), linear(rng, 30, 4, "F")
     workspace, design = (
         np.empty(outside.workspace_size(30, 4)),
         np.asfortranarray(np.c_[np.ones(30), X]),

@@ -20,6 +20,8 @@ from ._models.polynomial import polynomial
 from ._native import Columns, Observations, Rows, norms, rounding_of_powers, survey
 from ._results.descent import DescentFit
 from ._results.fit import Fit
+from ._results.piecewise import PiecewiseFit
+from ._results.polynomials import OrthogonalFit, PolynomialFit
 from ._support.linalg import product
 from ._support.options import whole_number
 from ._support.types import Array, Data
@@ -42,6 +44,8 @@ class PolynomialRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
         For plain powers, in the order of ``PolynomialFeatures``.
     fit_ : PolynomialFit
     """
+
+    fit_: PolynomialFit
 
     def __init__(
         self, degree: int | Literal["auto"] = 2, *, max_degree: int = 10, fit_intercept: bool = True
@@ -132,6 +136,8 @@ class OrthogonalPolynomialRegression(MultiOutputMixin, _OneFeature):  # type: ig
     fit_ : OrthogonalFit
     """
 
+    fit_: OrthogonalFit
+
     def __init__(
         self, degree: int | Literal["auto"] = 2, *, max_degree: int = 10, feature: int = 0
     ) -> None:
@@ -151,6 +157,8 @@ class PiecewiseRegression(_OneFeature):
     coef_, intercept_, knots_, slopes_ : ndarray
     fit_ : PiecewiseFit
     """
+
+    fit_: PiecewiseFit
 
     def __init__(
         self,
@@ -196,6 +204,8 @@ class GradientDescentRegressor(MultiOutputMixin, Regressor):  # type: ignore[mis
     n_iter_ : int
     fit_ : DescentFit
     """
+
+    fit_: DescentFit
 
     def __init__(
         self,

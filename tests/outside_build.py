@@ -1,16 +1,18 @@
-"""Build the package in outside/ against the installed fastreg."""
+"""Build a Cython package of the tests against the installed fastreg."""
 
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 
-def build_outside(folder):
-    shutil.copytree(Path(__file__).with_name("outside"), folder, dirs_exist_ok=True)
-    subprocess.run([sys.executable, "setup.py", "-q", "build_ext", "-i"], cwd=folder, check=True)
-    spec = importlib.machinery.PathFinder.find_spec("outside", [str(folder)])
+def build_package(name, folder, **environment):
+    shutil.copytree(Path(__file__).with_name(name), folder, dirs_exist_ok=True)
+    command = [sys.executable, "setup.py", "-q", "build_ext", "-i"]
+    subprocess.run(command, cwd=folder, check=True, env=os.environ | environment)
+    spec = importlib.machinery.PathFinder.find_spec(name, [str(folder)])
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import conditioned, solve
-from outside_build import build_outside
+from outside_build import build_package
 
 import fastreg
 
 
 @pytest.fixture(scope="module")
 def outside(tmp_path_factory):
-    return build_outside(tmp_path_factory.mktemp("outside"))
+    return build_package("outside", tmp_path_factory.mktemp("outside"))
 
 
 def call(outside, X, y, **options):

@@ -64,6 +64,7 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
 
     __module__ = "fastreg.sklearn"
 
+    fit_: Fit | None
     _n_rows = 0  # those of zero weight included, as each gives scikit-learn a singular value
 
     def __init__(
@@ -109,17 +110,18 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
         """Add rows. The result is the fit to all the rows since `fit`, those included."""
         started, intercept = hasattr(self, "fit_"), bool(self.fit_intercept)
         rows = self._rows(X, y, sample_weight, reset=not started)
-        if started and self.fit_ is None:
+        inputs, targets = rows.inputs, rows.targets
+        if not started:
+            stream = Accumulator(intercept)
+        elif self.fit_ is None:
             raise ValueError(
                 "partial_fit cannot follow a fit whose fit_ is None, as with over 500 columns and "
                 "fewer rows"
             )
-        if started and self.fit_._solution.basis.intercept != intercept:
+        elif self.fit_._solution.basis.intercept != intercept:
             raise ValueError("fit_intercept has changed since the earlier rows; call fit instead")
-        stream = (self._stream or _resume(self.fit_)) if started else Accumulator(intercept)
-        inputs, targets = rows.inputs, rows.targets
-        if started:
-            earlier = self.fit_._schema
+        else:
+            stream, earlier = self._stream or _resume(self.fit_), self.fit_._schema
             inputs, targets = _in_order(inputs, earlier.names), _in_order(targets, earlier.targets)
         self._stream = stream.update(inputs, targets, rows.weights)
         self._n_rows = self._n_rows * started + rows.inputs.n_rows

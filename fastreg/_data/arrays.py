@@ -16,7 +16,7 @@ from .._support.types import Data, Matrix
 
 Cells: TypeAlias = tuple[Matrix, NDArray[np.bool_] | None, str | None]
 
-# What a time column counts its seconds on. Plain numbers have no time_kind.
+# What a time column counts its seconds on. Plain numbers have none.
 NAIVE, ZONED, DURATION = "naive datetimes", "zoned datetimes", "timedeltas"
 LEAST_INEXACT = 2.0**53  # from here, float64 lacks some integers
 
@@ -187,7 +187,7 @@ def as_array(values: Data, label: str) -> Cells:
 
 
 def typed(array: Matrix, label: str) -> Cells:
-    """The cells in a dtype that the kernels read, with their mask and time_kind."""
+    """The cells in a dtype that the kernels read, with their mask and kind of time."""
     mask, cells, time_kind = np.ma.getmask(array), np.asarray(array), None
     if cells.dtype.kind == "O":
         array, time_kind = _from_objects(np.where(mask, np.array(None), cells), label)

@@ -118,7 +118,7 @@ def _key_column(values: Data) -> Data:
 
 def keys_of(values: Data) -> tuple[Matrix, Matrix | None, Matrix | None, str | None]:
     """The keys that are not null, or for text, codes and the labels they index; any nulls; and
-    any time_kind."""
+    their kind of time."""
     series, gaps = _wrap(_key_column(values), "by").alias("by"), None
     dtype = series.dtype
     if dtype.is_nested():

@@ -19,7 +19,7 @@ from .polynomial import polynomial_fit
 
 
 def _domain_ends(domain: Data) -> tuple[Array, tuple[str | None, ...] | None]:
-    """Shape (2, n), and the time_kinds."""
+    """Shape (2, n), and any kinds of time."""
     if domain is None:
         raise ValueError("a polynomial stream needs domain=(low, high), the rough range of x")
     columns = as_columns(domain, "domain")

@@ -49,7 +49,7 @@ class Stream:
         with self._lock:
             if seen := self._seen:
                 ours, total = seen.schema, seen.total()
-                if not (total.n_obs and gram.n_obs):  # gaps alone cannot show a time_kind
+                if not (total.n_obs and gram.n_obs):  # gaps alone cannot show a kind of time
                     time_kinds = (ours if total.n_obs else schema).time_kinds
                     ours, schema = (
                         ours._replace(time_kinds=time_kinds),
@@ -93,7 +93,7 @@ class Stream:
         return self
 
     def _snapshot(self) -> Seen | None:
-        """What has been seen, with the pending rows in its gram."""
+        """What has been seen, with the pending rows in its Gram matrix."""
         with self._lock:
             return self._seen and self._seen._replace(gram=self._seen.total())
 

@@ -1,9 +1,9 @@
 # The plain structures that the kernels share with every layer above them.
 
-from .block cimport *
-from .design cimport *
-from .factor cimport *
-from .panels cimport *
-from .tally cimport *
-from .terms cimport *
-from .triangle cimport *
+from fastreg._native.layout.block cimport *
+from fastreg._native.layout.design cimport *
+from fastreg._native.layout.factor cimport *
+from fastreg._native.layout.panels cimport *
+from fastreg._native.layout.tally cimport *
+from fastreg._native.layout.terms cimport *
+from fastreg._native.layout.triangle cimport *

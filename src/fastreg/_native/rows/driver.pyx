@@ -207,7 +207,7 @@ cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
     n_chunks = (m - 1) // turn.chunk_rows + 1
     n_slots = 1 if n_threads == 1 else work.slots_size // turn.slot_size
     if n_slots < n_chunks:
-        n_slots -= n_slots % n_threads  # equal shares in each turn
+        n_slots -= n_slots % n_threads  # equal shares in each round
     turn.task_chunks = TASK_CELLS // (turn.chunk_rows * (scan.design.q + 1)) + 1
     while turn.first_chunk < n_chunks and not work.watch.raised:
         turn.n_chunks = min(n_slots, n_chunks - turn.first_chunk)

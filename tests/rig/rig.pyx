@@ -1,0 +1,149 @@
+# cython: auto_pickle=False
+"""Calls one kernel at a time, on memory that the tests can see. Two words are an axis of 2."""
+
+import numpy as np
+
+cimport numpy as cnp
+
+from fastreg._native.base cimport Planes, padded
+from fastreg._native.base.arrays cimport cells
+from fastreg._native.kernels.dispatch cimport kernels
+from fastreg._native.layout cimport Block, Combination, Design, Factor, Tally, diagonal, gram_size
+from fastreg._native.rows.basis cimport Basis
+from fastreg._native.rows.columns cimport Rows
+
+cnp.import_array()
+
+cdef enum:
+    PITCH = 72  # room for 64 rows
+    N_SPARE = 8
+
+
+cdef Planes planes(cnp.ndarray words):
+    return Planes(cells(words), cells(words) + words.size // 2)
+
+
+cdef Combination combination(cnp.ndarray words, bint triangular):
+    return Combination(planes(words), words.shape[2], words.shape[2], words.shape[1], triangular)
+
+
+cdef class Rig:
+    """One block of all these rows. `z` and `spare` are views of it, of shape (2, rows, columns)."""
+
+    cdef Design design
+    cdef Block block
+    cdef readonly Tally tally
+    cdef readonly object z, spare
+    cdef object owners
+
+    def __cinit__(self, Rows rows, Basis basis, cnp.ndarray scale, cnp.ndarray shift):
+        rows.describe(&self.design)
+        basis.describe(&self.design)
+        cdef Py_ssize_t q = self.design.q, m = self.design.rows.count, first = not basis.intercept
+        memory = np.zeros((2, 1 + q + self.design.n_mapped + N_SPARE, PITCH))
+        norms = np.zeros(9 * q)
+        self.owners = rows, basis, scale, shift, memory, norms
+        self.design.scale, self.design.shift = cells(scale), cells(shift)
+        self.block.root, self.block.norms = planes(memory), cells(norms)
+        self.block.z = self.column(first)
+        self.block.spare = self.column(memory.shape[1] - N_SPARE)
+        self.block.pitch, self.block.rows = PITCH, self.design.rows
+        self.block.n_rows = -(-m // kernels.lanes) * kernels.lanes
+        self.z, self.spare = memory[:, first:first + q, :m].mT, memory[:, -N_SPARE:, :m].mT
+
+    cdef Planes column(self, Py_ssize_t j):
+        return Planes(self.block.root.hi + j * PITCH, self.block.root.lo + j * PITCH)
+
+    cdef object unpacked(self, sums):
+        """The terms' rows of the upper triangle, and the targets' squares."""
+        p, q = self.design.p, self.design.q
+        rows = np.triu(sums[..., :p * q].reshape(*sums.shape[:sums.ndim - 1], p, q))
+        return rows, sums[..., [diagonal(p, q, j) for j in range(p, q)]]
+
+    def fill(self, bint extended):
+        kernels.fill(&self.design, &self.block, extended, &self.tally)
+
+    def survey(self):
+        peaks = np.full((self.design.q + 1, 2), -np.inf)
+        kernels.survey(&self.design, &self.block, NULL, cells(peaks), &self.tally)
+        return peaks
+
+    def gram(self):
+        sums = np.zeros(gram_size(self.design.p, self.design.q))
+        kernels.gram(&self.design, &self.block, cells(sums))
+        return self.unpacked(sums)
+
+    def extended_gram(self):
+        sums = np.zeros((2, gram_size(self.design.p, self.design.q)))
+        kernels.extended_gram(&self.design, &self.block, planes(sums))
+        return self.unpacked(sums)
+
+    def running_gram(self, bint backward):
+        size = gram_size(self.design.p, self.design.q)
+        start, sums = np.zeros((2, size)), np.zeros((2, self.block.n_rows, size))
+        kernels.running_gram(&self.design, &self.block, planes(start), planes(sums), backward)
+        return self.unpacked(sums[:, :self.design.rows.count])
+
+    def dots(self):
+        sums = np.zeros(self.design.q + 4)
+        kernels.dots(&self.block, self.block.spare.hi, self.block.z.hi, self.design.q, cells(sums))
+        return sums[:self.design.q]
+
+    def extended_gradient(self):
+        sums = np.zeros((2, self.design.q - self.design.p, padded(self.design.p + 1)))
+        kernels.extended_gradient(&self.design, &self.block, planes(sums))
+        return sums[..., :self.design.p + 1]
+
+    def combine(self, cnp.ndarray words, bint triangular):
+        cdef Combination by = combination(words, triangular)
+        kernels.combine(&self.design, &self.block, &by, self.block.spare.hi)
+
+    def subtract(self, cnp.ndarray words):
+        cdef Combination by = combination(words, False)
+        kernels.subtract(&self.block, &by, self.block.spare)
+
+    def square_rows(self):
+        kernels.square_rows(&self.block, self.block.z.hi, self.design.q, self.block.spare.hi)
+
+    def scale_rows(self, Py_ssize_t n):
+        cdef double* factors = self.block.spare.hi
+        kernels.scale_rows(&self.block, self.block.z.hi, n, factors, factors + PITCH)
+
+    def fused_gradient(self, cnp.ndarray u):
+        sums = np.zeros(self.design.q + 16)
+        self.design.in_place = True
+        kernels.fused_gradient(&self.design, &self.block, cells(u), cells(sums), &self.tally)
+        return sums[:self.design.p + 1]
+
+
+def accumulate(cnp.ndarray total, cnp.ndarray carry, cnp.ndarray part):
+    kernels.accumulate(planes(total), cells(carry), planes(part), carry.size)
+
+
+cdef class Eliminated:
+    """The factor of the first p rows of a Gram matrix, (2, q, q), with one floor for all."""
+
+    cdef Factor factor
+    cdef readonly object kept, left, right
+
+    def __cinit__(self, cnp.ndarray gram, Py_ssize_t p, double floor, bint extended):
+        cdef Py_ssize_t j, q = gram.shape[1], inverse = padded(q), pitch = inverse + padded(p)
+        rows, floors, self.kept = np.zeros((2, p, pitch)), np.full(pitch, floor), np.zeros(2 * p)
+        self.factor = Factor(
+            planes(rows), p, q, inverse, pitch, NULL, cells(self.kept), cells(self.kept) + p, 0,
+            extended, False,
+        )
+        for j in range(p):
+            row = np.ascontiguousarray(gram[:, j])
+            self.kept[j] = kernels.eliminate(&self.factor, planes(row), j, cells(floors))
+        self.kept, self.left = self.kept[:p], rows[..., :q]
+        self.right = rows[..., inverse:inverse + p]
+
+    def apply(self, values, bint transposed):
+        given, out = np.zeros((2, 2, padded(self.factor.p)))
+        given[0, :self.factor.p] = values
+        if transposed:
+            kernels.apply_transpose(&self.factor, planes(given), planes(out))
+        else:
+            kernels.apply_inverse(&self.factor, planes(given), planes(out))
+        return out[:, :self.factor.p]

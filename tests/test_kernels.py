@@ -1,0 +1,236 @@
+"""Each kernel alone, against NumPy or exact arithmetic. FASTREG_KERNELS picks the variant."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.polynomial import legendre as plain_legendre
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import fractions
+from outside_build import build_package
+
+from fastreg._native import LINEAR, Columns, Rows, hinges, interval, legendre
+
+SOURCE = Path(__file__).parent.parent / "src"
+# Rows, terms and targets: whole and partial vectors, tiles and strips.
+shapes = pytest.mark.parametrize(
+    ("m", "p", "k"), [(1, 1, 1), (7, 2, 1), (32, 3, 1), (33, 4, 2), (50, 9, 7), (64, 21, 1)]
+)
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    return build_package("rig", tmp_path_factory.mktemp("rig"), FASTREG_SOURCE=str(SOURCE))
+
+
+def exact(words):
+    return fractions(words[0]) + fractions(words[1])
+
+
+def assert_within(got, want, error):
+    assert abs(np.asarray(got) - want).astype(float).max(initial=0) <= error
+
+
+def two_words(rng, *shape):
+    high = rng.standard_normal(shape)
+    return np.array([high, high * rng.uniform(-1e-16, 1e-16, shape)])
+
+
+def rows_of(X, y=None, weights=None, drop=False):
+    return Rows(*(None if a is None else Columns("a", (a,)) for a in (X, y, weights)), drop)
+
+
+def loaded(rig, rng, m, p, k):
+    """A rig whose block holds random numbers of two words."""
+    block = rig.Rig(rows_of(np.zeros((m, p)), np.zeros((m, k))), LINEAR[0], *np.ones((2, p + k)))
+    block.z[:] = two_words(rng, m, p + k)
+    return block
+
+
+def test_every_kernel_has_a_test():
+    table = (SOURCE / "fastreg/_native/kernels/table.pxd").read_text("utf-8")
+    names = re.findall(r"\(\*(\w+)\)", table)
+    assert len(names) > 10
+    assert [name for name in names if f"test_{name}" not in globals()] == []
+
+
+@shapes
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["f8", "f4", ">f8", "i2", "i8"])
+@pytest.mark.parametrize("extended", [False, True])
+def test_fill(rig, rng, m, p, k, order, dtype, extended):
+    X, y = rng.normal(0, 99, (m, p)).astype(dtype, order), rng.standard_normal((m, k))
+    roots = rng.integers(1, 9, m) / 4
+    scale, shift = 2.0 ** rng.integers(-3, 3, 1 + p + k), rng.standard_normal(1 + p + k)
+    block = rig.Rig(rows_of(X, y, roots**2), LINEAR[1], scale, shift)
+    block.fill(extended)
+    want = fractions(np.c_[X, y]) * fractions(scale[1:]) - fractions(shift[1:])
+    want = np.c_[np.ones(m, int), want] * fractions(roots)[:, None]
+    got = exact(block.z) if extended else fractions(block.z[0])
+    assert_within(got, want, 1e-27 if extended else 1e-12)
+    assert block.tally["n_obs"] == m
+    assert_allclose(block.tally["log_weights"], 2 * np.log(roots).sum(), atol=1e-13)
+
+
+@pytest.mark.parametrize("extended", [False, True])
+def test_fill_derives_each_kind_of_term(rig, rng, extended):
+    X, knots = rng.uniform(-0.5, 0.5, (37, 3)), np.array([-0.25, 0.125])
+    x, domain = X[:, 0], interval([-0.5], [0.5])
+    powers = plain_legendre.legvander(2 * x, 4) * np.sqrt(2 * np.arange(5) + 1)
+    broken = np.c_[x**0, x, (x[:, None] - knots).clip(0), x[:, None] > knots]
+    for basis, want in ((legendre(domain, 4, True), powers), (hinges(domain, 0, knots, 1), broken)):
+        block = rig.Rig(rows_of(X), basis, np.ones(9), np.zeros(9))
+        block.fill(extended)
+        assert_allclose(block.z[0], np.c_[want, X[:, 1:]], atol=1e-14)
+
+
+def test_survey(rig, rng):
+    X, y, weights = rng.standard_normal((41, 3)), rng.standard_normal(41), rng.random(41)
+    X[3, 1], X[8], weights[8] = np.nan, 99, 0
+    block = rig.Rig(rows_of(X, y, weights, drop=True), LINEAR[0], *np.ones((2, 4)))
+    counted = np.delete(np.c_[X, y, weights], [3, 8], axis=0)
+    assert_array_equal(block.survey(), np.c_[-counted.min(axis=0), counted.max(axis=0)])
+    assert (block.tally["n_obs"], block.tally["n_dropped"]) == (39, 1)
+
+
+@shapes
+def test_gram(rig, rng, m, p, k):
+    block = loaded(rig, rng, m, p, k)
+    (rows, squares), want = block.gram(), block.z[0].T @ block.z[0]
+    assert_allclose(rows, np.triu(want[:p]), atol=1e-13)
+    assert_allclose(squares, want.diagonal()[p:])
+
+
+@shapes
+def test_extended_gram(rig, rng, m, p, k):
+    block = loaded(rig, rng, m, p, k)
+    (rows, squares), z = block.extended_gram(), exact(block.z)
+    want = z.T @ z
+    assert_within(exact(rows), np.triu(want[:p]), 1e-28)
+    assert_within(exact(squares), want.diagonal()[p:], 1e-28)
+
+
+@pytest.mark.parametrize(("m", "p"), [(1, 1), (13, 2), (32, 5)])
+@pytest.mark.parametrize("backward", [False, True])
+def test_running_gram(rig, rng, m, p, backward):
+    block = loaded(rig, rng, m, p, 1)
+    (rows, squares), z = block.running_gram(backward), exact(block.z)
+    for i in range(m):
+        part = z[i + 1 :] if backward else z[: i + 1]
+        want = part.T @ part
+        assert_within(exact(rows[:, i]), np.triu(want[:p]), 1e-28)
+        assert_within(exact(squares[:, i]), want[p, p], 1e-28)
+
+
+@shapes
+def test_dots(rig, rng, m, p, k):
+    block = loaded(rig, rng, m, p, k)
+    block.spare[0, :, 0] = left = rng.standard_normal(m)
+    assert_allclose(block.dots(), left @ block.z[0], atol=1e-13)
+
+
+@shapes
+def test_extended_gradient(rig, rng, m, p, k):
+    block = loaded(rig, rng, m, p, k)
+    z, r = np.split(exact(block.z), [p], axis=1)
+    assert_within(exact(block.extended_gradient()), np.c_[r.T @ z, (r * r).sum(axis=0)], 1e-28)
+
+
+@shapes
+@pytest.mark.parametrize("triangular", [False, True])
+def test_combine(rig, rng, m, p, k, triangular):
+    block, n = loaded(rig, rng, m, p, k), min(p, 7)
+    by = np.tril(two_words(rng, n, p), 0 if triangular else p)
+    block.combine(by, triangular)
+    assert_allclose(block.spare[0, :, :n], block.z[0, :, :p] @ by[0].T, atol=1e-13)
+
+
+@shapes
+def test_subtract(rig, rng, m, p, k):
+    block, by, start = loaded(rig, rng, m, p, k), two_words(rng, k, p), two_words(rng, m, k)
+    block.spare[..., :k] = start
+    block.subtract(by)
+    want = exact(start) - exact(block.z)[:, :p] @ exact(by).T
+    assert_within(exact(block.spare[..., :k]), want, 1e-29)
+
+
+@shapes
+def test_square_rows(rig, rng, m, p, k):
+    block = loaded(rig, rng, m, p, k)
+    block.square_rows()
+    assert_allclose(block.spare[0, :, 0], (block.z[0] ** 2).sum(axis=1))
+
+
+@shapes
+def test_scale_rows(rig, rng, m, p, k):
+    block, n = loaded(rig, rng, m, p, k), min(p, 7)
+    block.spare[0, :, 0] = factors = rng.standard_normal(m)
+    block.scale_rows(n)
+    assert_array_equal(block.spare[0, :, 1 : n + 1], factors[:, None] * block.z[0, :, :n])
+
+
+@pytest.mark.parametrize(("m", "n"), [(3, 5), (33, 8), (64, 21)])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_fused_gradient(rig, rng, m, n, order, dtype):
+    X, y = rng.standard_normal((m, n)).astype(dtype, order), rng.standard_normal(m)
+    weights, (u, shift) = rng.random(m), rng.standard_normal((2, n + 2))
+    block = rig.Rig(rows_of(X, y, weights), LINEAR[1], np.ones(n + 2), shift)
+    z = np.c_[np.ones(m), np.c_[X, y] - shift[1:]] * np.sqrt(weights)[:, None]
+    r = z @ u
+    assert_allclose(block.fused_gradient(u), np.r_[r @ z[:, :-1], r @ r], atol=1e-11)
+    assert_allclose(block.spare[0, :, 0], r, atol=1e-13)
+
+
+def test_accumulate(rig, rng):
+    total, carry, parts = np.zeros((2, 16)), np.zeros(16), [two_words(rng, 16) for _ in range(500)]
+    for part in parts:
+        rig.accumulate(total, carry, part)
+    assert_within(exact(total) + fractions(carry), sum(map(exact, parts)), 1e-40)
+
+
+def eliminated(rig, Z, p, extended):
+    gram = Z.T @ Z  # exact, for small whole numbers
+    return gram, rig.Eliminated(np.array([gram, 0 * gram]), p, 1e-6, extended)
+
+
+precisions = pytest.mark.parametrize(("extended", "error"), [(False, 1e-11), (True, 1e-26)])
+sizes = pytest.mark.parametrize("p", [1, 3, 8, 35])
+
+
+def upper(words):
+    return np.triu(exact(words))
+
+
+@sizes
+@precisions
+def test_eliminate(rig, rng, p, extended, error):
+    gram, factor = eliminated(rig, rng.integers(-9, 9, (90, p + 2)) * 1.0, p, extended)
+    left = upper(factor.left)
+    assert factor.kept.all()
+    assert_within(left[:, :p].T @ left, fractions(gram[:p]), error)
+    assert_within(exact(factor.right) @ left[:, :p].T, np.eye(p, dtype=int), error)
+
+
+def test_eliminate_leaves_the_relation_of_an_aliased_column(rig, rng):
+    a, b, c = rng.integers(-9, 9, (3, 20)) * 1.0
+    _, factor = eliminated(rig, np.c_[a, b, 2 * a - b, c], 4, True)
+    assert_array_equal(factor.kept, [1, 1, 0, 1])
+    assert_allclose(factor.right[0, 2], [-2, 1, 1, 0], atol=1e-25)
+
+
+@sizes
+@precisions
+def test_apply_inverse(rig, rng, p, extended, error):
+    _, factor = eliminated(rig, rng.integers(-9, 9, (90, p)) * 1.0, p, extended)
+    h = rng.standard_normal(p)
+    assert_within(upper(factor.left) @ exact(factor.apply(h, False)), fractions(h), error)
+
+
+@sizes
+@precisions
+def test_apply_transpose(rig, rng, p, extended, error):
+    _, factor = eliminated(rig, rng.integers(-9, 9, (90, p)) * 1.0, p, extended)
+    g = rng.standard_normal(p)
+    assert_within(upper(factor.left).T @ exact(factor.apply(g, True)), fractions(g), error)
