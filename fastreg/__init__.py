@@ -63,3 +63,8 @@ __all__ = [
     "stacked",
     "threads",
 ]
+
+# A pickled function is its module's name and its own, and only the public module's will last.
+for _public in map(globals().get, __all__):
+    if callable(_public):
+        _public.__module__ = __name__

@@ -291,3 +291,17 @@ def test_xarray(rng):
     assert_allclose(fastreg.polyfit(y, 2 * y, 1), [2, 0], atol=1e-14)
     assert_allclose(fastreg.stacked(y, x.T).coef[1], fastreg.ols(y, x[:, 1]).coef)
     assert_allclose(LinearRegression().fit(x, y).coef_, 1)
+
+
+@pytest.mark.parametrize("n", [0, 2])
+def test_piecewise_needs_one_column(n):
+    x, y = da.from_array(np.ones((60, n)), chunks=20), da.arange(60.0, chunks=20)
+    with pytest.raises(ValueError, match=f"X has {n} columns"):
+        fastreg.piecewise(x, y, knots=[0.5])
+
+
+@pytest.mark.parametrize("end", [0, -1])
+def test_a_knot_on_an_end_of_far_off_x_is_refused(end):
+    x = 10**10 + np.arange(8)
+    with pytest.raises(ValueError, match="not strictly inside"):
+        fastreg.piecewise(da.from_array(x, 4), da.arange(8.0, chunks=4), knots=[x[end]])

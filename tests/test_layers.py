@@ -1,5 +1,6 @@
 """The compiled layers import one way, and each place that is meant to be extended can be."""
 
+import pickle
 import re
 import sys
 from graphlib import TopologicalSorter
@@ -107,3 +108,9 @@ def test_a_new_source(monkeypatch, rng, model):
     data = rng.standard_normal((2, 80))
     fit = model(*(SimpleNamespace(parts=np.split(values, 2)) for values in data))
     assert_allclose(fit.coef, model(*data).coef, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", fastreg.__all__)
+def test_pickles_name_no_private_module(name):
+    public = getattr(fastreg, name)
+    assert not callable(public) or b"fastreg._" not in pickle.dumps(public)

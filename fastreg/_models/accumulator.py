@@ -88,8 +88,7 @@ class Accumulator(Stream):
         super().__init__(basis, missing, model)
 
     def _check_inputs(self, inputs: Columns) -> None:
-        if self._model and inputs.n_columns != (n := len(self._basis.input_scale)):
-            raise ValueError(f"X has {inputs.n_columns} columns but the basis has {n} variables")
+        super()._check_inputs(inputs)
         if "knots" in self._model:
             check_time_kind(Knots(**self._model["knots"]), inputs.time_kinds)
         elif self._model and self._model["time_kinds"] and not inputs.time_kinds:

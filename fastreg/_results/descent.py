@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NoReturn
 from .._present.tables import Summary
 from .._support.types import Array, Fields
 from .estimates import Estimates
+from .fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,9 +39,9 @@ class DescentFit(Estimates):
     if not TYPE_CHECKING:  # which would take it to mean that any attribute exists
 
         def __getattr__(self, name: str) -> NoReturn:
-            raise AttributeError(
-                f"a DescentFit has no {name}, only estimates and predictions; use ols for inference"
-            )
+            is_of_fit = hasattr(Fit, name) or name in Fit.__annotations__
+            advice = ", only estimates and predictions; use ols for inference" * is_of_fit
+            raise AttributeError(f"a DescentFit has no {name}{advice}")
 
     @property
     def method(self) -> str:

@@ -28,9 +28,8 @@ def _peaks(missing: Missing, x: Data, y: Data, weights: Data = None) -> Array:
 
 
 def _read(empty: Stream, with_peaks: bool, *data: Data) -> tuple[Stream, Array]:
-    return empty._blank().update(*data), _peaks(empty._missing, *data) if with_peaks else np.empty(
-        0
-    )
+    stream = empty._blank().update(*data)
+    return stream, _peaks(empty._missing, *data) if with_peaks else np.empty(0)
 
 
 def _merge_reads(a: tuple[Stream, Array], b: tuple[Stream, Array]) -> tuple[Stream, Array]:
@@ -63,7 +62,7 @@ class Reader:
         low, high, epsilons = self._peaks * [[-1], [1], [1]]
         # Rounded to float64, the ends of a narrow range of times or integers might have closed up.
         margin = np.spacing(abs(high)) * (epsilons < 1e-17) * (high - low < 1e-9 * abs(high))
-        return interval(low - margin, high + margin, epsilons)
+        return interval(low, high, epsilons, margin)
 
     def solve(self, basis: Basis, method: Method = "auto") -> Solution:
         check_method(method)

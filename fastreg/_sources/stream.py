@@ -35,11 +35,14 @@ class Stream:
     def _blank(self) -> Self:
         """One like this, with no rows."""
         blank = object.__new__(type(self))
+        vars(blank).update(vars(self))
         Stream.__init__(blank, self._basis, self._missing, self._model)
         return blank
 
     def _check_inputs(self, inputs: Columns) -> None:
         """Raise for inputs that do not suit the basis."""
+        if (n := len(self._basis.input_scale)) and inputs.n_columns != n:
+            raise ValueError(f"X has {inputs.n_columns} columns but the basis has {n} variables")
 
     def _safe_range(self) -> tuple[float, float]:
         """Inputs between these ends cannot make a term overflow."""
@@ -136,5 +139,5 @@ class Stream:
     def __setstate__(self, state: Fields) -> None:
         fields = unpack(state)
         Stream.__init__(self, Basis.of(fields["basis"]), fields["missing"], fields["model"])
-        if "gram" in fields:
+        if "schema" in fields:
             self._absorb(Schema(**fields["schema"]), StoredGram.of(self._basis, fields["gram"]))

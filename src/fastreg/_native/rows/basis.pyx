@@ -75,6 +75,8 @@ cdef class Basis:
         design.nested = self.is_chain and design.inputs.n_columns == 1
         design.p = design.first_raw + design.inputs.n_columns - design.n_mapped
         design.q = design.p + design.targets.n_columns
+        if design.p < design.first_raw:
+            raise ValueError(f"the basis needs {design.n_mapped} variables, and X has fewer")
         if design.p - design.first_raw > COLUMN_LIMIT:
             raise ValueError(
                 f"X has {design.inputs.n_columns:,} columns, over the limit of {MAX_COLUMNS:,}; "

@@ -63,11 +63,14 @@ cdef class Domain:
         cells(self.noise)[v] = noise * scale if constant or self.low.shape[0] > 1 else 0
 
 
-def interval(low, high, epsilons=None):
-    """The domain of inputs with known ends."""
+def interval(low, high, epsilons=None, margins=None):
+    """The domain of inputs with known ends. The map allows for `margins` beyond them."""
     cdef Domain domain = Domain(len(low))
     for v in range(len(low)):
-        domain.cover(v, 0, low[v], high[v], 0 if epsilons is None else epsilons[v])
+        margin = 0 if margins is None else margins[v]
+        epsilon = 0 if epsilons is None else epsilons[v]
+        domain.cover(v, 0, low[v] - margin, high[v] + margin, epsilon)
+        domain.below, domain.above = low[v], high[v]
     return domain
 
 
