@@ -13,6 +13,7 @@ SOURCE = Path("src")
 MSVC = sys.platform == "win32"
 X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
 SANITIZE = os.environ.get("FASTREG_SANITIZE") == "1"
+GENERATED = Path("build/sanitized" if SANITIZE else "build/cython")
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g"] if SANITIZE else []
 
 # Contracting a·b + c into one operation would break the double-double arithmetic.
@@ -43,10 +44,15 @@ def extension(path: Path) -> Extension:
 sources = [
     path for path in sorted(SOURCE.rglob("*.pyx")) if X86_64 or path.stem not in X86_VARIANTS
 ]
+# cythonize does not follow relative cimports here, so any new .pxd makes all the older C stale.
+last_edit = max(path.stat().st_mtime for path in SOURCE.rglob("*.pxd"))
+for generated in GENERATED.rglob("*.c"):
+    if generated.stat().st_mtime < last_edit:
+        generated.unlink()
 setup(
     ext_modules=cythonize(
         [extension(path) for path in sources],
-        build_dir="build/sanitized" if SANITIZE else "build/cython",
+        build_dir=str(GENERATED),
         include_path=[str(SOURCE), "."],
         compiler_directives={
             "language_level": 3,

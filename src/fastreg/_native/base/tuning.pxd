@@ -18,6 +18,11 @@ cdef enum:
     LAPACK_TERMS = 512  # from here the factor outgrows the cache, and blocking pays
     SMALL_SPECTRUM = 16  # up to here LAPACK's SVD is mostly overhead
 
+    # Dithering pays once its errors have this many blocks to cancel over. On wider designs a second
+    # pass costs little, and the block has no room for its own sums.
+    DITHERED_BLOCKS = 16
+    DITHERED_COLUMNS = 128
+
     # Threads
     THREADED_CELLS = 131072  # smaller inputs finish before a second thread wakes
     TASK_CELLS = 65536  # about 20 µs, against 0.1 µs to claim a task
@@ -36,6 +41,7 @@ cdef enum:
 
     # Small problems
     ALWAYS_REFINED = 2000  # design entries, up to which refining costs microseconds
+    SECOND_LOOK_CELLS = 32768  # from here, a second look at the pilot's rows costs under 2%
     FEW_ROWS = 256  # of a stream: a double-double pass over them costs less than a merge
     HELD_AT_ONCE = 32  # rows of an update that is held back; any block has room for them
 

@@ -21,6 +21,7 @@ include "prefetch.pxi"
 include "gram.pxi"
 include "extended.pxi"
 include "combine.pxi"
+include "quick.pxi"
 include "fused.pxi"
 include "eliminate.pxi"
 
@@ -32,6 +33,7 @@ cdef Kernels table = Kernels(
     dots=dots,
     extended_gram=extended_gram,
     extended_gradient=extended_gradient,
+    quick_gradient=quick_gradient,
     combine=combine,
     subtract=subtract,
     square_rows=square_rows,
@@ -39,6 +41,7 @@ cdef Kernels table = Kernels(
     fused_gradient=fused_gradient,
     running_gram=running_gram,
     accumulate=accumulate,
+    add_multiple=add_multiple,
     eliminate=eliminate,
     apply_inverse=apply_inverse,
     apply_transpose=apply_transpose,

@@ -133,7 +133,7 @@ cdef void apply_transpose(const Factor* factor, Planes g, Planes out) noexcept n
     for i in range(factor.p):
         row = right_row(factor, i)
         sums, total = pair(v_zero(), v_zero()), dd_of(0)
-        if not factor.extended:
+        if factor.kept[i] and not factor.extended:
             for c from 0 <= c < i + 1 by LANES:
                 sums.hi = v_fma(v_load(row.hi + c), v_load(g.hi + c), sums.hi)
             total.hi = v_sum(sums.hi)

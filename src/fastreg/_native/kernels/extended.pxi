@@ -14,10 +14,10 @@ cdef enum:
     NORM_PITCH = 9  # a column's norm in each of up to 8 lanes, then over them all
 
 
-cdef void measure(Block* block, Py_ssize_t n_columns) noexcept nogil:
+cdef void measure(Block* block, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef vec squares, z
-    for j in range(n_columns):
+    for j in range(first, stop):
         squares = v_zero()
         for i from 0 <= i < block.n_rows by LANES:
             z = v_load(block.z.hi + j * block.pitch + i)
@@ -27,15 +27,16 @@ cdef void measure(Block* block, Py_ssize_t n_columns) noexcept nogil:
 
 
 cdef inline void anchored_dots(
-    const Block* block, Py_ssize_t a, Py_ssize_t first, int width, Planes out
+    const Block* block, Py_ssize_t a, Py_ssize_t first, int width, bint is_exact, Planes out
 ) noexcept nogil:
-    """out[b] += Z[:, a] · Z[:, first + b] for b < width."""
+    """out[b] += Z[:, a] · Z[:, first + b] for b < width. If those columns are exact, their low
+    words are not read."""
     cdef Planes left = offset(block.z, a * block.pitch)
     cdef Planes right = offset(block.z, first * block.pitch)
     cdef const double* left_norm = block.norms + a * NORM_PITCH
     cdef const double* right_norms = block.norms + first * NORM_PITCH
     cdef vec[4] anchors, sums, rests
-    cdef vec moved, anchor, coarse, reach = v_mul(v_splat(3), v_load(left_norm))
+    cdef vec moved, rest, anchor, coarse, reach = v_mul(v_splat(3), v_load(left_norm))
     cdef double[4] highs = [0, 0, 0, 0], lows = [0, 0, 0, 0]
     cdef dd[4] totals
     cdef pair x, y
@@ -46,9 +47,12 @@ cdef inline void anchored_dots(
     for i from 0 <= i < block.n_rows by LANES:
         x = pair_load(left, i)
         for b in range(width):
-            y = pair_load(right, b * block.pitch + i)
+            y.hi = v_load(right.hi + b * block.pitch + i)
             moved = v_fma(x.hi, y.hi, sums[b])
-            rests[b] = v_add(rests[b], product_rest(x, y, v_sub(moved, sums[b])))
+            rest = v_fma(x.lo, y.hi, v_product_minus(x.hi, y.hi, v_sub(moved, sums[b])))
+            if not is_exact:
+                rest = v_fma(x.hi, v_load(right.lo + b * block.pitch + i), rest)
+            rests[b] = v_add(rests[b], rest)
             sums[b] = moved
     # A common anchor rounds the lanes to one grid, on which they add exactly.
     for b in range(width):
@@ -66,24 +70,30 @@ cdef inline void anchored_dots(
         out.lo[b] = totals[b].lo
 
 
+cdef inline void tile_of_dots(
+    const Block* block, Py_ssize_t a, Py_ssize_t first, Py_ssize_t width, bint is_exact, Planes out
+) noexcept nogil:
+    if width >= TILE:
+        anchored_dots(block, a, first, TILE, is_exact, out)
+    elif width == 3:
+        anchored_dots(block, a, first, 3, is_exact, out)
+    elif width == 2:
+        anchored_dots(block, a, first, 2, is_exact, out)
+    else:
+        anchored_dots(block, a, first, 1, is_exact, out)
+
+
 cdef void extended_dots(
     const Block* block, Py_ssize_t a, Py_ssize_t first, Py_ssize_t width, Planes out
 ) noexcept nogil:
-    if width >= TILE:
-        anchored_dots(block, a, first, TILE, out)
-    elif width == 3:
-        anchored_dots(block, a, first, 3, out)
-    elif width == 2:
-        anchored_dots(block, a, first, 2, out)
-    else:
-        anchored_dots(block, a, first, 1, out)
+    tile_of_dots(block, a, first, width, False, out)
 
 
 cdef void extended_gram(const Design* design, Block* block, Planes out) noexcept nogil:
     """out += ZᵀZ. Four columns stay in the first-level cache while the others stream past."""
     cdef Py_ssize_t i, j, first, p = design.p, q = design.q
     cdef Prefetcher ahead = prefetcher(design, block, p * (2 * q - p) // (2 * TILE))
-    measure(block, q)
+    measure(block, 0, q)
     for j from 0 <= j < q by TILE:
         for i in range(min(p, j + TILE)):
             prefetch_step(&ahead)
@@ -97,7 +107,7 @@ cdef void extended_gradient(const Design* design, Block* block, Planes out) noex
     """With residuals r in place of the targets, row t of `out` += [Zᵀr, rᵀr]."""
     cdef Py_ssize_t t, j, p = design.p, q = design.q
     cdef Prefetcher ahead = prefetcher(design, block, (q - p) * ((p + TILE - 1) // TILE))
-    measure(block, q)
+    measure(block, 0, q)
     for t in range(p, q):
         for j from 0 <= j < p by TILE:
             prefetch_step(&ahead)

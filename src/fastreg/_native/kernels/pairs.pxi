@@ -74,3 +74,16 @@ cdef void accumulate(Planes total, double* carry, Planes part, Py_ssize_t n) noe
         else:
             low.hi = v_add(v_load(total.lo + i), high.lo)
         pair_store(total, i, exact_sum(high.hi, low.hi))
+
+
+cdef void add_multiple(Planes total, double gain, const double* part, Py_ssize_t n) noexcept nogil:
+    """total += gain · part. This is exact once the total is the larger, and before that it may
+    round the product."""
+    cdef Py_ssize_t i
+    cdef vec before, after, cells, factor = v_splat(gain)
+    for i from 0 <= i < n by LANES:
+        before, cells = v_load(total.hi + i), v_load(part + i)
+        after = v_fma(factor, cells, before)
+        pair_store(total, i, pair(
+            after, v_add(v_load(total.lo + i), v_product_minus(factor, cells, v_sub(after, before)))
+        ))

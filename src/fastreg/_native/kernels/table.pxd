@@ -1,5 +1,5 @@
 from ..base cimport Planes
-from ..layout cimport Block, Combination, Design, Factor, Tally
+from ..layout cimport Block, Combination, Design, Factor, Residual, Tally
 
 
 # One instruction set's kernels. Each is described where it is defined, in this folder.
@@ -11,6 +11,7 @@ cdef struct Kernels:
     void (*dots)(const Block*, const double*, const double*, Py_ssize_t, double*) noexcept nogil
     void (*extended_gram)(const Design*, Block*, Planes) noexcept nogil
     void (*extended_gradient)(const Design*, Block*, Planes) noexcept nogil
+    void (*quick_gradient)(const Design*, Block*, const Residual*, Planes) noexcept nogil
     void (*combine)(const Design*, Block*, const Combination*, double*) noexcept nogil
     void (*subtract)(Block*, const Combination*, Planes) noexcept nogil
     void (*square_rows)(const Block*, const double*, Py_ssize_t, double*) noexcept nogil
@@ -20,6 +21,7 @@ cdef struct Kernels:
     void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
     void (*running_gram)(const Design*, const Block*, Planes, Planes, bint) noexcept nogil
     void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
+    void (*add_multiple)(Planes, double, const double*, Py_ssize_t) noexcept nogil
     bint (*eliminate)(Factor*, Planes, Py_ssize_t, const double*) noexcept nogil
     void (*apply_inverse)(const Factor*, Planes, Planes) noexcept nogil
     void (*apply_transpose)(const Factor*, Planes, Planes) noexcept nogil

@@ -1,6 +1,6 @@
 # What a kernel works on.
 
-from ..base cimport Planes
+from ..base cimport Planes, dd
 from .panels cimport Span
 
 
@@ -26,3 +26,11 @@ cdef struct Combination:
     Py_ssize_t n_terms
     Py_ssize_t n_outputs
     bint triangular  # output t stops at column t
+
+
+# What other columns leave of one, before any shift: column + constant ∓ Σ coef[j] · column j. A
+# target subtracts all the terms but the intercept, and a term adds those before it.
+cdef struct Residual:
+    Py_ssize_t column
+    const double* coef
+    dd constant

@@ -19,6 +19,7 @@ cdef struct Design:
     bint screen  # inspect every cell; without it, a bad one only spoils the sums
     bint weights_apart  # leave the rows unweighted, and put the scaled weights in the spare column
     bint in_place  # the fused kernel reads the inputs, and blocks have no room for them
+    bint rescaled  # by a survey, so that whatever still underflows is negligible
     int intercept  # 1 if the first term is the constant, else 0
     Py_ssize_t p
     Py_ssize_t q

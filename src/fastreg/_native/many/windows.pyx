@@ -18,7 +18,7 @@ from ..layout cimport Block, Design, Span, Tally, gram_size, is_same_level
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Rows
 from ..rows.driver cimport PassKind, Sums, block_for, merge
-from ..rows.passes cimport first_shifted, unit_scale
+from ..rows.pilot cimport first_shifted, unit_scale
 from ..solve.gram cimport SPOILT_SHARE, Gram, is_off_centre, square_of
 from ..solve.ladder cimport Ladder, Stage, climb, in_range, solve_gram, start
 from .batch cimport Batch, carry_on, leave_blank, record, run_batch

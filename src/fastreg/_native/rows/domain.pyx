@@ -6,7 +6,8 @@ from ..base.arrays cimport blank, cells, zeros
 from ..layout cimport Design
 from .columns cimport Columns, Rows
 from .driver cimport Pass, Sums, run_once
-from .passes cimport survey_pass, unit_scale
+from .passes cimport survey_pass
+from .pilot cimport unit_scale
 
 cnp.import_array()
 

@@ -5,6 +5,7 @@ from ..layout cimport Block, Design, Tally
 cdef enum PassKind:
     PLAIN  # float64 blocks and sums
     EXTENDED  # double-double blocks and sums
+    MIXED  # float64 blocks, double-double sums
     WIDE  # as PLAIN, in the tall blocks that BLAS wants, on BLAS's threads
     SERIAL  # double-double blocks in order on one thread, for a pass that keeps its own sums
     PEAKS  # merged by maximum
@@ -21,7 +22,7 @@ cdef struct Pass:
 
 
 cdef struct Sums:
-    Planes values  # lo and carry are scratch unless the pass is EXTENDED
+    Planes values  # lo and carry are scratch unless the sums are double-double
     double* carry
     Tally tally
 

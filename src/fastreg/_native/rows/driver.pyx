@@ -112,6 +112,10 @@ cdef Block block_for(
     return block
 
 
+cdef inline bint has_two_words(const Pass* scan) noexcept nogil:
+    return scan.kind == EXTENDED or scan.kind == MIXED
+
+
 cdef inline void clear(const Pass* scan, Planes sums, Tally* tally) noexcept nogil:
     cdef Py_ssize_t i
     memset(tally, 0, sizeof(Tally))
@@ -120,7 +124,7 @@ cdef inline void clear(const Pass* scan, Planes sums, Tally* tally) noexcept nog
             sums.hi[i] = -INFINITY
     elif scan.size:
         memset(sums.hi, 0, scan.size * sizeof(double))
-        if scan.kind == EXTENDED:
+        if has_two_words(scan):
             memset(sums.lo, 0, scan.size * sizeof(double))
 
 
@@ -148,7 +152,7 @@ cdef inline Tally* slot_tally(const Round* turn, Py_ssize_t slot) noexcept nogil
 
 cdef inline Planes slot_sums(const Round* turn, Py_ssize_t slot) noexcept nogil:
     cdef double* hi = <double*>slot_tally(turn, slot) + TALLY_CELLS
-    cdef double* lo = hi + padded(turn.scan.size) if turn.scan.kind == EXTENDED else NULL
+    cdef double* lo = hi + padded(turn.scan.size) if has_two_words(turn.scan) else NULL
     return Planes(hi, lo)
 
 
@@ -200,10 +204,10 @@ cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
     clear(scan, total.values, &total.tally)
     if scan.kind != PEAKS and scan.size:
         memset(
-            total.carry if scan.kind == EXTENDED else total.values.lo, 0, scan.size * sizeof(double)
+            total.carry if has_two_words(scan) else total.values.lo, 0, scan.size * sizeof(double)
         )
     turn.work, turn.scan, turn.first_chunk = work, scan, 0
-    turn.slot_size = TALLY_CELLS + padded(scan.size) * (2 if scan.kind == EXTENDED else 1)
+    turn.slot_size = TALLY_CELLS + padded(scan.size) * (1 + has_two_words(scan))
     n_chunks = (m - 1) // turn.chunk_rows + 1
     n_slots = 1 if n_threads == 1 else work.slots_size // turn.slot_size
     if n_slots < n_chunks:

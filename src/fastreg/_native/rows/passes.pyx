@@ -1,15 +1,30 @@
-"""The passes that the ladder can ask for, and the choice of shift and scale."""
+"""The passes that the ladder can ask for."""
 
-from libc.math cimport INFINITY, frexp, ldexp, sqrt
-from libc.string cimport memset
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
 
 from ..base cimport (
-    MAX_LANES, Planes, add_gram, dd, dd_mul, dd_of, get, interrupted, offset, padded, put,
+    MAX_LANES, Planes, add_gram, dd, dd_mul, dd_of, get, offset, padded, put,
     two_product, two_sum,
 )
 from ..kernels.dispatch cimport kernels
-from ..layout cimport TILE, Block, Cell, Panel, Tally, diagonal, gram_size, subspan
-from .driver cimport PassKind, block_for, block_rows, is_wide, run
+from ..layout cimport Cell, Panel, Tally, diagonal, gram_size
+from .driver cimport block_rows, is_wide, run
+
+cdef double UNDERFLOWED = 1e-300
+
+
+cdef void mark_underflow(const Design* design, const Block* block, double* gram) noexcept nogil:
+    """Leave a sum of squares at 0 only for a column of zeros, which then needs no other pass."""
+    cdef Py_ssize_t i, j
+    cdef uint64_t bits, cell
+    for j in range(0 if design.rescaled else design.q):
+        if not gram[diagonal(design.p, design.q, j)]:
+            bits = 0
+            for i in range(block.n_rows):
+                memcpy(&cell, block.z.hi + j * block.pitch + i, sizeof(double))
+                bits |= cell
+            gram[diagonal(design.p, design.q, j)] = UNDERFLOWED if bits << 1 else 0
 
 
 cdef void fold_gram(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
@@ -26,9 +41,10 @@ cdef void fold_gram(const Pass* scan, Block* block, Planes sums, Tally* tally) n
         for j in range(design.p, design.q):
             target = block.z.hi + j * block.pitch
             kernels.dots(block, target, target, 1, sums.hi + diagonal(design.p, design.q, j))
+    mark_underflow(design, block, sums.hi)
 
 
-cdef inline PassKind plain_kind(const Design* design) noexcept nogil:
+cdef PassKind plain_kind(const Design* design) noexcept nogil:
     return PassKind.WIDE if is_wide(design) else PassKind.PLAIN
 
 
@@ -59,6 +75,17 @@ cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept 
     """For each target, a padded row [Zᵀr, rᵀr] with r = y − Z·coef, in double-double."""
     cdef Py_ssize_t size = (design.q - design.p) * padded(design.p + 1)
     return Pass(design, fold_gradient, coef, PassKind.EXTENDED, size, 20.0 * size)
+
+
+cdef void fold_quick(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
+    kernels.fill(scan.design, block, False, tally)
+    kernels.quick_gradient(scan.design, block, <const Residual*>scan.context, sums)
+
+
+cdef Pass quick_pass(const Design* unshifted, const Residual* residuals, Py_ssize_t n) noexcept nogil:
+    """The same for n residuals, on a design with no shift and its weights apart."""
+    cdef Py_ssize_t size = n * padded(unshifted.p + 1) + MAX_LANES
+    return Pass(unshifted, fold_quick, residuals, PassKind.MIXED, size, 10.0 * n * unshifted.q)
 
 
 cdef struct Triple:
@@ -140,69 +167,3 @@ cdef Pass survey_pass(const Design* design, const double* origin) noexcept nogil
     """The first fault, and −min and max of each input, target and weight, less any origin."""
     cdef Py_ssize_t n = design.inputs.n_columns + design.targets.n_columns + 1
     return Pass(design, fold_survey, origin, PassKind.PEAKS, 2 * n, 8.0 * n)
-
-
-cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil:
-    """Only an intercept can absorb a shift, and derived terms are centred already."""
-    return design.first_raw if design.intercept else design.q
-
-
-cdef void first_levels(Workspace* work, Design* design) noexcept nogil:
-    """Forget the levels. If threads will share them, take them from the first row that counts."""
-    cdef Py_ssize_t j, first = 0
-    cdef Tally ignored
-    for j in range(design.p):
-        design.levels[j] = INFINITY
-    if work.n_threads == 1 or not design.p:
-        return
-    cdef Block block = block_for(work, design, PassKind.PLAIN, 0)
-    memset(&ignored, 0, sizeof(Tally))
-    while not ignored.n_obs and first < design.rows.count:
-        block.rows = subspan(&design.rows, first, 4 * MAX_LANES)
-        kernels.fill(design, &block, False, &ignored)
-        first += block.rows.count
-        if interrupted(&work.watch, 0, 100.0 * design.q):
-            return
-
-
-cdef void pilot(Workspace* work, Design* design, double* scratch) noexcept nogil:
-    """Shift the columns by their means over evenly spaced rows. With 2p rows, the errors of all
-    the means together barely couple the columns to the constant."""
-    cdef Py_ssize_t j, m = design.rows.count, q = design.q
-    cdef Tally ignored
-    memset(design.shift, 0, q * sizeof(double))
-    if design.levels:
-        first_levels(work, design)
-    if not design.intercept or m == 0:
-        return
-    cdef Block block = block_for(work, design, plain_kind(design), 0)
-    block.rows = design.rows
-    if m > 128:
-        block.rows.count = min(m, padded(max(16, 2 * design.p)), block.pitch - MAX_LANES)
-        block.rows.step *= m // block.rows.count
-    else:  # so few rows are quickest read in order, and the first are never far from the mean
-        block.rows.count = min(m, padded(design.p + 3), block.pitch - MAX_LANES)
-    memset(&ignored, 0, sizeof(Tally))
-    memset(scratch, 0, (q + TILE) * sizeof(double))
-    kernels.fill(design, &block, False, &ignored)
-    kernels.dots(&block, block.root.hi, block.z.hi, q, scratch)
-    if scratch[0] > 0:
-        for j in range(first_shifted(design), q):
-            design.shift[j] = scratch[j] / scratch[0]
-
-
-cdef double unit_scale(double size) noexcept nogil:
-    """The power of two that brings `size` into [½, 1), or as near as float64 allows."""
-    cdef int exponent = 0
-    if size > 0:
-        frexp(size, &exponent)
-    return ldexp(1, min(max(-exponent, -1022), 1022))
-
-
-cdef void rescale(Design* design, const double* peaks) noexcept nogil:
-    """Scale the columns and the weights to about 1, from a survey."""
-    cdef Py_ssize_t j, n = design.inputs.n_columns + design.targets.n_columns
-    for j in range(design.n_mapped, n):
-        design.scale[design.q - n + j] = unit_scale(max(peaks[2 * j], peaks[2 * j + 1]))
-    if design.weights.n_columns and peaks[2 * n + 1] > 0:
-        design.root_scale = unit_scale(sqrt(peaks[2 * n + 1]))

@@ -20,6 +20,12 @@ cdef struct Estimate:
 
 cdef double INPUT_ROUNDINGS, RESOLUTION
 
+
+cdef inline Py_ssize_t most_suspected(Py_ssize_t p) noexcept nogil:
+    """Checking more relations would cost as much as the double-double Gram matrix."""
+    return p // 2
+
+
 cdef void reserve_estimate(
     Estimate* estimate, Arena* arena, Design* design, bint with_factor=*
 ) noexcept nogil
@@ -27,7 +33,7 @@ cdef void measure_columns(
     Estimate* estimate, const Design* design, const double* gram, bint literal
 ) noexcept nogil
 cdef bint factorise(
-    Estimate* estimate, const Design* design, Planes gram, Watch* watch
+    Estimate* estimate, const Design* design, Planes gram, const double* suspicion, Watch* watch
 ) noexcept nogil
 cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil
 cdef void find_variances(Estimate* estimate) noexcept nogil

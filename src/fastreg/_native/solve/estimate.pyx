@@ -72,7 +72,7 @@ cdef void measure_columns(
             break
 
 
-cdef bint factorise_wide(Factor* factor, const double* gram) noexcept nogil:
+cdef bint factorise_wide(Factor* factor, const double* gram, const double* floors) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef double spread
     cdef const double* row
@@ -83,7 +83,7 @@ cdef bint factorise_wide(Factor* factor, const double* gram) noexcept nogil:
     for j in range(factor.p):
         row, spread = right_row(factor, j).hi, 0
         for i in range(j + 1):
-            spread += (row[i] * factor.noise[i]) ** 2
+            spread += (row[i] * floors[i]) ** 2
         if not spread < 1:  # the test in `eliminate`, divided by the pivot
             return False
         factor.kept[j] = 1
@@ -91,23 +91,30 @@ cdef bint factorise_wide(Factor* factor, const double* gram) noexcept nogil:
 
 
 cdef bint factorise(
-    Estimate* estimate, const Design* design, Planes gram, Watch* watch
+    Estimate* estimate, const Design* design, Planes gram, const double* suspicion, Watch* watch
 ) noexcept nogil:
-    """Fill the factor in float64. Only the extended factor may settle the rank, so give up at the
-    first column that looks aliased."""
+    """Fill the factor in float64, which cannot settle the rank. Give up at the first column that
+    looks aliased; or given floors of suspicion, skip those under them, while they are few."""
     cdef Factor* factor = &estimate.factor
-    cdef Py_ssize_t j, p = factor.p
-    factor.extended, factor.rank, estimate.doubted = False, p, False
+    cdef Py_ssize_t j, p = factor.p, n_suspected = 0
+    cdef const double* floors = suspicion if suspicion else factor.noise
+    factor.extended, factor.whole_rows, factor.rank, estimate.doubted = False, False, p, False
     if estimate.tally.n_obs < p:
         return False
     if is_wide(design) or p > LAPACK_TERMS:
-        return factorise_wide(factor, gram.hi)
-    for j in range(p):
-        if not kernels.eliminate(factor, offset(gram, j * factor.q), j, factor.noise):
+        if factorise_wide(factor, gram.hi, floors):
+            return True
+        if not suspicion:
             return False
+    for j in range(p):
+        factor.kept[j] = kernels.eliminate(factor, offset(gram, j * factor.q), j, floors)
+        if not factor.kept[j]:
+            factor.rank -= 1
+            n_suspected += estimate.norms[j] > 0
+            if not suspicion or n_suspected > most_suspected(p):
+                return False
         if j > 32 and interrupted(watch, 0, 12.0 * j * factor.q):
             return False
-        factor.kept[j] = 1
     return True
 
 

@@ -5,7 +5,7 @@ from libc.math cimport NAN, ilogb, ldexp, log
 from ..base cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
 from ..layout cimport gram_size, is_same_level
 from ..rows.driver cimport merge
-from ..rows.passes cimport first_shifted
+from ..rows.pilot cimport first_shifted
 
 cdef double REREAD_SHARE = 63.0 / 64  # 8 deviations cost float64 sums six bits, so read again
 cdef double MOVE_SHARE = 0.5  # 1 deviation: moving sums is cheap, but rounds them, so is kept rare

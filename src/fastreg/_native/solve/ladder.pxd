@@ -1,56 +1,6 @@
-from ..base cimport Arena, Planes
-from ..layout cimport Design
-from ..rows.driver cimport Sums, Workspace
-from .estimate cimport Estimate
+from ..base cimport Arena
 from .gram cimport Gram
-from .rank cimport Policy
-
-
-cdef enum Stage:
-    # The pass that the ladder needs next …
-    GRAM, EXTENDED_GRAM, GRADIENT, TRIPLE_GRADIENT, SURVEY
-    # … or how it ended.
-    SOLVED, BAD_CELL, NO_ROWS, OVERFLOWED, NEEDS_QR, INTERRUPTED
-
-
-cdef enum Method:
-    AUTO, CHOLESKY, QR
-
-
-# What the caller needs.
-cdef struct Goal:
-    Method method
-    Policy policy
-    bint all_terms  # without this, only the constant is a term, and the inputs join the targets
-    bint coef  # 13 digits in norm; without this, only the factor
-    bint thorough  # refine to the limit, so that every coefficient is right by itself
-    bint covariance  # 8 digits in the factor's inverse
-    bint sums_only  # only sums that stay accurate when merged with others
-
-
-cdef struct Ladder:
-    Design design
-    Goal goal
-    Workspace work
-    Sums sums
-    Estimate estimate
-    Stage stage
-    Planes effects  # scratch, padded to q + TILE
-    Planes step
-    double* last_step  # k
-    double* epsilons  # room for the design's
-    double* levels
-    double* rule_memory
-    double inverse_trace  # of the unit-diagonal Gram matrix: between κ²/p and pκ²
-    double amplification
-    double gram_error
-    bint accurate  # the coefficients have 13 digits, as far as the estimate can tell
-    bint demoted  # the float64 factor has failed
-    bint single_read  # the rows are gone: finish from the first sums
-    bint surveyed
-    int n_recentred
-    int n_refined
-
+from .state cimport Goal, Ladder, Method, Stage
 
 cdef bint in_range(double square) noexcept nogil
 cdef Goal default_goal() noexcept nogil

@@ -1,32 +1,34 @@
 """The solver: a step function from the last pass's sums to the next pass needed.
 
 1. Factor the float64 Gram matrix, and stop if an error estimate meets the goal.
-2. Otherwise refine: w += (RᵀR)⁻¹ Zᵀ(y − Zw), with the gradient and w in double-double
-   (Björck, "Iterative refinement of linear least squares solutions", 1967).
-3. If κ is too large for that factor, take R from a double-double Gram matrix, settle the rank
-   on it, and refine as before; with a third word in the gradient, if two are not enough.
+2. Otherwise refine, and check any suspected aliases in the same pass.
+3. If κ is too large for that factor, or an alias is in doubt, take R from a double-double Gram
+   matrix, settle the rank on it, and refine as before; with a third word in the gradient, if two
+   are not enough.
 """
 
-from libc.math cimport INFINITY, isfinite, sqrt
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memset
 
-from ..base cimport Watch, dd_add, get, offset, padded, put, take, take_planes
-from ..kernels.dispatch cimport kernels
-from ..layout cimport TILE, Factor, gram_size, left_row
-from ..rows.driver cimport Pass, reserve_workspace, run
-from ..rows.passes cimport (
-    first_shifted, gradient_pass, gram_error, gram_pass, pilot, rescale, survey_pass,
-    triple_gradient,
+from ..base cimport MAX_LANES, Planes, Watch, offset, padded, take, take_planes
+from ..layout cimport TILE, Design, Residual, gram_size
+from ..rows.dither cimport can_dither, dithered_pass, shortened
+from ..rows.driver cimport Pass, Sums, reserve_workspace, run
+from ..rows.passes cimport gradient_pass, gram_error, gram_pass, survey_pass, triple_gradient
+from ..rows.pilot cimport first_shifted, pilot, rescale
+from .aliases cimport confirm_aliases, propose_aliases, suspicion_floors
+from .errors cimport (
+    coef_of, gradient_is_too_coarse, judge_factor, solution_will_do, unshifted_blur,
 )
-from .estimate cimport factorise, measure_columns, solve_factored
+from .estimate cimport Estimate, factorise, measure_columns, most_suspected, solve_factored
 from .gram cimport REREAD_SHARE, is_off_centre, square_of
-from .rank cimport rule_size, settle_rank
+from .rank cimport Policy, rule_size, settle_rank
+from .refine cimport can_be_quick, quick_gradient, refine, refine_on_sums, set_column
+from .state cimport (
+    AUTO, BAD_CELL, CHOLESKY, EXTENDED_GRAM, GRADIENT, GRAM, INTERRUPTED, NEEDS_QR, NO_ROWS,
+    OVERFLOWED, QR, QUICK_GRADIENT, SOLVED, SURVEY, TRIPLE_GRADIENT,
+)
 
-cdef double TOLERANCE = 1e-13  # of the coefficients
-cdef double THOROUGH_TOLERANCE = 1e-27  # 13 digits in a coefficient 1e-14 of the largest
-cdef double STATISTIC_TOLERANCE = 5e-9  # of the RSS and the variances
-cdef double SLOWEST_CONTRACTION = 1e-3  # a float64 factor that refines slower is not worth it
-cdef double EXTENDED_ERROR = 1e-30  # of a double-double Gram entry or residual
 cdef double ROUNDED_ERROR = 4e-16  # of such an entry in float64, with the elimination
 cdef int MAX_RECENTRINGS = 3  # each gains 16 digits of the mean
 cdef int MAX_REFINEMENTS = 20  # each gains three digits or more
@@ -46,9 +48,13 @@ cdef Goal default_goal() noexcept nogil:
 
 cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil:
     cdef Py_ssize_t p = ladder.design.p, q = ladder.design.q
+    cdef Py_ssize_t n_residuals = q - p + most_suspected(p)
     cdef Py_ssize_t n_sums = max(
-        gram_size(p, q), (q - p) * padded(p + 1), survey_pass(&ladder.design, NULL).size
+        gram_size(p, q) + padded(2 * q), n_residuals * padded(p + 1) + MAX_LANES,
+        survey_pass(&ladder.design, NULL).size,
     )
+    ladder.gradient = take_planes(arena, p + 1)
+    ladder.residuals = <Residual*>take(arena, (n_residuals + 1) * sizeof(Residual) // 8)
     ladder.effects, ladder.step = take_planes(arena, q + TILE), take_planes(arena, p)
     ladder.last_step, ladder.levels = take(arena, q - p), take(arena, p)
     ladder.epsilons = take(arena, ladder.design.inputs.n_columns)
@@ -58,7 +64,8 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
 
 
 cdef inline void reset(Ladder* ladder) noexcept nogil:
-    ladder.surveyed, ladder.demoted, ladder.n_recentred, ladder.n_refined = False, False, 0, 0
+    ladder.demoted, ladder.n_recentred, ladder.n_refined = False, 0, 0
+    ladder.dithered, ladder.n_unchecked = False, 0
     ladder.single_read, ladder.stage = False, EXTENDED_GRAM if ladder.goal.method == QR else GRAM
 
 
@@ -68,7 +75,7 @@ cdef void start(Ladder* ladder) noexcept nogil:
     ladder.design.root_scale, ladder.design.screen = 1, ladder.design.drop
     for j in range(ladder.design.q):
         ladder.design.scale[j] = 1
-    ladder.design.epsilons, ladder.estimate.n_passes = NULL, 0
+    ladder.design.epsilons, ladder.design.rescaled, ladder.estimate.n_passes = NULL, False, 0
     ladder.design.levels = NULL if ladder.design.intercept else ladder.levels
     pilot(&ladder.work, &ladder.design, ladder.effects.hi)
 
@@ -96,8 +103,16 @@ cdef Stage climb(Ladder* ladder) noexcept nogil:
             memset(ladder.epsilons, 0, ladder.design.inputs.n_columns * sizeof(double))
         if ladder.stage == TRIPLE_GRADIENT:
             triple_gradient(&ladder.work, &ladder.design, &ladder.estimate.coef, &ladder.sums)
+        elif ladder.stage == QUICK_GRADIENT:
+            quick_gradient(ladder)
         else:
-            if ladder.stage == SURVEY:
+            ladder.dithered = (
+                ladder.stage == GRAM and ladder.goal.coef and not ladder.goal.sums_only
+                and can_dither(&ladder.design)
+            )
+            if ladder.dithered:
+                scan = dithered_pass(&ladder.design, ladder.rule_memory)
+            elif ladder.stage == SURVEY:
                 scan = survey_pass(&ladder.design, NULL)
             elif ladder.stage == GRADIENT:
                 scan = gradient_pass(&ladder.design, &ladder.estimate.coef)
@@ -117,9 +132,9 @@ cdef Stage advance(Ladder* ladder) noexcept nogil:
         return BAD_CELL
     if ladder.stage == SURVEY:
         return after_survey(ladder)
-    if ladder.stage == GRADIENT or ladder.stage == TRIPLE_GRADIENT:
-        return after_gradient(ladder)
-    return after_gram(ladder, &ladder.sums)
+    if ladder.stage == GRAM or ladder.stage == EXTENDED_GRAM:
+        return after_gram(ladder, &ladder.sums)
+    return after_gradient(ladder)
 
 
 cdef Stage after_survey(Ladder* ladder) noexcept nogil:
@@ -132,8 +147,12 @@ cdef Stage after_survey(Ladder* ladder) noexcept nogil:
     ladder.design.screen = ladder.design.drop or ladder.design.weights.n_columns
     pilot(&ladder.work, &ladder.design, ladder.effects.hi)
     reset(ladder)
-    ladder.surveyed = True
     return ladder.stage
+
+
+cdef inline double deviation_of(const double* gram, const Design* design, Py_ssize_t j) noexcept nogil:
+    """A lower bound on column j's, since the subtraction may cancel."""
+    return sqrt(max((1 - 1e-13) * square_of(gram, design, j) / gram[0] - (gram[j] / gram[0]) ** 2, 0))
 
 
 cdef bint move_shifts(Design* design, const double* gram) noexcept nogil:
@@ -144,6 +163,8 @@ cdef bint move_shifts(Design* design, const double* gram) noexcept nogil:
     for j in range(first_shifted(design), design.q):
         if is_off_centre(gram[j], gram[0], square_of(gram, design, j), REREAD_SHARE):
             mean = design.shift[j] + gram[j] / gram[0]
+            if fabs(shortened(mean) - mean) < 1e-4 * deviation_of(gram, design, j):
+                mean = shortened(mean)
             moved |= mean != design.shift[j]
             design.shift[j] = mean
     return moved
@@ -155,9 +176,13 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
     cdef bint extended = ladder.stage == EXTENDED_GRAM
     cdef Py_ssize_t j
     cdef double square
+    # Light weights could make a cell underflow, and no rows at all make every column zero.
+    cdef bint trusts_zeros = sums.tally.n_obs and sums.tally.largest_inverse_root < 1e15
     for j in range(design.q):
         square = square_of(gram, design, j)
-        if not (in_range(square) or ladder.surveyed or ladder.single_read):
+        if trusts_zeros and not square:
+            square = design.shift[j] ** 2 if design.shift[j] else 1
+        if not (in_range(square) or design.rescaled or ladder.single_read):
             return SURVEY
         if not isfinite(square):
             return OVERFLOWED
@@ -171,15 +196,16 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
     measure_columns(&ladder.estimate, design, gram, ladder.goal.policy == Policy.LITERAL)
     if ladder.goal.method != QR and not ladder.demoted:
         if solve(ladder, sums.values, False):
-            if solution_will_do(ladder):
+            if solution_will_do(ladder) and not ladder.n_unchecked:
                 return SOLVED
+            if ladder.dithered and not ladder.n_unchecked and refine_on_sums(ladder):
+                return refined(ladder)
             if not (extended or ladder.goal.sums_only):
-                return GRADIENT
+                return QUICK_GRADIENT if can_be_quick(ladder) else GRADIENT
         elif ladder.goal.method == CHOLESKY:
             return NEEDS_QR
     if not extended:
-        ladder.demoted = True
-        return EXTENDED_GRAM
+        return demote(ladder)
     if ladder.goal.sums_only:
         return SOLVED
     if not solve(ladder, sums.values, True):
@@ -187,156 +213,47 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
     return SOLVED if solution_will_do(ladder) or ladder.single_read else GRADIENT
 
 
-cdef inline double entry_error(const Ladder* ladder) noexcept nogil:
-    return EXTENDED_ERROR if ladder.estimate.factor.extended else ladder.gram_error
+cdef inline Stage demote(Ladder* ladder) noexcept nogil:
+    ladder.demoted, ladder.n_unchecked = True, 0
+    return EXTENDED_GRAM
 
 
 cdef bint solve(Ladder* ladder, Planes gram, bint extended) noexcept nogil:
     """Factor the sums and solve, unless the factor is too poor to use."""
     cdef Estimate* estimate = &ladder.estimate
-    cdef Py_ssize_t j, rank
-    cdef double trace = 0, unshifted_trace = 0, excess, frobenius
+    cdef const Design* design = &ladder.design
     cdef Watch* watch = &ladder.work.watch
     if not (
-        settle_rank(estimate, &ladder.design, gram, ladder.goal.policy, ladder.rule_memory, watch)
-        if extended else factorise(estimate, &ladder.design, gram, watch)
+        settle_rank(estimate, design, gram, ladder.goal.policy, ladder.rule_memory, watch)
+        if extended else factorise(estimate, design, gram, suspicion_floors(ladder), watch)
     ):
         return False
     solve_factored(estimate, gram, ladder.effects)
-    for j in range(ladder.design.p):
-        trace += estimate.variances[j] * estimate.norms[j] ** 2
-        unshifted_trace += estimate.variances[j] * estimate.sizes[j] ** 2
-    if not extended and not trace * ladder.gram_error < (
-        2 * STATISTIC_TOLERANCE if ladder.goal.covariance else SLOWEST_CONTRACTION
-    ):
+    if not judge_factor(ladder):
         return False
-    # An error e in each normal equation moves w by about e‖G⁻¹‖_F. The eigenvalues μ of G⁻¹
-    # have Σμ = trace and Σ1/μ = rank, which bounds Σμ² without forming G⁻¹. Undoing the shift
-    # stretches each coefficient by size/norm, and passes its error on to the intercept.
-    rank = estimate.factor.rank
-    excess = max(trace - rank, 0)
-    frobenius = excess * (excess + 4) + rank
-    ladder.inverse_trace = trace
-    ladder.amplification = sqrt(2 * frobenius * unshifted_trace / trace) if rank else 0
-    return True
-
-
-cdef inline double scaled_norm(const double* w, const double* norms, Py_ssize_t p) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef double total = 0
-    for j in range(p):
-        total += (w[j] * norms[j]) ** 2
-    return sqrt(total)
-
-
-cdef double reported_norm(const Ladder* ladder, Py_ssize_t t) noexcept nogil:
-    """‖w‖ for the user's own columns scaled to unit length, as the promise measures it."""
-    cdef const double* w = ladder.estimate.coef.values.hi + t * ladder.estimate.coef.pitch
-    cdef const double* shift = ladder.design.shift
-    cdef Py_ssize_t j, p = ladder.design.p
-    if p == 0:
-        return 0
-    cdef double first = w[0] + shift[p + t]
-    for j in range(1, p):
-        first -= shift[j] * w[j]
-    return sqrt(
-        (first * ladder.estimate.sizes[0]) ** 2
-        + scaled_norm(w + 1, ladder.estimate.sizes + 1, p - 1) ** 2
-    )
-
-
-cdef inline double reach(const Ladder* ladder, Py_ssize_t t) noexcept nogil:
-    """‖y‖ + ‖w‖, the size of what the normal equations add up."""
-    cdef const Estimate* estimate = &ladder.estimate
-    cdef const double* w = estimate.coef.values.hi + t * estimate.coef.pitch
-    return estimate.norms[ladder.design.p + t] + scaled_norm(w, estimate.norms, ladder.design.p)
-
-
-cdef bint meets_goal(Ladder* ladder, Py_ssize_t t, double size) noexcept nogil:
-    """Judge target t after solving normal equations of this size."""
-    cdef double* rss = &ladder.estimate.rss[t]
-    cdef double error = entry_error(ladder) * size, rss_error = error * size
-    cdef double tolerance = THOROUGH_TOLERANCE if ladder.goal.thorough else TOLERANCE
-    cdef double perfect = (10 * EXTENDED_ERROR * reach(ladder, t)) ** 2
-    cdef bint interpolates = ladder.estimate.factor.rank == ladder.estimate.tally.n_obs
-    cdef bint final = ladder.single_read and ladder.estimate.factor.extended
-    if interpolates or rss[0] + rss_error <= perfect or final and rss[0] <= rss_error:
-        rss[0] = 0
-    elif rss_error > STATISTIC_TOLERANCE * rss[0] and not final:
-        return False
-    if ladder.goal.sums_only and ladder.inverse_trace < 4 * ladder.design.p:
-        return True  # so near orthogonal that QR would do no better
-    return error * ladder.amplification <= tolerance * reported_norm(ladder, t)
-
-
-cdef bint solution_will_do(Ladder* ladder) noexcept nogil:
-    cdef Py_ssize_t t
-    cdef bint good = True
-    for t in range(ladder.design.q - ladder.design.p):
-        ladder.last_step[t] = INFINITY
-        good &= meets_goal(ladder, t, reach(ladder, t))
-    ladder.accurate = good
-    return good or not ladder.goal.coef
-
-
-cdef bint refine(Ladder* ladder, Py_ssize_t t) noexcept nogil:
-    """Take one step for target t, and say whether it is finished."""
-    cdef Estimate* estimate = &ladder.estimate
-    cdef Py_ssize_t j, p = ladder.design.p
-    cdef Planes gradient = offset(ladder.sums.values, t * padded(p + 1))
-    cdef Planes w = offset(estimate.coef.values, t * estimate.coef.pitch)
-    cdef double size, rss = gradient.hi[p]
-    kernels.apply_transpose(&estimate.factor, gradient, ladder.effects)
-    kernels.apply_inverse(&estimate.factor, ladder.effects, ladder.step)
-    size = scaled_norm(ladder.step.hi, estimate.norms, p)
-    if size < ladder.last_step[t]:
-        for j in range(p):
-            put(w, j, dd_add(get(w, j), get(ladder.step, j)))
-            rss -= ladder.effects.hi[j] ** 2
-    estimate.rss[t] = max(rss, 0)
-    # Steps that stop halving are rounding noise: nothing more can be gained.
-    cdef bint stalled = not size < ladder.last_step[t] / 2
-    ladder.last_step[t] = size
-    # The subtraction from rᵀr is in float64, whatever the factor.
-    if not stalled and 1e-15 * gradient.hi[p] > STATISTIC_TOLERANCE * rss:
-        if 1e-15 * gradient.hi[p] > (10 * EXTENDED_ERROR * reach(ladder, t)) ** 2:
-            return False
-    return meets_goal(ladder, t, size) or stalled
-
-
-cdef bint gradient_is_too_coarse(const Ladder* ladder) noexcept nogil:
-    """Refinement stops at an error of about 2⁻¹⁰⁶κ²‖r‖. Random residuals make w far larger than
-    that; only those that are orthogonal to the columns by construction do not."""
-    cdef Py_ssize_t t, p = ladder.design.p
-    cdef double floor, tolerance = 1e-20 if ladder.goal.thorough else TOLERANCE
-    for t in range(ladder.design.q - p):
-        floor = EXTENDED_ERROR / 4 * sqrt(ladder.estimate.rss[t]) * ladder.amplification
-        if floor > tolerance * (reported_norm(ladder, t) + 1e-15 * ladder.estimate.norms[p + t]):
-            return True
-    return False
+    return extended or estimate.factor.rank == design.p or propose_aliases(ladder)
 
 
 cdef Stage after_gradient(Ladder* ladder) noexcept nogil:
-    cdef const Factor* factor = &ladder.estimate.factor
-    cdef Py_ssize_t t, i, j
-    cdef bint finished = True
-    cdef double* row
-    cdef const double* w
+    cdef Py_ssize_t t, p = ladder.design.p, k = ladder.design.q - p
+    cdef bint finished = True, is_quick = ladder.stage == QUICK_GRADIENT
+    cdef double blur = unshifted_blur(ladder) if is_quick else 0
+    if is_quick and not confirm_aliases(ladder):
+        return demote(ladder)
     ladder.n_refined += 1
-    for t in range(factor.q - factor.p):
-        finished &= refine(ladder, t)
+    for t in range(k):
+        finished &= refine(ladder, t, offset(ladder.sums.values, t * padded(p + 1)), blur)
     if not finished and ladder.n_refined < MAX_REFINEMENTS:
-        return ladder.stage
-    if ladder.stage == GRADIENT and gradient_is_too_coarse(ladder):
-        for t in range(factor.q - factor.p):
+        return GRADIENT if is_quick else ladder.stage
+    if ladder.stage != TRIPLE_GRADIENT and gradient_is_too_coarse(ladder):
+        for t in range(k):
             ladder.last_step[t] = INFINITY
         return TRIPLE_GRADIENT
-    if not factor.extended:  # Qᵀy = Rw inherits the refinement
-        for t in range(factor.q - factor.p):
-            w = ladder.estimate.coef.values.hi + t * ladder.estimate.coef.pitch
-            for i in range(factor.p):
-                row = left_row(factor, i).hi
-                row[factor.p + t] = 0
-                for j in range(i, factor.p):
-                    row[factor.p + t] += row[j] * w[j]
+    return refined(ladder)
+
+
+cdef Stage refined(Ladder* ladder) noexcept nogil:
+    cdef Py_ssize_t t, p = ladder.design.p
+    for t in range(0 if ladder.estimate.factor.extended else ladder.design.q - p):
+        set_column(ladder, p + t, coef_of(ladder, t), 1)
     return SOLVED

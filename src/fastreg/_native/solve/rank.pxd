@@ -1,5 +1,5 @@
 from ..base cimport Planes, Watch, padded
-from ..layout cimport Design
+from ..layout cimport Design, Factor
 from .estimate cimport Estimate
 
 
@@ -17,3 +17,5 @@ cdef bint settle_rank(
     Estimate* estimate, const Design* design, Planes gram, Policy policy, double* memory,
     Watch* watch,
 ) noexcept nogil
+cdef bint is_plain_alias(const Estimate* estimate, Py_ssize_t j, Policy policy) noexcept nogil
+cdef void clear_under_the_diagonal(Factor* factor) noexcept nogil

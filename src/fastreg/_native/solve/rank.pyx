@@ -20,7 +20,7 @@ from ..base cimport (
     Arena, dd, dd_div, dd_mul, dd_of, dd_sub, get, interrupted, offset, put, take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Factor, diagonal, left_row, right_row
+from ..layout cimport diagonal, left_row, right_row
 from .estimate cimport INPUT_ROUNDINGS, RESOLUTION
 from .evidence cimport is_plain, relative_gain
 
@@ -80,7 +80,7 @@ cdef bint settle_rank(
     memset(rule.floors, 0, padded(factor.p) * sizeof(double))
     for j in range(factor.p):
         estimate.lengths[j] = centred_length(rule, j)
-        rule.floors[j] = clear_floor(rule, j)
+        rule.floors[j] = clear_floor(rule.estimate, j, rule.policy)
     if design.nested:
         keep_a_prefix(rule)
     else:
@@ -109,16 +109,15 @@ cdef inline bint stopped(const Rule* rule, Py_ssize_t j) noexcept nogil:
     return j > 32 and interrupted(rule.watch, 0, 12.0 * j * rule.factor.q)
 
 
-cdef inline double clear_floor(const Rule* rule, Py_ssize_t j) noexcept nogil:
-    cdef double doubt = 0 if rule.policy == LITERAL else DOUBT
-    return max(rule.factor.noise[j], doubt * rule.estimate.lengths[j])
+cdef inline double clear_floor(const Estimate* estimate, Py_ssize_t j, Policy policy) noexcept nogil:
+    return max(estimate.factor.noise[j], 0 if policy == LITERAL else DOUBT * estimate.lengths[j])
 
 
-cdef inline double least_floor(const Rule* rule, Py_ssize_t j) noexcept nogil:
+cdef inline double least_floor(const Estimate* estimate, Py_ssize_t j) noexcept nogil:
     """Smooth columns fade into their rounding with no gap, so y may vouch for one that is within a
     few roundings, down to the half epsilon that a single rounding can be."""
-    cdef double single = rule.factor.noise[j] / (2 * INPUT_ROUNDINGS)
-    return max(single, RESOLUTION * rule.estimate.norms[j])
+    cdef double single = estimate.factor.noise[j] / (2 * INPUT_ROUNDINGS)
+    return max(single, RESOLUTION * estimate.norms[j])
 
 
 cdef double centred_length(const Rule* rule, Py_ssize_t j) noexcept nogil:
@@ -151,29 +150,37 @@ cdef bint eliminate(Rule* rule, Py_ssize_t j, const double* floors) noexcept nog
     return kept
 
 
+cdef Outcome judge_alias(const Estimate* estimate, Py_ssize_t j, Policy policy) noexcept nogil:
+    """Of a column that the earlier ones explain, but for its remainder."""
+    cdef const double* norms = estimate.norms
+    cdef const double* relation = right_row(&estimate.factor, j).hi
+    cdef Py_ssize_t i
+    cdef double rounding = 0, remainder = estimate.factor.remainders[j]
+    cdef double most_growth = NAMING_GROWTH if policy == EARLIEST else HARMLESS_GROWTH
+    if remainder > 2 * max(clear_floor(estimate, j, policy), most_growth * DBL_EPSILON * norms[j]):
+        return UNSOUND
+    for i in range(j + 1):
+        if fabs(relation[i]) * norms[i] > most_growth * norms[j]:
+            return UNSOUND
+        rounding += (relation[i] * least_floor(estimate, i)) ** 2
+    return SETTLED if remainder**2 <= rounding else DOUBTFUL
+
+
+cdef bint is_plain_alias(const Estimate* estimate, Py_ssize_t j, Policy policy) noexcept nogil:
+    return judge_alias(estimate, j, policy) == SETTLED
+
+
 cdef Outcome keep_in_order(Rule* rule) noexcept nogil:
-    cdef Factor* factor = rule.factor
-    cdef const double* norms = rule.estimate.norms
-    cdef const double* relation
-    cdef Outcome outcome = SETTLED
-    cdef Py_ssize_t i, j
-    cdef double rounding
-    cdef double most_growth = NAMING_GROWTH if rule.policy == EARLIEST else HARMLESS_GROWTH
-    for j in range(factor.p):
+    cdef Outcome worst = SETTLED
+    cdef Py_ssize_t j
+    for j in range(rule.factor.p):
         if stopped(rule, j):
             return SETTLED
-        if eliminate(rule, j, rule.floors):
-            continue
-        if factor.remainders[j] > 2 * max(rule.floors[j], most_growth * DBL_EPSILON * norms[j]):
-            return UNSOUND
-        relation, rounding = right_row(factor, j).hi, 0
-        for i in range(j + 1):
-            if fabs(relation[i]) * norms[i] > most_growth * norms[j]:
-                return UNSOUND
-            rounding += (relation[i] * least_floor(rule, i)) ** 2
-        if factor.remainders[j] ** 2 > rounding:
-            outcome = DOUBTFUL
-    return outcome
+        if not eliminate(rule, j, rule.floors):
+            worst = max(worst, judge_alias(rule.estimate, j, rule.policy))
+        if worst == UNSOUND:
+            break
+    return worst
 
 
 cdef void keep_a_prefix(Rule* rule) noexcept nogil:
@@ -238,7 +245,7 @@ cdef void keep_the_clear(Rule* rule) noexcept nogil:
     cdef Py_ssize_t j, n_open = factor.p
     factor.rank, factor.whole_rows = 0, False
     for j in range(factor.p):
-        rule.order[j], rule.floors[j] = j, clear_floor(rule, j)
+        rule.order[j], rule.floors[j] = j, clear_floor(rule.estimate, j, rule.policy)
         put(rule.unexplained, j, gram_entry(rule, j, j))
     while bring_forward(rule, n_open):
         if try_next(rule):
@@ -255,7 +262,7 @@ cdef bint keep_the_needed(Rule* rule) noexcept nogil:
     cdef bint is_doubtful
     rule.estimate.doubted = False
     for j in range(factor.p):
-        rule.floors[j] = least_floor(rule, j)
+        rule.floors[j] = least_floor(rule.estimate, j)
     while bring_forward(rule, n_open):
         if try_next(rule):
             is_doubtful = is_more_than_rounding(rule)
@@ -397,7 +404,9 @@ cdef Py_ssize_t heaviest_in_relations(const Rule* rule) noexcept nogil:
     for a in range(rule.factor.p):
         for i in range(0 if rule.factor.kept[a] or not norms[a] else rule.factor.p):
             growth = fabs(right_row(rule.factor, a).hi[i]) * min(
-                norms[i] / norms[a], clear_floor(rule, i) / clear_floor(rule, a)
+                norms[i] / norms[a],
+                clear_floor(rule.estimate, i, rule.policy)
+                / clear_floor(rule.estimate, a, rule.policy),
             )
             if growth > most and i != rule.estimate.constant:
                 heaviest, most = i, growth

@@ -1,0 +1,77 @@
+# The gradient on the user's own cells. Unshifted and unweighted, they are exact in one word, so
+# the anchored sums of extended.pxi need a third of the work that Z's two words do.
+
+from ..base cimport Planes, offset, padded
+from ..layout cimport TILE, Block, Design, Residual
+
+
+cdef inline void add_term(
+    pair* sums, vec factor, const double* column
+) noexcept nogil:
+    cdef Py_ssize_t s
+    cdef vec cells, moved
+    for s in range(STRIP):
+        cells = v_load(column + s * LANES)
+        moved = v_fma(factor, cells, sums[s].hi)
+        sums[s].lo = v_add(sums[s].lo, v_product_minus(factor, cells, v_sub(moved, sums[s].hi)))
+        sums[s].hi = moved
+
+
+cdef inline double put_residual(
+    const Design* design, Block* block, const Residual* of, Prefetcher* ahead
+) noexcept nogil:
+    """Replace a column by weight · r, for its residual r, and return Σ weight · r²."""
+    cdef Py_ssize_t i, j, s, row, pitch = block.pitch, n_terms = min(of.column, design.p)
+    cdef double sign = 1 if of.column < design.p else -1
+    cdef Planes out = offset(block.z, of.column * pitch)
+    cdef pair constant = pair_splat(of.constant), r, weighted
+    cdef pair[4] sums
+    cdef vec squares = v_zero()
+    cdef vec anchor = v_add(v_abs(constant.hi), v_load(block.norms + of.column * NORM_PITCH))
+    for j in range(design.intercept, n_terms):
+        anchor = v_fma(v_splat(abs(of.coef[j])), v_load(block.norms + j * NORM_PITCH), anchor)
+    anchor = v_mul(anchor, v_splat(3))
+    for i from 0 <= i < block.n_rows by STRIP * LANES:
+        prefetch_step(ahead)
+        for s in range(STRIP):
+            sums[s] = pair(anchor, v_mul(constant.lo, v_load(block.root.hi + i + s * LANES)))
+        add_term(sums, constant.hi, block.root.hi + i)
+        add_term(sums, v_splat(1), out.hi + i)
+        for j in range(design.intercept, n_terms):
+            if of.coef[j]:
+                add_term(sums, v_splat(sign * of.coef[j]), block.z.hi + j * pitch + i)
+        for s in range(STRIP):
+            row = i + s * LANES
+            if row < block.n_rows:
+                weighted = r = exact_sum(v_sub(sums[s].hi, anchor), sums[s].lo)
+                if design.weights.n_columns:
+                    weighted = pair_mul(r, pair(v_load(block.spare.hi + row), v_zero()))
+                squares = v_fma(r.hi, weighted.hi, squares)
+                pair_store(out, row, weighted)
+    return v_sum(squares)
+
+
+cdef void quick_gradient(
+    const Design* design, Block* block, const Residual* residuals, Planes out
+) noexcept nogil:
+    """For each residual r, up to one of column −1, a padded row of `out` += [XᵀWr, rᵀWr]. X is the
+    block's high plane, and any weights W are in its spare column. A term's r is only rounding, so
+    float64 serves for its products."""
+    cdef Py_ssize_t j, p = design.p, k = design.q - p
+    cdef Prefetcher ahead = prefetcher(
+        design, block, k * (block.n_rows // (STRIP * LANES) + (p + TILE - 1) // TILE)
+    )
+    measure(block, 0, design.q)
+    while residuals.column >= 0:
+        out.hi[p] += put_residual(design, block, residuals, &ahead)
+        if residuals.column < p:
+            dots(
+                block, block.z.hi + residuals.column * block.pitch, block.z.hi, residuals.column,
+                out.hi,
+            )
+        else:
+            measure(block, residuals.column, residuals.column + 1)
+            for j from 0 <= j < p by TILE:
+                prefetch_step(&ahead)
+                tile_of_dots(block, residuals.column, j, p - j, True, offset(out, j))
+        residuals, out = residuals + 1, offset(out, padded(p + 1))

@@ -1,0 +1,119 @@
+"""The float64 Gram pass, with rounding errors that cancel whatever the data.
+
+When rows repeat, so do their rounding errors, and an honest bound must let them add up. Here each
+block is multiplied by its own pseudo-random s in [1, 2), and its sums are divided by s² as they
+join double-double totals. The blocks' errors are then independent, so n like blocks have 1/√n of
+the relative error of one. The fill multiplies by a scale in any case, so this costs little.
+
+One error has no random sign: that of a product too faint to change its running sum. A row of each
+block is sampled to find how much of a column lies among such cells.
+"""
+
+from libc.math cimport INFINITY, fabs, isfinite, isnan, sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+from ..base cimport DITHERED_BLOCKS, DITHERED_COLUMNS, Planes, padded
+from ..kernels.dispatch cimport kernels
+from ..layout cimport Block, Tally, diagonal, gram_size
+from .driver cimport PassKind, block_rows
+from .passes cimport gram_error, gram_pass, mark_underflow
+
+cdef enum:
+    GAIN_BITS = 21  # in s, which leaves 32 for a shift if their product is to be exact
+
+cdef double FAINT = 1e-13  # a cell's square, as a share of its block's sum
+cdef double LEAST_SHARE = 0.005  # of one block's error: rounding is unbiased only to about this
+
+
+cdef double shortened(double shift) noexcept nogil:
+    """Rounded to 53 − GAIN_BITS bits, by Veltkamp's splitting."""
+    cdef double spread = shift * ((1 << GAIN_BITS) + 1)
+    return spread - (spread - shift) if isfinite(spread) else shift
+
+
+cdef bint can_dither(const Design* design) noexcept nogil:
+    """s · x − s · shift must be rounded once, which takes a fused multiply-add; and derived terms
+    bring rounding of their own."""
+    return (
+        design.rows.count > 1024 and kernels.lanes > 2 and not design.n_mapped
+        and not (design.inputs.two_words or design.targets.two_words)
+        and 0 < design.p < design.q <= DITHERED_COLUMNS
+        and design.rows.count >= DITHERED_BLOCKS * block_rows(design, PassKind.MIXED)
+    )
+
+
+cdef inline uint64_t scrambled(uint64_t n) noexcept nogil:
+    """SplitMix64 (Steele, Lea and Flood, 2014)."""
+    n = (n + 1) * 0x9E3779B97F4A7C15ULL
+    n = (n ^ (n >> 30)) * 0xBF58476D1CE4E5B9ULL
+    n = (n ^ (n >> 27)) * 0x94D049BB133111EBULL
+    return n ^ (n >> 31)
+
+
+cdef inline void multiply(double* cells, Py_ssize_t n, double gain) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        cells[i] *= gain
+
+
+cdef void fold_dithered(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
+    """After the Gram matrix come two sums over the blocks, of d² and of d where the sampled cell
+    is faint, for each column's sum of squares d."""
+    cdef Design design = scan.design[0]
+    cdef const double* is_early = <const double*>scan.context
+    cdef Py_ssize_t j, p = design.p, q = design.q, size = gram_size(p, q)
+    cdef uint64_t draw = scrambled(block.rows.first - design.rows.first)
+    cdef double gain = 1 + <double>(draw >> (65 - GAIN_BITS)) / (1 << (GAIN_BITS - 1))
+    cdef double square, cell, undo = 1 / (gain * gain)
+    cdef const double* sampled = block.z.hi + ((draw & 0xFFFF) * block.rows.count >> 16)
+    cdef double* own = block.z.lo + block.pitch  # the low plane is free once the block is filled
+    cdef bint has_ones = design.intercept and not design.weights.n_columns
+    design.scale, design.shift = block.norms, block.norms + q
+    for j in range(q):
+        cell = gain if is_early[j] else 1
+        design.scale[j], design.shift[j] = cell * scan.design.scale[j], cell * scan.design.shift[j]
+    kernels.fill(&design, block, False, tally)
+    for j in range(has_ones, q):
+        if not is_early[j]:
+            multiply(block.z.hi + j * block.pitch, block.n_rows, gain)
+    memset(own, 0, size * sizeof(double))
+    kernels.gram(&design, block, own)
+    mark_underflow(&design, block, own)
+    if has_ones:  # they stay for the next block
+        multiply(own, q, gain)
+        own[0] *= gain
+    kernels.add_multiple(sums, undo, own, size)
+    for j in range(q):
+        square, cell = undo * own[diagonal(p, q, j)], sampled[j * block.pitch]
+        sums.hi[size + j] += square * square
+        sums.hi[size + q + j] += square if 0 < cell * cell < FAINT * square else 0
+
+
+cdef Pass dithered_pass(const Design* design, double* is_early) noexcept nogil:
+    """`is_early` gets which columns the fill may multiply. The others are multiplied after it:
+    those with a long shift, and those that it must see as they are, in case they are constant."""
+    cdef Pass scan = gram_pass(design, False)
+    cdef Py_ssize_t j
+    for j in range(design.q):
+        is_early[j] = j >= design.intercept and design.shift[j] == shortened(design.shift[j])
+        if design.levels and j < design.p and not isnan(design.levels[j]):
+            is_early[j] = False
+    scan.fold, scan.context, scan.kind = fold_dithered, is_early, PassKind.MIXED
+    scan.size += padded(2 * design.q)
+    return scan
+
+
+cdef double dithered_error(const Design* design, const double* sums, double least_root) noexcept nogil:
+    """As `gram_error`, for the double-double sums of that pass. Infinite if a long shift may have
+    been subtracted inexactly, before the dither."""
+    cdef Py_ssize_t j, p = design.p, q = design.q, size = gram_size(p, q)
+    cdef double square, share = LEAST_SHARE
+    for j in range(q):
+        square = sums[diagonal(p, q, j)]
+        if square:
+            share = max(share, (sqrt(sums[size + j]) + sums[size + q + j]) / square)
+        if design.shift[j] != shortened(design.shift[j]):
+            if 2 * sqrt(square) > fabs(design.shift[j]) * least_root:  # Sterbenz's lemma
+                return INFINITY
+    return share * gram_error(design)

@@ -1,0 +1,118 @@
+"""The choice of each column's shift and scale, from a sample of the rows or from a survey."""
+
+from libc.math cimport INFINITY, frexp, ldexp, sqrt
+from libc.string cimport memset
+
+from ..base cimport MAX_LANES, SECOND_LOOK_CELLS, interrupted, padded
+from ..kernels.dispatch cimport kernels
+from ..layout cimport TILE, Block, Span, Tally, subspan
+from .dither cimport can_dither, shortened
+from .driver cimport PassKind, block_for
+from .passes cimport plain_kind
+
+# Of a column's sum of squares: a mean of 1e-4 deviations cannot spoil the float64 factor.
+cdef double NARROW_SHARE = 1e-8
+
+
+cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil:
+    """Only an intercept can absorb a shift, and derived terms are centred already."""
+    return design.first_raw if design.intercept else design.q
+
+
+cdef void first_levels(Workspace* work, Design* design) noexcept nogil:
+    """Forget the levels. If threads will share them, or the dither must know them, take them
+    from the first rows that count."""
+    cdef Py_ssize_t j, first = 0
+    cdef Tally ignored
+    for j in range(design.p):
+        design.levels[j] = INFINITY
+    if work.n_threads == 1 and not can_dither(design) or not design.p:
+        return
+    cdef Block block = block_for(work, design, PassKind.PLAIN, 0)
+    memset(&ignored, 0, sizeof(Tally))
+    while not ignored.n_obs and first < design.rows.count:
+        block.rows = subspan(&design.rows, first, 4 * MAX_LANES)
+        kernels.fill(design, &block, False, &ignored)
+        first += block.rows.count
+        if interrupted(&work.watch, 0, 100.0 * design.q):
+            return
+
+
+cdef inline Span spread_out(const Span* rows, Py_ssize_t most) noexcept nogil:
+    cdef Py_ssize_t count = min(rows.count, most)
+    return Span(rows.first, count, rows.step * (rows.count // count), rows.order)
+
+
+cdef bint sum_columns(const Design* design, Block* block, double* sums) noexcept nogil:
+    """Fill the block, and say whether any of its rows counts."""
+    cdef Tally ignored
+    memset(&ignored, 0, sizeof(Tally))
+    memset(sums, 0, (design.q + TILE) * sizeof(double))
+    kernels.fill(design, block, False, &ignored)
+    kernels.dots(block, block.root.hi, block.z.hi, design.q, sums)
+    return sums[0] > 0
+
+
+cdef void pilot(Workspace* work, Design* design, double* scratch) noexcept nogil:
+    """Shift the columns by their means over evenly spaced rows. With 2p rows, the errors of all
+    the means together barely couple the columns to the constant."""
+    cdef Py_ssize_t j, m = design.rows.count, q = design.q
+    cdef double[TILE] square = [0, 0, 0, 0]
+    cdef const double* column
+    memset(design.shift, 0, q * sizeof(double))
+    if design.levels:
+        first_levels(work, design)
+    if not design.intercept or m == 0:
+        return
+    cdef Block block = block_for(work, design, plain_kind(design), 0)
+    block.rows = design.rows
+    if m > 128:
+        block.rows = spread_out(
+            &design.rows, min(padded(max(16, 2 * design.p)), block.pitch - MAX_LANES)
+        )
+    else:  # so few rows are quickest read in order, and the first are never far from the mean
+        block.rows.count = min(m, padded(design.p + 3), block.pitch - MAX_LANES)
+    if not sum_columns(design, &block, scratch):
+        return
+    for j in range(first_shifted(design), q):
+        design.shift[j] = scratch[j] / scratch[0]
+    if m < 8 * block.rows.count or m * q < SECOND_LOOK_CELLS:
+        return
+    # The dither wants short shifts. Only a narrow column needs every bit, and a constant one then
+    # gets exactly its value, which leaves zeros.
+    for j in range(first_shifted(design), q):
+        design.shift[j] = shortened(design.shift[j])
+    sum_columns(design, &block, scratch)
+    for j in range(first_shifted(design), q):
+        column, square[0] = block.z.hi + j * block.pitch, 0
+        kernels.dots(&block, column, column, 1, square)
+        if scratch[j] ** 2 > NARROW_SHARE * scratch[0] * square[0]:
+            design.shift[j] += scratch[j] / scratch[0]
+
+
+cdef void sample_rounding(Workspace* work, const Design* design, double* scratch) noexcept nogil:
+    """Raise the design's epsilons to the rounding that evenly spaced rows show. The scratch must
+    hold a survey."""
+    cdef Block block = block_for(work, design, PassKind.EXTENDED, 0)
+    cdef Tally ignored
+    memset(&ignored, 0, sizeof(Tally))
+    block.rows = spread_out(&design.rows, block.pitch - MAX_LANES)
+    kernels.survey(design, &block, NULL, scratch, &ignored)
+
+
+cdef double unit_scale(double size) noexcept nogil:
+    """The power of two that brings `size` into [½, 1), or as near as float64 allows."""
+    cdef int exponent = 0
+    if size > 0:
+        frexp(size, &exponent)
+    return ldexp(1, min(max(-exponent, -1022), 1022))
+
+
+cdef void rescale(Design* design, const double* peaks) noexcept nogil:
+    """Scale the columns and the weights to about 1, from a survey."""
+    cdef Py_ssize_t j, n = design.inputs.n_columns + design.targets.n_columns
+    design.rescaled = True
+    for j in range(design.n_mapped, n):
+        design.scale[design.q - n + j] = unit_scale(max(peaks[2 * j], peaks[2 * j + 1]))
+    if design.weights.n_columns and peaks[2 * n + 1] > 0:
+        design.root_scale = unit_scale(sqrt(peaks[2 * n + 1]))

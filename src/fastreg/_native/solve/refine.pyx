@@ -1,0 +1,156 @@
+"""Refinement: w += (RᵀR)⁻¹ Zᵀ(y − Zw), with the gradient and w in double-double (Björck,
+"Iterative refinement of linear least squares solutions", 1967)."""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, sqrt
+from libc.string cimport memset
+
+from ..base cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, padded, put, two_product
+from ..kernels.dispatch cimport kernels
+from ..layout cimport Design, Factor, Residual, diagonal, left_row, right_row
+from ..rows.dither cimport dithered_error
+from ..rows.driver cimport Pass, run
+from ..rows.passes cimport quick_pass
+from .errors cimport (
+    EXTENDED_ERROR, STATISTIC_TOLERANCE, coef_of, entry_error, exact_amplification, meets_goal,
+    reach, scaled_norm, unshifted_blur,
+)
+from .estimate cimport Estimate
+
+cdef double MOST_BLUR = 1e10  # beyond it, the quick gradient has too few digits to finish a fit
+
+
+cdef double take_step(Ladder* ladder, Py_ssize_t t, Planes gradient) noexcept nogil:
+    """Given [Zᵀr, rᵀr], move w unless the step is no shorter than the last. Return its length."""
+    cdef Estimate* estimate = &ladder.estimate
+    cdef Py_ssize_t j, p = ladder.design.p
+    cdef Planes w = offset(estimate.coef.values, t * estimate.coef.pitch)
+    cdef double size, rss = gradient.hi[p]
+    kernels.apply_transpose(&estimate.factor, gradient, ladder.effects)
+    kernels.apply_inverse(&estimate.factor, ladder.effects, ladder.step)
+    size = scaled_norm(ladder.step.hi, estimate.norms, p)
+    if size < ladder.last_step[t]:
+        for j in range(p):
+            put(w, j, dd_add(get(w, j), get(ladder.step, j)))
+            rss -= ladder.effects.hi[j] ** 2
+    estimate.rss[t] = max(rss, 0)
+    return size
+
+
+cdef bint refine(Ladder* ladder, Py_ssize_t t, Planes gradient, double blur) noexcept nogil:
+    """Take one step for target t, and say whether it is finished. The gradient's own error is
+    `blur` times that of double-double, or 0 if no pass could do better."""
+    cdef double size = take_step(ladder, t, gradient), error = entry_error(ladder) * size
+    cdef double rss = ladder.estimate.rss[t], least = EXTENDED_ERROR * reach(ladder, t)
+    # Steps that stop halving are rounding noise: nothing more can be gained.
+    cdef bint stalled = not size < ladder.last_step[t] / 2
+    ladder.last_step[t] = INFINITY if blur else size
+    # The subtraction from rᵀr is in float64, whatever the factor.
+    cdef double cancelled = 1e-15 * gradient.hi[ladder.design.p]
+    if not stalled and cancelled > max(STATISTIC_TOLERANCE * rss, (10 * least) ** 2):
+        return False
+    least *= blur
+    return meets_goal(ladder, t, error + least, error * size + 2 * least * sqrt(rss)) or stalled
+
+
+cdef void set_column(Ladder* ladder, Py_ssize_t column, const double* w, double sign) noexcept nogil:
+    """Make this column of [R, Qᵀy] ±Rw, so that it inherits w's refinement."""
+    cdef const Factor* factor = &ladder.estimate.factor
+    cdef Py_ssize_t i, j, n = min(column, factor.p)
+    cdef double* row
+    cdef double total
+    for i in range(n):
+        row, total = left_row(factor, i).hi, 0
+        for j in range(i, n):
+            total += row[j] * w[j]
+        row[column] = sign * total
+
+
+# From the dithered sums, which have more digits than their float64 factor
+
+
+cdef void gradient_from_sums(Ladder* ladder, Py_ssize_t t) noexcept nogil:
+    """g = Zᵀy − ZᵀZw, and rᵀr = yᵀy − wᵀ(Zᵀy + g)."""
+    cdef Py_ssize_t i, j, p = ladder.design.p, q = ladder.design.q
+    cdef const double* w = coef_of(ladder, t)
+    cdef Planes sums = ladder.sums.values
+    cdef dd entry, product, square = get(sums, diagonal(p, q, p + t))
+    memset(ladder.gradient.hi, 0, padded(p + 1) * sizeof(double))
+    for i in range(p):
+        entry = product = get(sums, i * q + p + t)
+        for j in range(p):
+            entry = dd_sub(entry, dd_mul(get(sums, min(i, j) * q + max(i, j)), dd_of(w[j])))
+        put(ladder.gradient, i, entry)
+        square = dd_sub(square, dd_mul(dd_add(product, entry), dd_of(w[i])))
+    put(ladder.gradient, p, square)
+
+
+cdef bint refine_on_sums(Ladder* ladder) noexcept nogil:
+    """Finish every target, if the sums are good enough for that."""
+    cdef const Estimate* estimate = &ladder.estimate
+    cdef Py_ssize_t t, k = ladder.design.q - ladder.design.p
+    cdef double size, error = dithered_error(
+        &ladder.design, ladder.sums.values.hi, 1 / (estimate.tally.largest_inverse_root or 1)
+    )
+    if ladder.design.weights.n_columns:  # the roots are rounded before the dither, which costs κ
+        error += DBL_EPSILON / 4 / sqrt(max(ladder.inverse_trace - estimate.factor.rank, 1))
+    error += ladder.gram_error ** 2 * ladder.inverse_trace  # what one step leaves
+    cdef double share = exact_amplification(ladder) / ladder.amplification
+    for t in range(k):
+        size = reach(ladder, t)
+        if not meets_goal(ladder, t, share * error * size, error * size * size):
+            return False
+    for t in range(k):
+        gradient_from_sums(ladder, t)
+        take_step(ladder, t, ladder.gradient)
+    return True
+
+
+# From the user's own cells, in a pass that costs less than the first
+
+
+cdef bint can_be_quick(const Ladder* ladder) noexcept nogil:
+    cdef const Design* design = &ladder.design
+    return not (
+        ladder.goal.thorough or design.n_mapped or design.inputs.two_words
+        or design.targets.two_words or unshifted_blur(ladder) > MOST_BLUR
+    )
+
+
+cdef dd unshifted_constant(const Design* design, const Residual* residual) noexcept nogil:
+    """Its constant, given that its coefficients are for shifted columns."""
+    cdef Py_ssize_t j
+    cdef dd total = dd_of(residual.coef[0] if design.intercept else 0)
+    for j in range(design.intercept, min(residual.column, design.p)):
+        total = dd_sub(total, two_product(residual.coef[j], design.shift[j]))
+    if residual.column >= design.p:
+        total = dd(-total.hi, -total.lo)
+    return dd_sub(total, dd_of(design.shift[residual.column]))
+
+
+cdef void quick_gradient(Ladder* ladder) noexcept nogil:
+    """Leave a row [Zᵀr, rᵀr] in the sums for each target, then for each alias to be checked."""
+    cdef const Estimate* estimate = &ladder.estimate
+    cdef Design unshifted = ladder.design
+    cdef Py_ssize_t i, j, p = unshifted.p, k = unshifted.q - p, n = k
+    cdef Residual* residuals = ladder.residuals
+    cdef Planes row
+    for i in range(k):
+        residuals[i].column, residuals[i].coef = p + i, coef_of(ladder, i)
+    memset(estimate.coef.values.lo, 0, k * estimate.coef.pitch * sizeof(double))
+    for j in range(p):
+        if estimate.norms[j] and not estimate.factor.kept[j]:
+            residuals[n].column, residuals[n].coef = j, right_row(&estimate.factor, j).hi
+            n += 1
+    for i in range(n):
+        residuals[i].constant = unshifted_constant(&ladder.design, residuals + i)
+    residuals[n].column = -1
+    unshifted.shift, unshifted.weights_apart = ladder.effects.hi, True
+    unshifted.epsilons = unshifted.levels = NULL
+    memset(unshifted.shift, 0, unshifted.q * sizeof(double))
+    cdef Pass scan = quick_pass(&unshifted, residuals, n)
+    run(&ladder.work, &scan, &ladder.sums)
+    for i in range(n if unshifted.intercept else 0):
+        row = offset(ladder.sums.values, i * padded(p + 1))
+        for j in range(1, min(residuals[i].column, p)):
+            put(row, j, dd_sub(get(row, j), dd_mul(get(row, 0), dd_of(ladder.design.shift[j]))))

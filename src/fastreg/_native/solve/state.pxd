@@ -1,0 +1,56 @@
+# What the ladder is asked for, and how far it has come.
+
+from ..base cimport Planes
+from ..layout cimport Design, Residual
+from ..rows.driver cimport Sums, Workspace
+from .estimate cimport Estimate
+from .rank cimport Policy
+
+
+cdef enum Stage:
+    # The pass that the ladder needs next …
+    GRAM, EXTENDED_GRAM, QUICK_GRADIENT, GRADIENT, TRIPLE_GRADIENT, SURVEY
+    # … or how it ended.
+    SOLVED, BAD_CELL, NO_ROWS, OVERFLOWED, NEEDS_QR, INTERRUPTED
+
+
+cdef enum Method:
+    AUTO, CHOLESKY, QR
+
+
+# What the caller needs.
+cdef struct Goal:
+    Method method
+    Policy policy
+    bint all_terms  # without this, only the constant is a term, and the inputs join the targets
+    bint coef  # 13 digits in norm; without this, only the factor
+    bint thorough  # refine to the limit, so that every coefficient is right by itself
+    bint covariance  # 8 digits in the factor's inverse
+    bint sums_only  # only sums that stay accurate when merged with others
+
+
+cdef struct Ladder:
+    Design design
+    Goal goal
+    Workspace work
+    Sums sums
+    Estimate estimate
+    Stage stage
+    Planes effects  # scratch, padded to q + TILE
+    Planes step
+    Planes gradient  # p + 1
+    Residual* residuals  # of the quick gradient: the targets, then the aliases to be checked
+    Py_ssize_t n_unchecked
+    double* last_step  # k
+    double* epsilons  # room for the design's
+    double* levels
+    double* rule_memory  # also the scratch of the dither and of the float64 factor
+    double inverse_trace  # of the unit-diagonal Gram matrix: between κ²/p and pκ²
+    double amplification
+    double gram_error
+    bint dithered  # the last pass was
+    bint accurate  # the coefficients have 13 digits, as far as the estimate can tell
+    bint demoted  # the float64 factor has failed
+    bint single_read  # the rows are gone: finish from the first sums
+    int n_recentred
+    int n_refined
