@@ -1,6 +1,7 @@
 """Each kernel alone, against NumPy or exact arithmetic. FASTREG_KERNELS picks the variant."""
 
 import re
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +112,33 @@ def test_extended_gram(rig, rng, m, p, k):
     assert_within(exact(squares), want.diagonal()[p:], 1e-28)
 
 
+@pytest.mark.parametrize(("top", "height", "left", "width"), [(0, 64, 0, 64), (64, 7, 64, 7), (0, 61, 64, 7)])
+@pytest.mark.parametrize(("extended", "error"), [(False, 1e-13), (True, 1e-28)])
+def test_patch_gram(rig, rng, top, height, left, width, extended, error):
+    block = loaded(rig, rng, 19, 70, 1)
+    got = block.patch_gram({"top": top, "height": height, "left": left, "width": width}, extended)
+    z = exact(block.z)
+    want = z[:, top : top + height].T @ z[:, left : left + width]
+    assert_within(np.triu(exact(got) - want, top - left), 0, error)
+
+
+@shapes
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("of_target", [False, True])
+def test_quick_gradient(rig, rng, m, p, k, weighted, of_target):
+    X, y, weights = rng.normal(50, 1, (m, p)), rng.random((m, k)), rng.random(m) ** weighted
+    rows = rows_of(X, y, np.ones(m) if weighted else None)
+    block = rig.Rig(rows, LINEAR[1], np.ones(1 + p + k), np.zeros(1 + p + k))
+    block.fill(False)
+    block.spare[0, :, 0] = weights
+    z, coef = fractions(np.c_[np.ones(m), X, y]), rng.standard_normal(1 + p)
+    column, n, sign = (p + k, p + 1, -1) if of_target else (p, p, 1)
+    r = z[:, column] + 3 + Fraction(3, 2**60) + sign * (z[:, 1:n] @ fractions(coef[1:n]))
+    got = exact(block.quick_gradient(column, coef, 3))
+    assert_within(got[:n], (r * fractions(weights)) @ z[:, :n], 1e-22 if of_target else 1e-8)
+    assert_allclose(float(got[-1]), float(r * r @ fractions(weights)), rtol=1e-14)
+
+
 @pytest.mark.parametrize(("m", "p"), [(1, 1), (13, 2), (32, 5)])
 @pytest.mark.parametrize("backward", [False, True])
 def test_running_gram(rig, rng, m, p, backward):
@@ -190,9 +218,16 @@ def test_accumulate(rig, rng):
     assert_within(exact(total) + fractions(carry), sum(map(exact, parts)), 1e-40)
 
 
-def eliminated(rig, Z, p, extended):
+def test_add_multiple(rig, rng):
+    total, parts, gains = np.array([np.full(16, 1e3), np.zeros(16)]), rng.random((99, 16)), rng.random(99)
+    for gain, part in zip(gains, parts, strict=True):
+        rig.add_multiple(total, gain, part)
+    assert_within(exact(total), 1000 + fractions(gains) @ fractions(parts), 1e-26)
+
+
+def eliminated(rig, Z, p, extended, *panel):
     gram = Z.T @ Z  # exact, for small whole numbers
-    return gram, rig.Eliminated(np.array([gram, 0 * gram]), p, 1e-6, extended)
+    return gram, rig.Eliminated(np.array([gram, 0 * gram]), p, 1e-6, extended, *panel)
 
 
 precisions = pytest.mark.parametrize(("extended", "error"), [(False, 1e-11), (True, 1e-26)])
@@ -211,6 +246,23 @@ def test_eliminate(rig, rng, p, extended, error):
     assert factor.kept.all()
     assert_within(left[:, :p].T @ left, fractions(gram[:p]), error)
     assert_within(exact(factor.right) @ left[:, :p].T, np.eye(p, dtype=int), error)
+
+
+@sizes
+def test_start_row(rig, rng, p):
+    gram, factor = eliminated(rig, rng.integers(-9, 9, (90, p + 2)) * 1.0, p, True)
+    assert_array_equal(upper(factor.started[0]), np.triu(gram[:p]))
+    assert_array_equal(exact(factor.started[1]), np.eye(p))
+
+
+@pytest.mark.parametrize("p", [17, 35, 70])
+@pytest.mark.parametrize("extended", [False, True])
+def test_reduce_panel(rig, rng, p, extended):
+    Z = rng.integers(-9, 9, (90, p + 2)) * 1.0
+    Z[:, 5] = Z[:, 1] - Z[:, 2]
+    by_rows, by_panels = (eliminated(rig, Z, p, extended, panel)[1] for panel in (999, 16))
+    assert_array_equal(np.triu(by_panels.left), np.triu(by_rows.left))
+    assert_array_equal(by_panels.right, by_rows.right)
 
 
 def test_eliminate_leaves_the_relation_of_an_aliased_column(rig, rng):

@@ -5,10 +5,12 @@ import numpy as np
 
 cimport numpy as cnp
 
-from fastreg._native.base cimport Planes, padded
+from fastreg._native.base cimport PATCH_COLUMNS, Planes, padded
 from fastreg._native.base.arrays cimport cells
 from fastreg._native.kernels.dispatch cimport kernels
-from fastreg._native.layout cimport Block, Combination, Design, Factor, Tally, diagonal, gram_size
+from fastreg._native.layout cimport (
+    Block, Combination, Design, Factor, Patch, Residual, Tally, diagonal, gram_size,
+)
 from fastreg._native.rows.basis cimport Basis
 from fastreg._native.rows.columns cimport Rows
 
@@ -78,6 +80,19 @@ cdef class Rig:
         kernels.extended_gram(&self.design, &self.block, planes(sums))
         return self.unpacked(sums)
 
+    def patch_gram(self, Patch patch, bint extended):
+        sums = np.zeros((2, PATCH_COLUMNS, PATCH_COLUMNS))
+        kernels.patch_gram(&self.block, &patch, extended, planes(sums))
+        return sums[:, :patch.height, :patch.width]
+
+    def quick_gradient(self, Py_ssize_t column, cnp.ndarray coef, double constant):
+        cdef Residual[2] residuals
+        sums = np.zeros((2, padded(self.design.p + 1) + 8))
+        residuals[0].column, residuals[0].coef, residuals[1].column = column, cells(coef), -1
+        residuals[0].constant.hi, residuals[0].constant.lo = constant, constant * 2.0**-60
+        kernels.quick_gradient(&self.design, &self.block, residuals, planes(sums))
+        return sums[:, :self.design.p + 1]
+
     def running_gram(self, bint backward):
         size = gram_size(self.design.p, self.design.q)
         start, sums = np.zeros((2, size)), np.zeros((2, self.block.n_rows, size))
@@ -120,13 +135,17 @@ def accumulate(cnp.ndarray total, cnp.ndarray carry, cnp.ndarray part):
     kernels.accumulate(planes(total), cells(carry), planes(part), carry.size)
 
 
+def add_multiple(cnp.ndarray total, double gain, cnp.ndarray part):
+    kernels.add_multiple(planes(total), gain, cells(part), part.size)
+
+
 cdef class Eliminated:
     """The factor of the first p rows of a Gram matrix, (2, q, q), with one floor for all."""
 
     cdef Factor factor
-    cdef readonly object kept, left, right
+    cdef readonly object kept, started, left, right
 
-    def __cinit__(self, cnp.ndarray gram, Py_ssize_t p, double floor, bint extended):
+    def __cinit__(self, cnp.ndarray gram, Py_ssize_t p, double floor, bint extended, panel=999):
         cdef Py_ssize_t j, q = gram.shape[1], inverse = padded(q), pitch = inverse + padded(p)
         rows, floors, self.kept = np.zeros((2, p, pitch)), np.full(pitch, floor), np.zeros(2 * p)
         self.factor = Factor(
@@ -135,7 +154,14 @@ cdef class Eliminated:
         )
         for j in range(p):
             row = np.ascontiguousarray(gram[:, j])
-            self.kept[j] = kernels.eliminate(&self.factor, planes(row), j, cells(floors))
+            kernels.start_row(&self.factor, planes(row), j)
+        self.started = rows[..., :q].copy(), rows[..., inverse:inverse + p].copy()
+        for j in range(p):
+            if j and j % panel == 0:
+                bottom = min(j + panel, p)
+                kernels.reduce_panel(&self.factor, j, bottom, j, q - j)
+                kernels.reduce_panel(&self.factor, j, bottom, inverse, j)
+            self.kept[j] = kernels.eliminate(&self.factor, j, j - j % panel, cells(floors))
         self.kept, self.left = self.kept[:p], rows[..., :q]
         self.right = rows[..., inverse:inverse + p]
 

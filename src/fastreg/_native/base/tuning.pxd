@@ -5,17 +5,27 @@ cdef enum:
     STRIP_ROWS = 32  # a block holds whole strips of four vectors
     L1_CELLS = 4096  # 32 KB, the smallest first-level cache in common use
     L2_CELLS = 131072  # 1 MB
-    WIDE_ROWS = 1024  # enough for dsyrk to reach its rate
+    WIDE_CHAIN = 32  # rows in a lane, past the first-level cache: enough to pay for summing lanes
+    EXTENDED_CHAIN = 16  # the same in double-double, whose error grows with it
+    EVEN_CHUNKS = 64  # from here, threads can share any number of chunks evenly enough
     IN_PLACE_ROWS = 1024  # nothing is packed, so long runs cost no cache
     RESIDENT_CELLS = 262144  # 2 MB of columns: shorter runs waste the bus, longer ones the cache
     CHUNK_BLOCKS = 16  # float64 sums of this many blocks lose about two bits
     WINDOW_CHUNK = 32  # rows whose running sums are held at once: one strip
 
-    # The measured crossovers from our kernels to BLAS and LAPACK, in terms
-    BLAS_TERMS_AVX512 = 1200
-    BLAS_TERMS_AVX2 = 300
-    BLAS_TERMS_BASELINE = 64
-    LAPACK_TERMS = 512  # from here the factor outgrows the cache, and blocking pays
+    # The sample that finds the means
+    PILOT_RUNS = 16  # enough to find the middle of a trend
+    MOST_PILOT_ROWS = 256  # it is read by one thread
+
+    # Many terms
+    TILED_TERMS = 320  # from here, each thread's own Gram matrix would spill the second-level cache
+    BLAS_TERMS = 64  # the same with vectors of two, where it marks the crossover to dsyrk
+    SLICE_ROWS = 64  # of the shared block, that one task fills
+    TALL_SLICES = 16  # in that block: enough to pay for updating the total, or for dsyrk
+    PATCH_COLUMNS = 64  # a patch's columns fit the second-level cache, and its sums the first
+    PANELLED_TERMS = 96  # from here the factor outgrows the first-level cache
+    PANEL_ROWS = 16  # of the factor: their share of each other's elimination is serial
+    STRIP_COLUMNS = 32  # of the factor: one register tile
     SMALL_SPECTRUM = 16  # up to here LAPACK's SVD is mostly overhead
 
     # Dithering pays once its errors have this many blocks to cancel over. On wider designs a second
@@ -29,6 +39,7 @@ cdef enum:
     BATCH_TASK_CELLS = 16384  # about 50 µs of small fits
     WINDOW_TASK_ROWS = 1024  # about 300 µs, against one more sum of a segment for each task
     SLOT_CELLS = 400000  # 3 MB for the chunks that wait to be merged
+    STRIPE_CELLS = 16384  # of those chunks, for one task to merge: about 5 µs
     SPINS = 20000  # tries before sleeping: tens of microseconds, about the cost of waking up
     HOLD_GIL = 16384  # cells, up to which releasing the GIL costs more than it gives
     UNTHREADED_BLAS_CELLS = 1024  # OpenBLAS starts no threads for so few, so they need no lock

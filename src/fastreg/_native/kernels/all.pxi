@@ -20,6 +20,7 @@ include "fill.pxi"
 include "prefetch.pxi"
 include "gram.pxi"
 include "extended.pxi"
+include "patch.pxi"
 include "combine.pxi"
 include "quick.pxi"
 include "fused.pxi"
@@ -32,6 +33,7 @@ cdef Kernels table = Kernels(
     gram=gram,
     dots=dots,
     extended_gram=extended_gram,
+    patch_gram=patch_gram,
     extended_gradient=extended_gradient,
     quick_gradient=quick_gradient,
     combine=combine,
@@ -42,6 +44,8 @@ cdef Kernels table = Kernels(
     running_gram=running_gram,
     accumulate=accumulate,
     add_multiple=add_multiple,
+    start_row=start_row,
+    reduce_panel=reduce_panel,
     eliminate=eliminate,
     apply_inverse=apply_inverse,
     apply_transpose=apply_transpose,

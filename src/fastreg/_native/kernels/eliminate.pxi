@@ -2,7 +2,7 @@
 
 from libc.math cimport sqrt
 
-from ..base cimport Planes, dd, dd_add, dd_div, dd_of, dd_sqrt, get, offset, put
+from ..base cimport PANEL_ROWS, Planes, dd, dd_add, dd_div, dd_of, dd_sqrt, get, offset, put
 from ..layout cimport Factor, left_row, right_row
 
 
@@ -12,71 +12,114 @@ cdef inline void store_row(Planes row, Py_ssize_t c, pair value, bint extended) 
         v_store(row.lo + c, value.lo)
 
 
-cdef inline void reduce_strip(
-    const Factor* factor, Planes out, Planes rows, Planes weights, Py_ssize_t stride,
-    Py_ssize_t first, Py_ssize_t stop, int n_vectors, bint extended,
+# out[r, :] −= Σ weights[i · stride + r] · rows[i, :] over the kept rows first ≤ i < stop.
+cdef struct Reduction:
+    Planes out
+    Planes weights
+    Py_ssize_t stride
+    Py_ssize_t first
+    Py_ssize_t stop
+
+
+cdef inline void reduce_tile(
+    const Factor* factor, Reduction by, Planes rows, int n_rows, int n_vectors, bint extended
 ) noexcept nogil:
-    cdef pair[4] sums
+    cdef pair[4][4] sums
     cdef pair weight
-    cdef Py_ssize_t i, s, pitch = factor.pitch
-    for s in range(n_vectors):
-        sums[s] = (
-            pair_load(out, s * LANES) if extended else pair(v_load(out.hi + s * LANES), v_zero())
-        )
-    for i in range(first, stop):
-        if not extended:
-            weight.hi = v_splat(-weights.hi[i * stride])
+    cdef Py_ssize_t i, r, s, at, pitch = factor.pitch
+    for r in range(n_rows):
+        for s in range(n_vectors):
+            at = r * pitch + s * LANES
+            sums[r][s] = pair_load(by.out, at) if extended else pair(v_load(by.out.hi + at), v_zero())
+    for i in range(by.first, by.stop):
+        for r in range(n_rows if not extended or factor.kept[i] else 0):
+            if extended:
+                weight = minus(get(by.weights, i * by.stride + r))
+            else:
+                weight.hi = v_splat(-by.weights.hi[i * by.stride + r])
             for s in range(n_vectors):
-                sums[s].hi = v_fma(weight.hi, v_load(rows.hi + i * pitch + s * LANES), sums[s].hi)
-        elif factor.kept[i]:
-            weight = minus(get(weights, i * stride))
-            for s in range(n_vectors):
-                sums[s] = tidy(
-                    pair_add(sums[s], pair_mul(weight, pair_load(rows, i * pitch + s * LANES)))
-                )
-    for s in range(n_vectors):
-        store_row(out, s * LANES, sums[s], extended)
+                at = i * pitch + s * LANES
+                if extended:
+                    sums[r][s] = tidy(pair_add(sums[r][s], pair_mul(weight, pair_load(rows, at))))
+                else:
+                    sums[r][s].hi = v_fma(weight.hi, v_load(rows.hi + at), sums[r][s].hi)
+    for r in range(n_rows):
+        for s in range(n_vectors):
+            store_row(by.out, r * pitch + s * LANES, sums[r][s], extended)
 
 
 cdef inline void reduce_rows(
-    const Factor* factor, Planes out, Py_ssize_t column, Py_ssize_t width, Planes weights,
-    Py_ssize_t stride, Py_ssize_t stop, bint extended,
+    const Factor* factor, Reduction by, Py_ssize_t column, Py_ssize_t width, int n_rows,
+    bint extended,
 ) noexcept nogil:
-    """out[:width] −= Σ weights[i · stride] · rows[i, column:] over the kept rows i < stop."""
-    cdef Py_ssize_t first, c = 0
-    cdef Planes rows
-    while c < width:
-        first = c if column == factor.inverse else 0  # R⁻ᵀ is lower triangular
-        rows = offset(factor.rows, column + c)
-        if width - c > 3 * LANES:
-            reduce_strip(factor, offset(out, c), rows, weights, stride, first, stop, 4, extended)
-            c += 4 * LANES
+    """Over `width` columns of the factor's rows, from this one."""
+    cdef Py_ssize_t step, stop = column + width
+    while column < stop:
+        by.first = max(by.first, column - factor.inverse)  # R⁻ᵀ is lower triangular
+        if stop - column > 3 * LANES:
+            step = 4 * LANES
+            reduce_tile(factor, by, offset(factor.rows, column), n_rows, 4, extended)
         else:
-            reduce_strip(factor, offset(out, c), rows, weights, stride, first, stop, 1, extended)
-            c += LANES
+            step = LANES
+            reduce_tile(factor, by, offset(factor.rows, column), n_rows, 1, extended)
+        column, by.out = column + step, offset(by.out, step)
 
 
-cdef inline bint eliminate_in(
-    Factor* factor, Planes gram_row, Py_ssize_t j, const double* floors, bint extended
+cdef inline Reduction of_row(
+    const Factor* factor, Py_ssize_t j, Py_ssize_t column, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
-    cdef Planes row = left_row(factor, j), above = offset(factor.rows, j)
-    cdef Planes right = offset(row, factor.inverse)
-    cdef Py_ssize_t c, n, start = 0 if extended and factor.whole_rows else j - j % LANES
-    cdef vec floor = v_zero(), distance
-    cdef pair value, gain
-    for c from start <= c < factor.q by LANES:
+    return Reduction(
+        offset(left_row(factor, j), column), offset(factor.rows, j), factor.pitch, first, stop
+    )
+
+
+cdef void reduce_panel(
+    const Factor* factor, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t column, Py_ssize_t width
+) noexcept nogil:
+    """Apply all the rows above `top` to these columns of the rows from there to `bottom`. Each
+    cell meets the same operations as it would in `eliminate`, but they reuse the cache."""
+    cdef Py_ssize_t j = top
+    cdef int height = 4 if N_REGISTERS == 32 else 2
+    while j < bottom:
+        if factor.extended:
+            reduce_rows(factor, of_row(factor, j, column, 0, top), column, width, 1, True)
+        elif j + height > bottom:
+            reduce_rows(factor, of_row(factor, j, column, 0, top), column, width, 1, False)
+        else:
+            reduce_rows(factor, of_row(factor, j, column, 0, top), column, width, height, False)
+            j += height - 1
+        j += 1
+
+
+cdef inline Py_ssize_t row_start(const Factor* factor, Py_ssize_t j) noexcept nogil:
+    return 0 if factor.whole_rows else j - j % LANES
+
+
+cdef void start_row(const Factor* factor, Planes gram_row, Py_ssize_t j) noexcept nogil:
+    """Make row j that of [ZᵀZ | I], from the start of its panel."""
+    cdef Py_ssize_t c, n
+    cdef vec distance
+    cdef pair value
+    for c from (0 if factor.whole_rows else j - j % PANEL_ROWS) <= c < factor.q by LANES:
         n = min(factor.q - c, LANES)
         value.hi = v_load_first(gram_row.hi + c, n)
-        value.lo = v_load_first(gram_row.lo + c, n) if extended else v_zero()
-        store_row(row, c, value, extended)
+        value.lo = v_load_first(gram_row.lo + c, n) if factor.extended else v_zero()
+        store_row(left_row(factor, j), c, value, factor.extended)
     for c from 0 <= c < factor.p by LANES:
         distance = v_sub(lane_numbers(), v_splat(j - c))
         value.hi = v_if_less(v_mul(distance, distance), v_splat(1), v_splat(1), v_zero())
-        store_row(right, c, pair(value.hi, v_zero()), extended)
-    reduce_rows(
-        factor, offset(row, start), start, factor.q - start, above, factor.pitch, j, extended
-    )
-    reduce_rows(factor, right, factor.inverse, j, above, factor.pitch, j, extended)
+        store_row(right_row(factor, j), c, pair(value.hi, v_zero()), factor.extended)
+
+
+cdef inline bint eliminate_in(
+    Factor* factor, Py_ssize_t j, Py_ssize_t first, const double* floors, bint extended
+) noexcept nogil:
+    cdef Planes row = left_row(factor, j), right = right_row(factor, j)
+    cdef Py_ssize_t c, start = row_start(factor, j), inverse = factor.inverse
+    cdef vec floor = v_zero(), distance
+    cdef pair gain
+    reduce_rows(factor, of_row(factor, j, start, first, j), start, factor.q - start, 1, extended)
+    reduce_rows(factor, of_row(factor, j, inverse, first, j), inverse, j, 1, extended)
 
     # The right half now holds the combination of columns that leaves ‖·‖² = row[j].
     if extended:
@@ -102,21 +145,22 @@ cdef inline bint eliminate_in(
 
 
 cdef bint eliminate(
-    Factor* factor, Planes gram_row, Py_ssize_t j, const double* floors
+    Factor* factor, Py_ssize_t j, Py_ssize_t first, const double* floors
 ) noexcept nogil:
-    """Compute row j of the factor, if earlier columns leave more of column j than the floors of
-    those combined. Otherwise, or with no floors, make it an aliased row and return False."""
+    """Finish row j, to which the rows before `first` have been applied, if earlier columns leave
+    more of column j than the floors of those combined. Otherwise, or with no floors, make it an
+    aliased row and return False."""
     if factor.extended:
-        return eliminate_in(factor, gram_row, j, floors, True)
-    return eliminate_in(factor, gram_row, j, floors, False)
+        return eliminate_in(factor, j, first, floors, True)
+    return eliminate_in(factor, j, first, floors, False)
 
 
 cdef void apply_inverse(const Factor* factor, Planes h, Planes out) noexcept nogil:
     """out = R⁻¹h."""
-    cdef Py_ssize_t c
-    for c from 0 <= c < factor.p by LANES:
+    cdef Py_ssize_t c, p = factor.p
+    for c from 0 <= c < p by LANES:
         pair_store(out, c, pair(v_zero(), v_zero()))
-    reduce_rows(factor, out, factor.inverse, factor.p, h, 1, factor.p, factor.extended)
+    reduce_rows(factor, Reduction(out, h, 1, 0, p), factor.inverse, p, 1, factor.extended)
     for c from 0 <= c < factor.p by LANES:
         pair_store(
             out, c, pair(v_sub(v_zero(), v_load(out.hi + c)), v_sub(v_zero(), v_load(out.lo + c)))

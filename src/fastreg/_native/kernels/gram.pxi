@@ -27,6 +27,16 @@ cdef inline void tile(
         v_add_sums(out + a * out_pitch, sums[a][0], sums[a][1], sums[a][2], sums[a][3])
 
 
+cdef inline void whole_tile(
+    const Block* block, const double* left, const double* right, double* out, Py_ssize_t out_pitch
+) noexcept nogil:
+    if N_REGISTERS < 32:  # 16 sums would spill
+        tile(block, left, right, out, out_pitch, 2, TILE, False)
+        tile(block, left + 2 * block.pitch, right, out + 2 * out_pitch, out_pitch, 2, TILE, False)
+    else:
+        tile(block, left, right, out, out_pitch, TILE, TILE, False)
+
+
 cdef inline void band(
     const Block* block, Py_ssize_t i, int height, Py_ssize_t q, double* out, Prefetcher* ahead
 ) noexcept nogil:
@@ -40,9 +50,8 @@ cdef inline void band(
     for j from i + height <= j < q by TILE:
         prefetch_step(ahead)
         right = block.z.hi + j * block.pitch
-        if height == TILE and N_REGISTERS < 32:  # 16 sums would spill
-            tile(block, left, right, out + j, q, 2, TILE, False)
-            tile(block, left + 2 * block.pitch, right, out + 2 * q + j, q, 2, TILE, False)
+        if height == TILE:
+            whole_tile(block, left, right, out + j, q)
         else:
             tile(block, left, right, out + j, q, height, TILE, False)
 

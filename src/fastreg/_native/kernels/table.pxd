@@ -1,5 +1,5 @@
 from ..base cimport Planes
-from ..layout cimport Block, Combination, Design, Factor, Residual, Tally
+from ..layout cimport Block, Combination, Design, Factor, Patch, Residual, Tally
 
 
 # One instruction set's kernels. Each is described where it is defined, in this folder.
@@ -10,6 +10,7 @@ cdef struct Kernels:
     void (*gram)(const Design*, Block*, double*) noexcept nogil
     void (*dots)(const Block*, const double*, const double*, Py_ssize_t, double*) noexcept nogil
     void (*extended_gram)(const Design*, Block*, Planes) noexcept nogil
+    void (*patch_gram)(Block*, const Patch*, bint, Planes) noexcept nogil
     void (*extended_gradient)(const Design*, Block*, Planes) noexcept nogil
     void (*quick_gradient)(const Design*, Block*, const Residual*, Planes) noexcept nogil
     void (*combine)(const Design*, Block*, const Combination*, double*) noexcept nogil
@@ -22,6 +23,10 @@ cdef struct Kernels:
     void (*running_gram)(const Design*, const Block*, Planes, Planes, bint) noexcept nogil
     void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
     void (*add_multiple)(Planes, double, const double*, Py_ssize_t) noexcept nogil
-    bint (*eliminate)(Factor*, Planes, Py_ssize_t, const double*) noexcept nogil
+    void (*start_row)(const Factor*, Planes, Py_ssize_t) noexcept nogil
+    void (*reduce_panel)(
+        const Factor*, Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t
+    ) noexcept nogil
+    bint (*eliminate)(Factor*, Py_ssize_t, Py_ssize_t, const double*) noexcept nogil
     void (*apply_inverse)(const Factor*, Planes, Planes) noexcept nogil
     void (*apply_transpose)(const Factor*, Planes, Planes) noexcept nogil

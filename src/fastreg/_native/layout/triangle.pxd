@@ -17,3 +17,11 @@ cdef inline Py_ssize_t gram_size(Py_ssize_t p, Py_ssize_t q) noexcept nogil:
 
 cdef inline Py_ssize_t diagonal(Py_ssize_t p, Py_ssize_t q, Py_ssize_t j) noexcept nogil:
     return min(j, p + TILE - 1) * q + j
+
+
+# A rectangle of the triangle, up to PATCH_COLUMNS on a side.
+cdef struct Patch:
+    Py_ssize_t top
+    Py_ssize_t height
+    Py_ssize_t left
+    Py_ssize_t width

@@ -6,7 +6,7 @@ cdef enum PassKind:
     PLAIN  # float64 blocks and sums
     EXTENDED  # double-double blocks and sums
     MIXED  # float64 blocks, double-double sums
-    WIDE  # as PLAIN, in the tall blocks that BLAS wants, on BLAS's threads
+    TALL  # no pass's, but the one block that tiled.pyx shares among all threads
     SERIAL  # double-double blocks in order on one thread, for a pass that keeps its own sums
     PEAKS  # merged by maximum
 
@@ -39,7 +39,7 @@ cdef struct Workspace:
 
 
 cdef Py_ssize_t block_rows(const Design* design, PassKind kind) noexcept nogil
-cdef bint is_wide(const Design* design) noexcept nogil
+cdef bint is_tiled(const Design* design) noexcept nogil
 cdef int threads_for(const Design* design) except -1
 cdef void reserve_workspace(
     Workspace* work, Arena* arena, const Design* design, int n_threads, Py_ssize_t n_sums,
@@ -48,6 +48,7 @@ cdef void reserve_workspace(
 cdef Block block_for(
     const Workspace* work, const Design* design, PassKind kind, int thread
 ) noexcept nogil
+cdef void merge_tally(Tally* ours, const Tally* later) noexcept nogil
 cdef void merge(Sums* total, Planes part, const Tally* tally, Py_ssize_t size) noexcept nogil
 cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil
 cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1

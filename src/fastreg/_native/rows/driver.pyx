@@ -8,9 +8,8 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from ..base cimport (
-    BLAS_TERMS_AVX2, BLAS_TERMS_AVX512, BLAS_TERMS_BASELINE, CHUNK_BLOCKS, IN_PLACE_ROWS, L1_CELLS,
-    L2_CELLS, LIGHT_COST, MAX_LANES, SLOT_CELLS, STRIP_ROWS, TASK_CELLS, THREADED_CELLS, WIDE_ROWS,
-    begin_watch, interrupted, offset, padded, propagate, round_up, run_tasks, take, thread_limit,
+    BLAS_TERMS, CHUNK_BLOCKS, EXTENDED_CHAIN, WIDE_CHAIN, EVEN_CHUNKS, STRIPE_CELLS, IN_PLACE_ROWS, L1_CELLS, L2_CELLS, LIGHT_COST, MAX_LANES, SLOT_CELLS,
+    STRIP_ROWS, SLICE_ROWS, TALL_SLICES, TASK_CELLS, THREADED_CELLS, TILED_TERMS, begin_watch, interrupted, offset, padded, propagate, round_up, run_tasks, take, thread_limit,
 )
 from ..base.arrays cimport allocate
 from ..kernels.dispatch cimport kernels
@@ -26,19 +25,17 @@ cdef enum:
 cdef struct Round:
     Workspace* work
     const Pass* scan
+    Sums* total
     Py_ssize_t first_chunk
     Py_ssize_t n_chunks
     Py_ssize_t chunk_rows
     Py_ssize_t task_chunks
     Py_ssize_t slot_size
+    Py_ssize_t stripe_size
 
 
-cdef bint is_wide(const Design* design) noexcept nogil:
-    """Whether dsyrk and dpotrf beat our kernels."""
-    return design.p > (
-        BLAS_TERMS_AVX512 if kernels.lanes == 8
-        else BLAS_TERMS_AVX2 if kernels.lanes == 4 else BLAS_TERMS_BASELINE
-    )
+cdef bint is_tiled(const Design* design) noexcept nogil:
+    return design.p > (TILED_TERMS if kernels.lanes > 2 else BLAS_TERMS)
 
 
 cdef Py_ssize_t block_rows(const Design* design, PassKind kind) noexcept nogil:
@@ -47,14 +44,14 @@ cdef Py_ssize_t block_rows(const Design* design, PassKind kind) noexcept nogil:
         return STRIP_ROWS
     if design.in_place:
         rows = IN_PLACE_ROWS
-    elif kind == WIDE:
-        rows = WIDE_ROWS
+    elif kind == TALL:
+        rows = TALL_SLICES * SLICE_ROWS
     elif kind == EXTENDED or kind == SERIAL:
-        rows = 16 * kernels.lanes  # the rounding error grows with the terms in a lane
+        rows = EXTENDED_CHAIN * kernels.lanes
     elif n <= 32:
         rows = min(L1_CELLS // n, 64 * kernels.lanes)
     else:  # past the first-level cache, taller blocks spread the cost of summing lanes
-        rows = min(max(L2_CELLS // n, 64), 32 * kernels.lanes)
+        rows = min(max(L2_CELLS // n, 64), WIDE_CHAIN * kernels.lanes)
     return min(rows - rows % STRIP_ROWS, round_up(design.rows.count, STRIP_ROWS))
 
 
@@ -73,6 +70,14 @@ cdef inline Py_ssize_t block_columns(const Design* design, Py_ssize_t n_spare) n
     return n_spare + (2 if design.in_place else 1 + design.q - design.intercept + design.n_mapped)
 
 
+cdef inline Py_ssize_t block_size(
+    const Workspace* work, const Design* design, Py_ssize_t n_rows
+) noexcept nogil:
+    """Two planes, and the columns' norms."""
+    cdef Py_ssize_t plane = block_columns(design, work.n_spare) * (n_rows + MAX_LANES)
+    return padded(2 * plane + (MAX_LANES + 1) * design.q)
+
+
 cdef void reserve_workspace(
     Workspace* work, Arena* arena, const Design* design, int n_threads, Py_ssize_t n_sums,
     Py_ssize_t n_spare,
@@ -80,17 +85,13 @@ cdef void reserve_workspace(
     """Reserve what any pass with up to n_sums sums needs, on up to design.rows.count rows."""
     cdef Py_ssize_t shortest = block_rows(design, EXTENDED), rows = block_rows(design, PLAIN)
     cdef Py_ssize_t slot_size = TALLY_CELLS + 2 * padded(n_sums)
-    cdef Py_ssize_t n_chunks = design.rows.count // (chunk_blocks(design) * min(shortest, rows)) + 1
-    if is_wide(design):
-        rows = block_rows(design, WIDE)
+    cdef Py_ssize_t n_chunks = 2 * design.rows.count // (chunk_blocks(design) * min(shortest, rows))
     work.n_threads, work.n_spare = n_threads, max(n_spare, 1)
     begin_watch(&work.watch, False)
-    work.block_size = padded(
-        2 * block_columns(design, work.n_spare) * (max(rows, shortest) + MAX_LANES)
-        + (MAX_LANES + 1) * design.q
-    )
-    work.blocks = take(arena, n_threads * work.block_size)
-    n_chunks = min(n_chunks, max(SLOT_CELLS // slot_size, n_threads) if n_threads > 1 else 1)
+    work.block_size = block_size(work, design, max(rows, shortest))
+    rows = block_rows(design, TALL) if is_tiled(design) else 0
+    work.blocks = take(arena, max(n_threads * work.block_size, block_size(work, design, rows)))
+    n_chunks = max(min(n_chunks, SLOT_CELLS // slot_size), n_threads) if n_threads > 1 else 1
     work.slots_size = n_chunks * slot_size
     work.slots = take(arena, work.slots_size)
 
@@ -169,35 +170,65 @@ cdef void fold_chunks(void* job, Py_ssize_t task, int thread) noexcept nogil:
         )
 
 
+cdef void merge_tally(Tally* ours, const Tally* later) noexcept nogil:
+    ours.n_obs += later.n_obs
+    ours.n_dropped += later.n_dropped
+    ours.log_weights += later.log_weights
+    ours.largest_root = max(ours.largest_root, later.largest_root)
+    ours.largest_inverse_root = max(ours.largest_inverse_root, later.largest_inverse_root)
+    if not ours.fault:
+        ours.fault, ours.row, ours.column = later.fault, later.row, later.column
+
+
 cdef void merge(Sums* total, Planes part, const Tally* tally, Py_ssize_t size) noexcept nogil:
     """Add the sums and the tally of later rows, which have the same shift and scale."""
-    cdef Tally* ours = &total.tally
     kernels.accumulate(total.values, total.carry, part, size)
-    ours.n_obs += tally.n_obs
-    ours.n_dropped += tally.n_dropped
-    ours.log_weights += tally.log_weights
-    ours.largest_root = max(ours.largest_root, tally.largest_root)
-    ours.largest_inverse_root = max(ours.largest_inverse_root, tally.largest_inverse_root)
-    if not ours.fault:
-        ours.fault, ours.row, ours.column = tally.fault, tally.row, tally.column
+    merge_tally(&total.tally, tally)
 
 
-cdef void merge_slot(const Round* turn, Py_ssize_t slot, Sums* total) noexcept nogil:
-    cdef Planes part = slot_sums(turn, slot)
-    cdef Py_ssize_t i, n_peaks = turn.scan.size if turn.scan.kind == PEAKS else 0
-    for i in range(n_peaks):
-        total.values.hi[i] = max(total.values.hi[i], part.hi[i])
-    merge(total, part, slot_tally(turn, slot), turn.scan.size - n_peaks)
+cdef void merge_stripe(void* job, Py_ssize_t stripe, int thread) noexcept nogil:
+    """Each sum takes the slots in order, so threads can share the sums out."""
+    cdef const Round* turn = <const Round*>job
+    cdef Py_ssize_t i, slot, first = stripe * turn.stripe_size
+    cdef Py_ssize_t n = min(turn.stripe_size, turn.scan.size - first)
+    cdef Planes part, total = offset(turn.total.values, first)
+    for slot in range(turn.n_chunks):
+        part = slot_sums(turn, slot)
+        part.hi += first
+        if part.lo:
+            part.lo += first
+        if turn.scan.kind != PEAKS:
+            kernels.accumulate(total, turn.total.carry + first, part, n)
+        for i in range(n if turn.scan.kind == PEAKS else 0):
+            total.hi[i] = max(total.hi[i], part.hi[i])
+
+
+cdef void merge_round(Round* turn) noexcept nogil:
+    cdef Py_ssize_t slot, size = turn.scan.size
+    for slot in range(turn.n_chunks):
+        merge_tally(&turn.total.tally, slot_tally(turn, slot))
+    turn.stripe_size = padded(max(STRIPE_CELLS // turn.n_chunks, 16 * MAX_LANES))
+    run_tasks(merge_stripe, turn, (size + turn.stripe_size - 1) // turn.stripe_size, turn.work.n_threads)
+
+
+cdef Py_ssize_t chunk_rows(const Pass* scan, Py_ssize_t rows) noexcept nogil:
+    """Whole blocks of these rows. Few chunks come to a power of two, which threads share evenly."""
+    cdef Py_ssize_t most = chunk_blocks(scan.design), n_chunks = 1
+    cdef Py_ssize_t n_blocks = (scan.design.rows.count - 1) // rows + 1
+    if has_two_words(scan):  # longer chunks then cost no accuracy, and are fewer to merge
+        most *= min(max(n_blocks // (most * EVEN_CHUNKS), 1), 4)
+    while n_chunks * most < n_blocks:
+        n_chunks *= 2
+    return rows * (most if n_chunks > EVEN_CHUNKS else (n_blocks - 1) // n_chunks + 1)
 
 
 cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
     """Fold all the rows into `total`. Unless it holds PEAKS, its size must be padded."""
     cdef Block block = block_for(work, scan.design, scan.kind, 0)
-    cdef Py_ssize_t slot, n_chunks, n_slots, m = scan.design.rows.count
-    cdef int n_threads = 1 if scan.kind == WIDE else work.n_threads
+    cdef Py_ssize_t n_chunks, n_slots, m = scan.design.rows.count
+    cdef int n_threads = work.n_threads
     cdef Round turn
-    turn.chunk_rows = chunk_blocks(scan.design) * (block.pitch - MAX_LANES)
-    if m <= turn.chunk_rows or scan.kind == SERIAL:
+    if m <= chunk_blocks(scan.design) * (block.pitch - MAX_LANES) or scan.kind == SERIAL:
         fold_rows(work, scan, &block, 0, m, total.values, &total.tally, 0)
         return
 
@@ -206,7 +237,8 @@ cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
         memset(
             total.carry if has_two_words(scan) else total.values.lo, 0, scan.size * sizeof(double)
         )
-    turn.work, turn.scan, turn.first_chunk = work, scan, 0
+    turn.work, turn.scan, turn.total, turn.first_chunk = work, scan, total, 0
+    turn.chunk_rows = chunk_rows(scan, block.pitch - MAX_LANES)
     turn.slot_size = TALLY_CELLS + padded(scan.size) * (1 + has_two_words(scan))
     n_chunks = (m - 1) // turn.chunk_rows + 1
     n_slots = 1 if n_threads == 1 else work.slots_size // turn.slot_size
@@ -216,8 +248,7 @@ cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
     while turn.first_chunk < n_chunks and not work.watch.raised:
         turn.n_chunks = min(n_slots, n_chunks - turn.first_chunk)
         run_tasks(fold_chunks, &turn, (turn.n_chunks - 1) // turn.task_chunks + 1, n_threads)
-        for slot in range(turn.n_chunks):
-            merge_slot(&turn, slot, total)
+        merge_round(&turn)
         turn.first_chunk += turn.n_chunks
 
 

@@ -1,5 +1,5 @@
 from ..layout cimport Block, Combination, Design, Residual
-from .driver cimport Pass, PassKind, Sums, Workspace
+from .driver cimport Pass, Sums, Workspace
 
 cdef Pass gram_pass(const Design* design, bint extended) noexcept nogil
 cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept nogil
@@ -10,5 +10,4 @@ cdef void triple_gradient(
 cdef Pass survey_pass(const Design* design, const double* origin) noexcept nogil
 cdef bint reads_in_place(const Design* design) noexcept nogil
 cdef double gram_error(const Design* design) noexcept nogil
-cdef PassKind plain_kind(const Design* design) noexcept nogil
 cdef void mark_underflow(const Design* design, const Block* block, double* gram) noexcept nogil

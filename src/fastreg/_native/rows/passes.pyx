@@ -4,13 +4,14 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ..base cimport (
-    MAX_LANES, Planes, add_gram, dd, dd_mul, dd_of, get, offset, padded, put,
+    MAX_LANES, WIDE_CHAIN, Planes, dd, dd_mul, dd_of, get, offset, padded, put,
     two_product, two_sum,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Cell, Panel, Tally, diagonal, gram_size
-from .driver cimport block_rows, is_wide, run
+from .driver cimport PassKind, block_rows, is_tiled, run
 
+cdef int BLAS_CHAIN = 140  # what `gram_error` allows for dsyrk, which sums as it likes
 cdef double UNDERFLOWED = 1e-300
 
 
@@ -29,28 +30,17 @@ cdef void mark_underflow(const Design* design, const Block* block, double* gram)
 
 cdef void fold_gram(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
     cdef const Design* design = scan.design
-    cdef Py_ssize_t j
-    cdef const double* target
     kernels.fill(design, block, scan.kind == PassKind.EXTENDED, tally)
     if scan.kind == PassKind.PLAIN:
         kernels.gram(design, block, sums.hi)
-    elif scan.kind == PassKind.EXTENDED:
-        kernels.extended_gram(design, block, sums)
     else:
-        add_gram(block.z.hi, block.n_rows, block.pitch, design.p, design.q, sums.hi)
-        for j in range(design.p, design.q):
-            target = block.z.hi + j * block.pitch
-            kernels.dots(block, target, target, 1, sums.hi + diagonal(design.p, design.q, j))
+        kernels.extended_gram(design, block, sums)
     mark_underflow(design, block, sums.hi)
-
-
-cdef PassKind plain_kind(const Design* design) noexcept nogil:
-    return PassKind.WIDE if is_wide(design) else PassKind.PLAIN
 
 
 cdef Pass gram_pass(const Design* design, bint extended) noexcept nogil:
     """ZᵀZ."""
-    cdef PassKind kind = PassKind.EXTENDED if extended else plain_kind(design)
+    cdef PassKind kind = PassKind.EXTENDED if extended else PassKind.PLAIN
     cdef double cost = (design.p + 8) * design.q * (3 if extended else 0.5)
     return Pass(design, fold_gram, NULL, kind, gram_size(design.p, design.q), cost)
 
@@ -60,7 +50,9 @@ cdef double gram_error(const Design* design) noexcept nogil:
     errors are taken to add up within a lane, as they do when rows repeat, and not to average out
     between blocks."""
     cdef Py_ssize_t chain = block_rows(design, PassKind.PLAIN) // kernels.lanes
-    return 1.1e-16 * (32 if is_wide(design) else 4 + 0.2 * chain) + design.term_error
+    if is_tiled(design):
+        chain = WIDE_CHAIN if kernels.lanes > 2 else BLAS_CHAIN
+    return 1.1e-16 * (4 + 0.2 * chain) + design.term_error
 
 
 cdef void fold_gradient(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:

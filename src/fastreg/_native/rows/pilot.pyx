@@ -3,12 +3,11 @@
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.string cimport memset
 
-from ..base cimport MAX_LANES, SECOND_LOOK_CELLS, interrupted, padded
+from ..base cimport MAX_LANES, MOST_PILOT_ROWS, PILOT_RUNS, Planes, SECOND_LOOK_CELLS, interrupted, padded
 from ..kernels.dispatch cimport kernels
 from ..layout cimport TILE, Block, Span, Tally, subspan
 from .dither cimport can_dither, shortened
 from .driver cimport PassKind, block_for
-from .passes cimport plain_kind
 
 # Of a column's sum of squares: a mean of 1e-4 deviations cannot spoil the float64 factor.
 cdef double NARROW_SHARE = 1e-8
@@ -43,51 +42,59 @@ cdef inline Span spread_out(const Span* rows, Py_ssize_t most) noexcept nogil:
     return Span(rows.first, count, rows.step * (rows.count // count), rows.order)
 
 
-cdef bint sum_columns(const Design* design, Block* block, double* sums) noexcept nogil:
-    """Fill the block, and say whether any of its rows counts."""
+cdef bint sum_sample(
+    const Design* design, Block* block, Py_ssize_t n, double* sums, double* squares
+) noexcept nogil:
+    """Sum Z's columns, and if asked their squares, over n evenly spaced rows. Say whether any of
+    them counts. Many rows are read in runs, since each run costs a cache miss in each column."""
+    cdef Py_ssize_t j, run, m = design.rows.count, n_runs = PILOT_RUNS if n > 4 * PILOT_RUNS else 1
+    cdef const double* column
     cdef Tally ignored
     memset(&ignored, 0, sizeof(Tally))
     memset(sums, 0, (design.q + TILE) * sizeof(double))
-    kernels.fill(design, block, False, &ignored)
-    kernels.dots(block, block.root.hi, block.z.hi, design.q, sums)
+    if squares:
+        memset(squares, 0, (design.q + TILE) * sizeof(double))
+    for run in range(n_runs):
+        if n_runs > 1 or m <= 128:  # so few rows are quickest read in order
+            block.rows = subspan(
+                &design.rows, run * (m // n_runs), min(n // n_runs, block.pitch - MAX_LANES)
+            )
+        else:
+            block.rows = spread_out(&design.rows, n)
+        kernels.fill(design, block, False, &ignored)
+        kernels.dots(block, block.root.hi, block.z.hi, design.q, sums)
+        for j in range(design.q if squares else 0):
+            column = block.z.hi + j * block.pitch
+            kernels.dots(block, column, column, 1, squares + j)
     return sums[0] > 0
 
 
-cdef void pilot(Workspace* work, Design* design, double* scratch) noexcept nogil:
-    """Shift the columns by their means over evenly spaced rows. With 2p rows, the errors of all
-    the means together barely couple the columns to the constant."""
-    cdef Py_ssize_t j, m = design.rows.count, q = design.q
-    cdef double[TILE] square = [0, 0, 0, 0]
-    cdef const double* column
+cdef void pilot(Workspace* work, Design* design, Planes scratch) noexcept nogil:
+    """Shift the columns by their means over a sample. With 2p rows, the errors of all the means
+    together barely couple the columns to the constant. The scratch is padded to q + TILE."""
+    cdef Py_ssize_t j, m = design.rows.count, p = design.p, q = design.q
+    cdef double* sums = scratch.hi
     memset(design.shift, 0, q * sizeof(double))
     if design.levels:
         first_levels(work, design)
     if not design.intercept or m == 0:
         return
-    cdef Block block = block_for(work, design, plain_kind(design), 0)
-    block.rows = design.rows
-    if m > 128:
-        block.rows = spread_out(
-            &design.rows, min(padded(max(16, 2 * design.p)), block.pitch - MAX_LANES)
-        )
-    else:  # so few rows are quickest read in order, and the first are never far from the mean
-        block.rows.count = min(m, padded(design.p + 3), block.pitch - MAX_LANES)
-    if not sum_columns(design, &block, scratch):
+    cdef Block block = block_for(work, design, PassKind.PLAIN, 0)
+    cdef Py_ssize_t n = min(m, padded(max(16, 2 * p) if m > 128 else p + 3), MOST_PILOT_ROWS)
+    if not sum_sample(design, &block, n, sums, NULL):
         return
     for j in range(first_shifted(design), q):
-        design.shift[j] = scratch[j] / scratch[0]
-    if m < 8 * block.rows.count or m * q < SECOND_LOOK_CELLS:
+        design.shift[j] = sums[j] / sums[0]
+    if m < 16 * n or m * q < SECOND_LOOK_CELLS:
         return
     # The dither wants short shifts. Only a narrow column needs every bit, and a constant one then
     # gets exactly its value, which leaves zeros.
     for j in range(first_shifted(design), q):
         design.shift[j] = shortened(design.shift[j])
-    sum_columns(design, &block, scratch)
+    sum_sample(design, &block, n, sums, scratch.lo)
     for j in range(first_shifted(design), q):
-        column, square[0] = block.z.hi + j * block.pitch, 0
-        kernels.dots(&block, column, column, 1, square)
-        if scratch[j] ** 2 > NARROW_SHARE * scratch[0] * square[0]:
-            design.shift[j] += scratch[j] / scratch[0]
+        if sums[j] ** 2 > NARROW_SHARE * sums[0] * scratch.lo[j]:
+            design.shift[j] += sums[j] / sums[0]
 
 
 cdef void sample_rounding(Workspace* work, const Design* design, double* scratch) noexcept nogil:

@@ -1,5 +1,6 @@
-from ..base cimport Arena, Planes, Watch
+from ..base cimport Arena, Planes
 from ..layout cimport Combination, Design, Factor, Tally
+from ..rows.driver cimport Workspace
 
 
 # A solved problem, in the shifted and scaled columns of Z.
@@ -22,8 +23,9 @@ cdef double INPUT_ROUNDINGS, RESOLUTION
 
 
 cdef inline Py_ssize_t most_suspected(Py_ssize_t p) noexcept nogil:
-    """Checking more relations would cost as much as the double-double Gram matrix."""
-    return p // 2
+    """Checking more relations would cost as much as the double-double Gram matrix, or need
+    as much memory in each thread."""
+    return min(p // 2, 128)
 
 
 cdef void reserve_estimate(
@@ -33,7 +35,7 @@ cdef void measure_columns(
     Estimate* estimate, const Design* design, const double* gram, bint literal
 ) noexcept nogil
 cdef bint factorise(
-    Estimate* estimate, const Design* design, Planes gram, const double* suspicion, Watch* watch
+    Estimate* estimate, Planes gram, const double* suspicion, Workspace* work
 ) noexcept nogil
 cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil
 cdef void find_variances(Estimate* estimate) noexcept nogil

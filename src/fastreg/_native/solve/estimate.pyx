@@ -6,15 +6,15 @@ mixed-precision Cholesky QR of Yamazaki, Tomov and Dongarra (2015).
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isfinite, sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ..base cimport (
-    LAPACK_TERMS, dd, dd_mul, dd_sub, factor_and_invert, get, interrupted, offset, padded, put,
+    PANEL_ROWS, dd, dd_mul, dd_sub, get, interrupted, offset, padded, put,
     take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Panel, diagonal, epsilon_of, left_row, right_row
-from ..rows.driver cimport is_wide
+from .elimination cimport reduce_ahead, start_rows
 
 # A column is aliased within this many epsilons of the input columns that explain it …
 cdef double INPUT_ROUNDINGS = 3
@@ -72,48 +72,27 @@ cdef void measure_columns(
             break
 
 
-cdef bint factorise_wide(Factor* factor, const double* gram, const double* floors) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef double spread
-    cdef const double* row
-    for j in range(factor.p):
-        memcpy(left_row(factor, j).hi, gram + j * factor.q, factor.q * sizeof(double))
-    if not factor_and_invert(factor.rows.hi, factor.pitch, factor.p, factor.q, factor.inverse):
-        return False
-    for j in range(factor.p):
-        row, spread = right_row(factor, j).hi, 0
-        for i in range(j + 1):
-            spread += (row[i] * floors[i]) ** 2
-        if not spread < 1:  # the test in `eliminate`, divided by the pivot
-            return False
-        factor.kept[j] = 1
-    return True
-
-
 cdef bint factorise(
-    Estimate* estimate, const Design* design, Planes gram, const double* suspicion, Watch* watch
+    Estimate* estimate, Planes gram, const double* suspicion, Workspace* work
 ) noexcept nogil:
     """Fill the factor in float64, which cannot settle the rank. Give up at the first column that
     looks aliased; or given floors of suspicion, skip those under them, while they are few."""
     cdef Factor* factor = &estimate.factor
-    cdef Py_ssize_t j, p = factor.p, n_suspected = 0
+    cdef Py_ssize_t j, first, p = factor.p, n_suspected = 0
     cdef const double* floors = suspicion if suspicion else factor.noise
     factor.extended, factor.whole_rows, factor.rank, estimate.doubted = False, False, p, False
     if estimate.tally.n_obs < p:
         return False
-    if is_wide(design) or p > LAPACK_TERMS:
-        if factorise_wide(factor, gram.hi, floors):
-            return True
-        if not suspicion:
-            return False
+    start_rows(factor, gram, work.n_threads)
     for j in range(p):
-        factor.kept[j] = kernels.eliminate(factor, offset(gram, j * factor.q), j, floors)
+        first = reduce_ahead(factor, j, PANEL_ROWS, work.n_threads)
+        factor.kept[j] = kernels.eliminate(factor, j, first, floors)
         if not factor.kept[j]:
             factor.rank -= 1
             n_suspected += estimate.norms[j] > 0
             if not suspicion or n_suspected > most_suspected(p):
                 return False
-        if j > 32 and interrupted(watch, 0, 12.0 * j * factor.q):
+        if j > 32 and interrupted(&work.watch, 0, 2.0 * j * factor.q):
             return False
     return True
 

@@ -10,12 +10,13 @@
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memset
 
-from ..base cimport MAX_LANES, Planes, Watch, offset, padded, take, take_planes
+from ..base cimport MAX_LANES, Planes, offset, padded, take, take_planes
 from ..layout cimport TILE, Design, Residual, gram_size
 from ..rows.dither cimport can_dither, dithered_pass, shortened
-from ..rows.driver cimport Pass, Sums, reserve_workspace, run
+from ..rows.driver cimport Pass, Sums, Workspace, is_tiled, reserve_workspace, run
 from ..rows.passes cimport gradient_pass, gram_error, gram_pass, survey_pass, triple_gradient
 from ..rows.pilot cimport first_shifted, pilot, rescale
+from ..rows.tiled cimport tiled_gram, tiled_scratch
 from .aliases cimport confirm_aliases, propose_aliases, suspicion_floors
 from .errors cimport (
     coef_of, gradient_is_too_coarse, judge_factor, solution_will_do, unshifted_blur,
@@ -49,10 +50,11 @@ cdef Goal default_goal() noexcept nogil:
 cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil:
     cdef Py_ssize_t p = ladder.design.p, q = ladder.design.q
     cdef Py_ssize_t n_residuals = q - p + most_suspected(p)
-    cdef Py_ssize_t n_sums = max(
-        gram_size(p, q) + padded(2 * q), n_residuals * padded(p + 1) + MAX_LANES,
-        survey_pass(&ladder.design, NULL).size,
+    cdef Py_ssize_t n_gram = gram_size(p, q) + padded(2 * q)
+    cdef Py_ssize_t n_others = max(
+        n_residuals * padded(p + 1) + MAX_LANES, survey_pass(&ladder.design, NULL).size
     )
+    cdef Py_ssize_t n_sums = max(n_gram, n_others)
     ladder.gradient = take_planes(arena, p + 1)
     ladder.residuals = <Residual*>take(arena, (n_residuals + 1) * sizeof(Residual) // 8)
     ladder.effects, ladder.step = take_planes(arena, q + TILE), take_planes(arena, p)
@@ -60,6 +62,8 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
     ladder.epsilons = take(arena, ladder.design.inputs.n_columns)
     ladder.rule_memory = take(arena, rule_size(&ladder.design))
     ladder.sums.values, ladder.sums.carry = take_planes(arena, n_sums), take(arena, n_sums)
+    if is_tiled(&ladder.design):
+        n_sums = max(n_others, tiled_scratch(&ladder.design))
     reserve_workspace(&ladder.work, arena, &ladder.design, n_threads, n_sums, 1)
 
 
@@ -77,7 +81,7 @@ cdef void start(Ladder* ladder) noexcept nogil:
         ladder.design.scale[j] = 1
     ladder.design.epsilons, ladder.design.rescaled, ladder.estimate.n_passes = NULL, False, 0
     ladder.design.levels = NULL if ladder.design.intercept else ladder.levels
-    pilot(&ladder.work, &ladder.design, ladder.effects.hi)
+    pilot(&ladder.work, &ladder.design, ladder.effects)
 
 
 cdef Stage solve_gram(Ladder* ladder, const Gram* gram) noexcept nogil:
@@ -94,30 +98,37 @@ cdef Stage solve_gram(Ladder* ladder, const Gram* gram) noexcept nogil:
     return ladder.stage
 
 
+cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
+    cdef const Design* design = &ladder.design
+    cdef Pass scan
+    if extended and not design.epsilons:
+        ladder.design.epsilons = ladder.epsilons  # the rank may hang on which inputs are whole
+        memset(ladder.epsilons, 0, design.inputs.n_columns * sizeof(double))
+    ladder.dithered = (
+        not extended and ladder.goal.coef and not ladder.goal.sums_only and can_dither(design)
+    )
+    if is_tiled(design):
+        tiled_gram(&ladder.work, design, extended, &ladder.sums)
+        return
+    scan = dithered_pass(design, ladder.rule_memory) if ladder.dithered else gram_pass(design, extended)
+    run(&ladder.work, &scan, &ladder.sums)
+
+
 cdef Stage climb(Ladder* ladder) noexcept nogil:
     """Run the passes that the ladder asks for, until it ends."""
     cdef Pass scan
     while ladder.stage < SOLVED:
-        if ladder.stage == EXTENDED_GRAM and not ladder.design.epsilons:
-            ladder.design.epsilons = ladder.epsilons  # the rank may hang on which inputs are whole
-            memset(ladder.epsilons, 0, ladder.design.inputs.n_columns * sizeof(double))
-        if ladder.stage == TRIPLE_GRADIENT:
-            triple_gradient(&ladder.work, &ladder.design, &ladder.estimate.coef, &ladder.sums)
+        if ladder.stage == GRAM or ladder.stage == EXTENDED_GRAM:
+            run_gram(ladder, ladder.stage == EXTENDED_GRAM)
         elif ladder.stage == QUICK_GRADIENT:
             quick_gradient(ladder)
+        elif ladder.stage == TRIPLE_GRADIENT:
+            triple_gradient(&ladder.work, &ladder.design, &ladder.estimate.coef, &ladder.sums)
         else:
-            ladder.dithered = (
-                ladder.stage == GRAM and ladder.goal.coef and not ladder.goal.sums_only
-                and can_dither(&ladder.design)
-            )
-            if ladder.dithered:
-                scan = dithered_pass(&ladder.design, ladder.rule_memory)
-            elif ladder.stage == SURVEY:
+            if ladder.stage == SURVEY:
                 scan = survey_pass(&ladder.design, NULL)
-            elif ladder.stage == GRADIENT:
-                scan = gradient_pass(&ladder.design, &ladder.estimate.coef)
             else:
-                scan = gram_pass(&ladder.design, ladder.stage == EXTENDED_GRAM)
+                scan = gradient_pass(&ladder.design, &ladder.estimate.coef)
             run(&ladder.work, &scan, &ladder.sums)
         ladder.estimate.n_passes += 1
         ladder.stage = advance(ladder)
@@ -145,7 +156,7 @@ cdef Stage after_survey(Ladder* ladder) noexcept nogil:
     rescale(&ladder.design, ladder.sums.values.hi)
     ladder.design.epsilons = NULL
     ladder.design.screen = ladder.design.drop or ladder.design.weights.n_columns
-    pilot(&ladder.work, &ladder.design, ladder.effects.hi)
+    pilot(&ladder.work, &ladder.design, ladder.effects)
     reset(ladder)
     return ladder.stage
 
@@ -222,10 +233,10 @@ cdef bint solve(Ladder* ladder, Planes gram, bint extended) noexcept nogil:
     """Factor the sums and solve, unless the factor is too poor to use."""
     cdef Estimate* estimate = &ladder.estimate
     cdef const Design* design = &ladder.design
-    cdef Watch* watch = &ladder.work.watch
+    cdef Workspace* work = &ladder.work
     if not (
-        settle_rank(estimate, design, gram, ladder.goal.policy, ladder.rule_memory, watch)
-        if extended else factorise(estimate, design, gram, suspicion_floors(ladder), watch)
+        settle_rank(estimate, design, gram, ladder.goal.policy, ladder.rule_memory, work)
+        if extended else factorise(estimate, gram, suspicion_floors(ladder), work)
     ):
         return False
     solve_factored(estimate, gram, ladder.effects)

@@ -1,5 +1,6 @@
-from ..base cimport Planes, Watch, padded
+from ..base cimport Planes, padded
 from ..layout cimport Design, Factor
+from ..rows.driver cimport Workspace
 from .estimate cimport Estimate
 
 
@@ -15,7 +16,7 @@ cdef inline Py_ssize_t rule_size(const Design* design) noexcept nogil:
 
 cdef bint settle_rank(
     Estimate* estimate, const Design* design, Planes gram, Policy policy, double* memory,
-    Watch* watch,
+    Workspace* work,
 ) noexcept nogil
 cdef bint is_plain_alias(const Estimate* estimate, Py_ssize_t j, Policy policy) noexcept nogil
 cdef void clear_under_the_diagonal(Factor* factor) noexcept nogil

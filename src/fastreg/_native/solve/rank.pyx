@@ -17,10 +17,12 @@ from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
 from ..base cimport (
-    Arena, dd, dd_div, dd_mul, dd_of, dd_sub, get, interrupted, offset, put, take, take_planes,
+    PANEL_ROWS, Arena, Watch, dd, dd_div, dd_mul, dd_of, dd_sub, get, interrupted, offset, put, take,
+    take_planes,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport diagonal, left_row, right_row
+from .elimination cimport reduce_ahead, start_rows
 from .estimate cimport INPUT_ROUNDINGS, RESOLUTION
 from .evidence cimport is_plain, relative_gain
 
@@ -47,6 +49,7 @@ cdef struct Rule:
     Planes gram
     Policy policy
     Watch* watch
+    int n_threads
     double* floors  # a column passes if the others leave more than this of it
     double* priorities
     Planes unexplained  # squared
@@ -65,7 +68,7 @@ cdef void reserve(Rule* rule, const Design* design, double* memory) noexcept nog
 
 cdef bint settle_rank(
     Estimate* estimate, const Design* design, Planes gram, Policy policy, double* memory,
-    Watch* watch,
+    Workspace* work,
 ) noexcept nogil:
     """Fill the extended factor, given `rule_size` doubles of memory. False if interrupted."""
     cdef Factor* factor = &estimate.factor
@@ -74,13 +77,14 @@ cdef bint settle_rank(
     cdef Rule state
     cdef Rule* rule = &state
     reserve(rule, design, memory)
-    rule.estimate, rule.factor, rule.gram, rule.watch = estimate, factor, gram, watch
-    rule.policy = policy
+    rule.estimate, rule.factor, rule.gram, rule.policy = estimate, factor, gram, policy
+    rule.watch, rule.n_threads = &work.watch, work.n_threads
     factor.extended, factor.whole_rows, factor.rank, estimate.doubted = True, False, 0, False
     memset(rule.floors, 0, padded(factor.p) * sizeof(double))
     for j in range(factor.p):
         estimate.lengths[j] = centred_length(rule, j)
         rule.floors[j] = clear_floor(rule.estimate, j, rule.policy)
+    start_rows(factor, gram, work.n_threads)
     if design.nested:
         keep_a_prefix(rule)
     else:
@@ -89,7 +93,7 @@ cdef bint settle_rank(
         choose_again(rule, outcome == DOUBTFUL)
     if factor.rank < factor.p:
         clear_under_the_diagonal(factor)
-    return not watch.raised
+    return not work.watch.raised
 
 
 cdef void clear_under_the_diagonal(Factor* factor) noexcept nogil:
@@ -138,13 +142,10 @@ cdef double centred_length(const Rule* rule, Py_ssize_t j) noexcept nogil:
 cdef bint eliminate(Rule* rule, Py_ssize_t j, const double* floors) noexcept nogil:
     """Keep column j if it clears these floors. With none, only measure it."""
     cdef Factor* factor = rule.factor
-    cdef Planes row = rule.row if factor.whole_rows else offset(rule.gram, j * factor.q)
-    cdef Py_ssize_t i
+    cdef Py_ssize_t first = reduce_ahead(factor, j, PANEL_ROWS, rule.n_threads)
     if factor.rank == rule.estimate.tally.n_obs:
         floors = NULL
-    for i in range(factor.q if factor.whole_rows else 0):
-        put(row, i, gram_entry(rule, i, j))
-    cdef bint kept = kernels.eliminate(factor, row, j, floors)
+    cdef bint kept = kernels.eliminate(factor, j, first, floors)
     factor.kept[j] = kept
     factor.rank += kept
     return kept
@@ -196,8 +197,9 @@ cdef void keep_a_prefix(Rule* rule) noexcept nogil:
             continue
         if j and factor.remainders[j] <= DOUBT * factor.remainders[j - 1]:
             if has_doubts and not target_depends_on(rule, j, 1):
-                factor.rank, rule.estimate.doubted = j, True
-                eliminate(rule, j, NULL)
+                factor.rank, factor.kept[j], rule.estimate.doubted = j, False, True
+                kernels.start_row(factor, offset(rule.gram, j * factor.q), j)
+                kernels.eliminate(factor, j, 0, NULL)
 
 
 cdef bint target_depends_on(const Rule* rule, Py_ssize_t last, Py_ssize_t n_tried) noexcept nogil:
@@ -344,7 +346,9 @@ cdef bint try_next(Rule* rule) noexcept nogil:
         rule.placed_floors[place] = rule.floors[rule.order[place]]
     for place in range(factor.q):
         put(rule.row, place, gram_entry(rule, j, rule.order[place] if place < factor.p else place))
-    return kernels.eliminate(factor, rule.row, factor.rank, rule.placed_floors)
+    kernels.start_row(factor, rule.row, factor.rank)
+    cdef Py_ssize_t first = reduce_ahead(factor, factor.rank, 1, rule.n_threads)
+    return kernels.eliminate(factor, factor.rank, first, rule.placed_floors)
 
 
 cdef void keep_next(Rule* rule) noexcept nogil:
@@ -368,10 +372,12 @@ cdef void factor_the_chosen(Rule* rule) noexcept nogil:
         factor.kept[rule.order[j]] = j < factor.rank
         rule.floors[j] = factor.noise[j] / 16  # they have passed; this guards the square roots
     factor.rank, factor.whole_rows = 0, True
+    start_rows(factor, rule.gram, rule.n_threads)
     for j in range(factor.p):
         if stopped(rule, j):
             return
         if not factor.kept[j]:
+            reduce_ahead(factor, j, PANEL_ROWS, rule.n_threads)
             memset(left_row(factor, j).hi, 0, factor.pitch * sizeof(double))
             memset(left_row(factor, j).lo, 0, factor.pitch * sizeof(double))
             factor.remainders[j] = sqrt(max(rule.unexplained.hi[j], 0))

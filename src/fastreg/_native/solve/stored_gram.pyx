@@ -6,7 +6,7 @@ cimport numpy as cnp
 from libc.math cimport NAN
 from libc.string cimport memcpy
 
-from ..base cimport FEW_ROWS, Planes
+from ..base cimport FEW_ROWS, Planes, thread_limit
 from ..base.arrays cimport blank, cells, zeros
 from ..layout cimport Design, Span, Tally, diagonal, gram_size
 from ..rows.basis cimport Basis
@@ -112,6 +112,7 @@ cdef class StoredGram:
         ladder.design, ladder.goal = self.design, goal_named(method, policy)
         basis.describe(&ladder.design)
         _scratch = prepare(solution, basis, &ladder, 1)
+        ladder.work.n_threads = thread_limit()  # for the elimination, which needs no blocks
         with nogil:
             solve_gram(&ladder, &self.gram)
         conclude(solution, &ladder)
