@@ -218,6 +218,15 @@ def test_accumulate(rig, rng):
     assert_within(exact(total) + fractions(carry), sum(map(exact, parts)), 1e-40)
 
 
+@shapes
+def test_project(rig, rng, m, p, k):
+    y, shift, onto = rng.standard_normal((m, k + p)), rng.standard_normal(32), rng.random((p + 1, 64))
+    onto[:, m:], z = 0, y - shift[: k + p]
+    sums, peaks = rig.project(y, shift, onto)
+    assert_allclose(sums, np.r_[onto[:p, :m] @ z, onto[p:, :m] @ z**2], atol=1e-13)
+    assert_array_equal(peaks, abs(z).max(axis=0))
+
+
 def test_add_multiple(rig, rng):
     total, parts, gains = np.array([np.full(16, 1e3), np.zeros(16)]), rng.random((99, 16)), rng.random(99)
     for gain, part in zip(gains, parts, strict=True):

@@ -9,7 +9,7 @@ from fastreg._native.base cimport PATCH_COLUMNS, Planes, padded
 from fastreg._native.base.arrays cimport cells
 from fastreg._native.kernels.dispatch cimport kernels
 from fastreg._native.layout cimport (
-    Block, Combination, Design, Factor, Patch, Residual, Tally, diagonal, gram_size,
+    Block, Combination, Design, Factor, Patch, Projection, Residual, Tally, diagonal, gram_size,
 )
 from fastreg._native.rows.basis cimport Basis
 from fastreg._native.rows.columns cimport Rows
@@ -133,6 +133,18 @@ cdef class Rig:
 
 def accumulate(cnp.ndarray total, cnp.ndarray carry, cnp.ndarray part):
     kernels.accumulate(planes(total), cells(carry), planes(part), carry.size)
+
+
+def project(cnp.ndarray y, cnp.ndarray shift, cnp.ndarray onto):
+    """The shift and `onto` must be padded."""
+    cdef Py_ssize_t m = y.shape[0], k = y.shape[1], p = onto.shape[0] - 1
+    sums, peaks = np.zeros((2, p + 1, padded(k))), np.zeros(padded(k))
+    cdef Projection job = Projection(
+        cells(y), k, 0, m, k, cells(shift), cells(onto), onto.shape[1], p, planes(sums), padded(k),
+        cells(peaks),
+    )
+    kernels.project(&job)
+    return sums.sum(axis=0)[:, :k], peaks[:k]
 
 
 def add_multiple(cnp.ndarray total, double gain, cnp.ndarray part):

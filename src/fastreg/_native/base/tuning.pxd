@@ -13,6 +13,12 @@ cdef enum:
     CHUNK_BLOCKS = 16  # float64 sums of this many blocks lose about two bits
     WINDOW_CHUNK = 32  # rows whose running sums are held at once: one strip
 
+    # Many targets
+    MANY_TARGETS = 128  # from here, and 4 for each term, they pay for forming Q
+    STORED_Q_CELLS = 524288  # 12 MB with its rows; more is allowed if it is under 5% of y
+    WIDEST_BAND = 1024  # targets that are solved together: runs of 8 KB keep the memory busy
+    LEAST_BANDS = 16  # their number is about a multiple of this, for threads to share evenly
+
     # The sample that finds the means
     PILOT_RUNS = 16  # enough to find the middle of a trend
     MOST_PILOT_ROWS = 256  # it is read by one thread

@@ -41,8 +41,9 @@ def rounding_of_powers(
         )
         if not move < INFINITY:
             return INFINITY, INFINITY
-        if move:
+        if move * move > over_residuals * over_residuals * estimate.rss[t]:  # seldom, of many
             over_residuals = max(over_residuals, move / (sqrt(estimate.rss[t]) + 1e-12 * size))
+        if move > over_spread * estimate.norms[p + t]:
             over_spread = max(over_spread, move / (estimate.norms[p + t] + 1e-9 * size))
     return over_residuals, over_spread
 

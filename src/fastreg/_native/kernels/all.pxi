@@ -24,6 +24,7 @@ include "patch.pxi"
 include "combine.pxi"
 include "quick.pxi"
 include "fused.pxi"
+include "project.pxi"
 include "eliminate.pxi"
 
 cdef Kernels table = Kernels(
@@ -41,6 +42,7 @@ cdef Kernels table = Kernels(
     square_rows=square_rows,
     scale_rows=scale_rows,
     fused_gradient=fused_gradient,
+    project=project,
     running_gram=running_gram,
     accumulate=accumulate,
     add_multiple=add_multiple,

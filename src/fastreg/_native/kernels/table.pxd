@@ -1,5 +1,5 @@
 from ..base cimport Planes
-from ..layout cimport Block, Combination, Design, Factor, Patch, Residual, Tally
+from ..layout cimport Block, Combination, Design, Factor, Patch, Projection, Residual, Tally
 
 
 # One instruction set's kernels. Each is described where it is defined, in this folder.
@@ -20,6 +20,7 @@ cdef struct Kernels:
         const Block*, const double*, Py_ssize_t, const double*, double*
     ) noexcept nogil
     void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
+    void (*project)(const Projection*) noexcept nogil
     void (*running_gram)(const Design*, const Block*, Planes, Planes, bint) noexcept nogil
     void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
     void (*add_multiple)(Planes, double, const double*, Py_ssize_t) noexcept nogil

@@ -4,6 +4,7 @@ from fastreg._native.layout.block cimport *
 from fastreg._native.layout.design cimport *
 from fastreg._native.layout.factor cimport *
 from fastreg._native.layout.panels cimport *
+from fastreg._native.layout.projection cimport *
 from fastreg._native.layout.tally cimport *
 from fastreg._native.layout.terms cimport *
 from fastreg._native.layout.triangle cimport *

@@ -76,8 +76,11 @@ def interval(low, high, epsilons=None, margins=None):
 
 
 def domain_of(Rows rows not None):
-    """The domain of the rows that count. Raises for a bad cell."""
+    """The domain of the rows that count. Raises for a bad cell, but does not read the targets
+    unless their gaps leave rows out."""
     cdef Columns inputs = rows.inputs
+    if not rows.drop:
+        rows = Rows.__new__(Rows, inputs, None, rows.weights, False)
     cdef Py_ssize_t v, n = inputs.table.n_columns
     cdef Domain domain = Domain.__new__(Domain, n)
     cdef cnp.ndarray epsilons = domain.noise  # until each is turned into its input's noise

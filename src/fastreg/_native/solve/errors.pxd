@@ -2,7 +2,7 @@ from libc.math cimport sqrt
 
 from .state cimport Ladder
 
-cdef double STATISTIC_TOLERANCE, EXTENDED_ERROR
+cdef double TOLERANCE, STATISTIC_TOLERANCE, EXTENDED_ERROR
 
 
 cdef inline double scaled_norm(const double* w, const double* norms, Py_ssize_t p) noexcept nogil:
@@ -28,6 +28,8 @@ cdef inline double entry_error(const Ladder* ladder) noexcept nogil:
 
 
 cdef bint judge_factor(Ladder* ladder) noexcept nogil
+cdef bint suits_float64(const Ladder* ladder) noexcept nogil
+cdef double unshifted_norm(const Ladder* ladder, const double* w, double level) noexcept nogil
 cdef double exact_amplification(Ladder* ladder) noexcept nogil
 cdef bint meets_goal(Ladder* ladder, Py_ssize_t t, double error, double rss_error) noexcept nogil
 cdef bint solution_will_do(Ladder* ladder) noexcept nogil

@@ -28,12 +28,16 @@ cdef bint judge_factor(Ladder* ladder) noexcept nogil:
     frobenius = excess * (excess + 4) + rank
     ladder.inverse_trace = trace
     ladder.amplification = sqrt(2 * frobenius * unshifted_trace / trace) if rank else 0
-    return estimate.factor.extended or trace * ladder.gram_error < (
+    return estimate.factor.extended or suits_float64(ladder)
+
+
+cdef bint suits_float64(const Ladder* ladder) noexcept nogil:
+    return ladder.inverse_trace * ladder.gram_error < (
         2 * STATISTIC_TOLERANCE if ladder.goal.covariance else SLOWEST_CONTRACTION
     )
 
 
-cdef inline double unshifted_norm(const Ladder* ladder, const double* w, double level) noexcept nogil:
+cdef double unshifted_norm(const Ladder* ladder, const double* w, double level) noexcept nogil:
     """‖w‖ for the user's own columns scaled to unit length, as the promise measures it. The
     intercept gains this level."""
     cdef const double* sizes = ladder.estimate.sizes

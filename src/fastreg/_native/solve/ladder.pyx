@@ -67,7 +67,7 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
     reserve_workspace(&ladder.work, arena, &ladder.design, n_threads, n_sums, 1)
 
 
-cdef inline void reset(Ladder* ladder) noexcept nogil:
+cdef void reset(Ladder* ladder) noexcept nogil:
     ladder.demoted, ladder.n_recentred, ladder.n_refined = False, 0, 0
     ladder.dithered, ladder.n_unchecked = False, 0
     ladder.single_read, ladder.stage = False, EXTENDED_GRAM if ladder.goal.method == QR else GRAM

@@ -29,3 +29,7 @@ cdef void report(
     const Estimate* estimate, const Design* design, const Expansion* expansion, const Report* out,
     Watch* watch,
 ) noexcept nogil
+cdef void report_targets(
+    const Estimate* estimate, const Design* design, const Expansion* expansion, const Report* out,
+    Py_ssize_t first, Py_ssize_t stop, Watch* watch,
+) noexcept nogil

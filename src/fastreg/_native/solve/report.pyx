@@ -47,6 +47,7 @@ cdef double explained(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
     cdef const Factor* factor = &estimate.factor
     cdef Py_ssize_t i, c = estimate.constant, p = factor.p
     cdef Py_ssize_t n_mixed = c + 1 if c < 0 or factor.kept[c] else p  # rows with a part in it
+    cdef const double* w = estimate.coef.values.hi + t * estimate.coef.pitch
     cdef dd entry, share = dd_of(0), square = dd_of(0)
     cdef double total = 0
     for i in range(n_mixed, p):
@@ -63,7 +64,12 @@ cdef double explained(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
     # A perfect fit to a constant y explains only rounding. One that interpolates is not refined.
     cdef bint is_rough = factor.rank == estimate.tally.n_obs and not factor.extended
     cdef double rounding = 1e-13 * estimate.norms[p + t] if is_rough else 0
-    return total if estimate.rss[t] or sqrt(total) > negligible(estimate, t) + rounding else 0
+    if estimate.rss[t]:
+        return total
+    for i in range(p):
+        if i != c and fabs(w[i]) * estimate.sizes[i] > negligible(estimate, t):
+            return total if sqrt(total) > negligible(estimate, t) + rounding else 0
+    return 0
 
 
 cdef double residual_deviation(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
@@ -122,7 +128,7 @@ cdef double combined_deviation(
 
 cdef void report_combined(
     const Estimate* estimate, const Design* design, const Expansion* expansion, Py_ssize_t i,
-    const Report* out,
+    const Report* out, Py_ssize_t first, Py_ssize_t stop,
 ) noexcept nogil:
     """A coefficient is 0 if it is within the arithmetic's noise, and the fit does not need it."""
     cdef Py_ssize_t t, j, at, p = design.p, place = i + 1 - design.intercept
@@ -133,7 +139,7 @@ cdef void report_combined(
     cdef bint is_one
     if out.errors and estimate.factor.kept[i]:
         deviation = combined_deviation(&estimate.factor, design, row.hi, i)
-    for t in range(design.q - p):
+    for t in range(first, stop):
         w, scale = offset(estimate.coef.values, t * estimate.coef.pitch), design.scale[p + t]
         value = dd_of(design.shift[p + t] if i < design.intercept else 0)
         noise, rounding, lost = negligible(estimate, t), 0, 0
@@ -170,9 +176,16 @@ cdef void report(
     const Estimate* estimate, const Design* design, const Expansion* expansion, const Report* out,
     Watch* watch,
 ) noexcept nogil:
+    report_targets(estimate, design, expansion, out, 0, design.q - design.p, watch)
+
+
+cdef void report_targets(
+    const Estimate* estimate, const Design* design, const Expansion* expansion, const Report* out,
+    Py_ssize_t first, Py_ssize_t stop, Watch* watch,
+) noexcept nogil:
     cdef Py_ssize_t t, j, at, p = design.p
     cdef double value, sigma, floor, scale, unit
-    for t in range(design.q - p):
+    for t in range(first, stop):
         sigma = residual_deviation(estimate, t) if out.errors else 0
         floor, scale = negligible(estimate, t), design.scale[p + t]
         for j in range(design.first_raw, p):
@@ -189,6 +202,6 @@ cdef void report(
             unit = in_units(1, 1, scale) / design.root_scale
             out.rss[t] = estimate.rss[t] * unit * unit
     for j in range(design.first_raw):
-        report_combined(estimate, design, expansion, j, out)
+        report_combined(estimate, design, expansion, j, out, first, stop)
         if watch != NULL and j and interrupted(watch, 0, 4.0 * p * p):
             return

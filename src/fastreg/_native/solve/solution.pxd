@@ -14,6 +14,7 @@ cdef class Coefficients:
     cdef readonly Py_ssize_t p, n_targets, rank, n_obs, constant, n_passes
     cdef readonly bint deficient, extended, doubted
     cdef readonly double root_scale, level
+    cdef tuple reported  # what `report` returns, if the solver made it on its way
     cdef object given_sums  # of squares, if it was built from fields: the total, or the explained
 
     cdef int reserve(self, Basis basis, Design* design, Estimate* estimate) except -1

@@ -112,6 +112,12 @@ cdef class Coefficients:
     cdef int write_report(self, Report out) except -1:
         cdef Expansion expansion
         cdef Watch watch
+        cdef Py_ssize_t t, k = self.n_targets
+        if self.reported and out.term_stride == k and not (out.errors or out.intercept_low):
+            memcpy(out.coef, cells(self.reported[0]), self.p * k * sizeof(double))
+            for t in range(k if out.rss else 0):  # its targets are not scaled
+                out.rss[t] = self.estimate.rss[t] / self.root_scale / self.root_scale
+            return 0
         _memory = self.basis.expand(&expansion)
         begin_watch(&watch, True)
         report(&self.estimate, &self.design, &expansion, &out, &watch)
@@ -120,6 +126,8 @@ cdef class Coefficients:
     def report(self, bint flat=False):
         """The user's coefficients, (p, k) or if `flat` p; their classical standard errors, or None
         without a factor; and whether the coefficients are finite. The arrays are read-only."""
+        if self.reported:
+            return self.reported
         cdef Py_ssize_t p = self.design.p, k = self.design.q - p
         cdef cnp.ndarray coef = blank(p, -1 if flat else k), errors = None
         cdef Report out = Report(cells(coef), NULL, NULL, NULL, k, 1)

@@ -10,6 +10,7 @@ from ..rows.columns cimport view
 from ..rows.driver cimport threads_for
 from .ladder cimport Method, Stage, climb, default_goal, reserve_scratch, start
 from .rank cimport Policy
+from .targets cimport has_many_targets, solve_targets
 
 from ..rows.domain import domain_of
 
@@ -77,9 +78,27 @@ def check_method(name):
         raise ValueError(f"method must be 'auto', 'cholesky' or 'qr', not {name!r}")
 
 
-cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
-    cdef Solution solution = Solution.__new__(Solution)
+cdef Solution solve_many(Rows rows, Basis basis, Goal goal):
+    """Factor the terms alone, and project the targets on them; or None if that will not do."""
+    cdef Solution terms = Solution.__new__(Solution)
     cdef Ladder ladder
+    ladder.goal = goal
+    ladder.goal.method, ladder.goal.coef = Method.QR, False
+    run_ladder(terms, basis, &ladder, Rows.__new__(Rows, rows.inputs, None, rows.weights, False))
+    conclude(terms, &ladder)
+    if basis.needs_extended:
+        goal.method = Method.QR
+    return solve_targets(terms, rows, goal) if ladder.stage == Stage.SOLVED else None
+
+
+cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
+    cdef Solution solution
+    cdef Ladder ladder
+    if rows.targets is not None and goal.all_terms and has_many_targets(rows, basis):
+        solution = solve_many(rows, basis, goal)
+        if solution is not None:
+            return solution
+    solution = Solution.__new__(Solution)
     ladder.goal = goal
     ladder.goal.thorough = rows.inputs.n_rows * rows.inputs.table.n_columns <= ALWAYS_REFINED
     run_ladder(solution, basis, &ladder, rows)
