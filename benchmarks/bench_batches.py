@@ -14,7 +14,7 @@ def frame_of(X, y):
 
 @pytest.mark.parametrize(("n", "m", "p"), [(100_000, 30, 4), (20_000, 77, 7)])
 def test_stacked(race, rng, n, m, p):
-    X, y = linear(rng, n * m, p)
+    X, y = linear(n * m, p)
     X, y = X.reshape(n, m, p), y.reshape(n, m)
     peers = {
         "batched solve": (lambda: np.linalg.solve(X.mT @ X, X.mT @ y[..., None]), 2),
@@ -25,7 +25,7 @@ def test_stacked(race, rng, n, m, p):
 
 @pytest.mark.parametrize("keys", ["integers", "text"])
 def test_grouped(race, rng, keys):
-    X, y = linear(rng, 1_000_000, 4)
+    X, y = linear(1_000_000, 4)
     by = pl.Series("by", rng.integers(0, 10_000, len(y)), pl.Int64).cast(
         pl.String if keys == "text" else pl.Int64
     )
@@ -39,7 +39,7 @@ def test_grouped(race, rng, keys):
 
 @pytest.mark.parametrize("window", [250, 20, 50_000])
 def test_rolling(race, rng, window):
-    X, y = linear(rng, 1_000_000, 4)
+    X, y = linear(1_000_000, 4)
     frame, fit = (
         frame_of(X, y),
         pds.rolling_lin_reg("x0", "x1", "x2", "x3", target="y", window_size=window, add_bias=True),
@@ -49,7 +49,7 @@ def test_rolling(race, rng, window):
 
 def test_from_cython(race, rng, tmp_path):
     """10,000 solves a call."""
-    outside, (X, y) = build_package("outside", tmp_path), linear(rng, 30, 4, "F")
+    outside, (X, y) = build_package("outside", tmp_path), linear(30, 4, "F")
     workspace, design = (
         np.empty(outside.workspace_size(30, 4)),
         np.asfortranarray(np.c_[np.ones(30), X]),

@@ -38,7 +38,7 @@ def test_basis(race, rng):
     )
 
 
-@pytest.mark.parametrize("n", [2, 5])
+@pytest.mark.parametrize("n", [2, 3, 5])
 def test_surface(race, rng, n):
     x = rng.random((1_000_000, n))
     y = (x**2).sum(axis=1) + rng.standard_normal(len(x))

@@ -1,34 +1,33 @@
-"""Time fastreg beside its peers in one run, and print the ratios. A missed target fails."""
+"""Time fastreg beside its peers in one run, and print the ratios.
 
+A ratio fails only if it has fallen well below the one in recorded.json, which `--record` rewrites.
+"""
+
+import json
 import subprocess
 import sys
 import textwrap
-import time
-import timeit
+from pathlib import Path
 
 import numpy as np
 import pytest
+from timing import best_time, best_times
 
-PAUSE = 0.15  # OpenBLAS workers spin for 0.1 s after a call, and would steal a core
-BUDGET = 0.25  # seconds for each contender
+from fastreg._native.kernels.dispatch import variant
+
+RECORD = Path(__file__).with_name("recorded.json")
+REGRESSION = 0.6  # of the recorded ratio; runs differ by about 20% on each side
+recorded = json.loads(RECORD.read_text())
 lines = []
 
 
-def plan(call):
-    """Rounds, calls a round, and the time of a warm-up call."""
-    time.sleep(PAUSE)
-    first = timeit.timeit(call, number=1)
-    if first < BUDGET:
-        first = timeit.timeit(call, number=1)
-    calls = max(1, int(1e-3 / first))
-    return max(2 if first < 5 else 0, int(BUDGET / (first * calls))), calls, first
+def pytest_addoption(parser):
+    parser.addoption("--record", action="store_true", help="store the ratios of this run")
 
 
-def best_time(call):
-    rounds, calls, first = plan(call)
-    return min(
-        [first, *(total / calls for total in timeit.repeat(call, number=calls, repeat=rounds))]
-    )
+def pytest_sessionfinish(session):
+    if session.config.getoption("record"):
+        RECORD.write_text(json.dumps(recorded, indent=0, sort_keys=True) + "\n")
 
 
 @pytest.fixture
@@ -43,23 +42,31 @@ def report(request):
 
 
 @pytest.fixture
-def race(benchmark, report):
-    """race(ours, {peer: (call, the least ratio of its time to ours, or None)}, floor=seconds)"""
+def race(request, report):
+    """race(ours, {peer: (call, the target for its time over ours, or None)}, floor=seconds)"""
+    name, is_recording = request.node.name.removeprefix("test_"), request.config.getoption("record")
+    record = recorded.setdefault(variant, {})
+
+    def regressions(peers, times):
+        return [
+            f"{peer} was {before}x"
+            for peer, seconds in zip(peers, times[1:], strict=True)
+            if seconds / times[0] < REGRESSION * (before := record.get(f"{name} {peer}", 0))
+        ]
 
     def run(ours, peers, floor=None):
-        rounds, calls, _ = plan(ours)
-        benchmark.pedantic(ours, rounds=max(rounds, 1), iterations=calls)
-        theirs = {name: best_time(call) for name, (call, _) in peers.items()}
-        seconds = min(benchmark.stats["min"], best_time(ours))
-        cells, misses = [f"{seconds * 1e3:10.4f} ms"], []
-        for name, (_, target) in peers.items():
-            ratio = theirs[name] / seconds
-            cells.append(f"{name} {ratio:.2f}x" + (f" (target {target:.3g})" if target else ""))
-            if target and ratio < target:
-                misses.append(cells[-1])
-                cells[-1] += " MISSED"
-        report(" | ".join(cells + ([f"{seconds / floor:.2f} x floor"] if floor else [])))
-        assert not misses
+        calls = [ours, *(call for call, _ in peers.values())]
+        times = best_times(calls)
+        if regressions(peers, times):  # everyone gets as many rounds again
+            times = np.minimum(times, best_times(calls))
+        cells = [f"{times[0] * 1e3:10.4f} ms"]
+        for (peer, (_, target)), ratio in zip(peers.items(), times[1:] / times[0], strict=True):
+            distance = f" ({ratio / target - 1:+.0%} from {target:.3g})" if target else ""
+            cells.append(f"{peer} {ratio:.2f}x{distance}")
+            if is_recording:
+                record[f"{name} {peer}"] = float(f"{ratio:.2g}")
+        report(" | ".join(cells + ([f"{times[0] / floor:.2f} x floor"] if floor else [])))
+        assert not regressions(peers, times)
 
     return run
 

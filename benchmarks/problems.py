@@ -1,15 +1,25 @@
 """Data for the benchmarks."""
 
+import contextlib
+
 import numpy as np
+import zoo
 
 
-def linear(rng, m, p, order="C", noise=1.0):
-    X = np.asarray(rng.standard_normal((m, p)), order=order)
-    return X, 1 + X @ rng.standard_normal(p) + noise * rng.standard_normal(m)
+def linear(m, p, order="C", family="correlated 0.9", noise=1.0):
+    X, y = zoo.draw(family, m, p, noise=noise)
+    return np.asarray(X, order=order), y
+
+
+def table(name, order="C"):
+    """A real table with all its columns, resampled to 130 MB."""
+    p = zoo.draw(name, 1, 100)[0].shape[1]
+    return linear(16_250_000 // (p + 1), p, order, name)
 
 
 def one_liner(X, y):
-    return np.linalg.solve(X.T @ X, X.T @ y)
+    with contextlib.suppress(np.linalg.LinAlgError):  # it has done its work by then
+        return np.linalg.solve(X.T @ X, X.T @ y)
 
 
 def broken_line(seed):

@@ -5,11 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.inputs import as_floats, rows_at
-from ..._native import meat
+from ..._native import Solution, meat
 from ..._support.arithmetic import row_norms
 from ..._support.linalg import eigh, product, triangle_of
 from ..._support.types import Array, Matrix
 from ..influence import Fitted
+
+
+# Float64 residuals are right to 1e-16 of what they add up, at the worst row. That leaves 8 digits in
+# any direction of the middle with a mean squared residual over this share of its square.
+FAINT_RESIDUALS = 1e-15
+
+
+def _reach(solution: Solution) -> Array:
+    """‖y‖ + ‖w‖ for each target, in Z's units."""
+    norms, p = solution.norms, solution.p
+    return norms[p:] + row_norms(solution.coef[0] * norms[:p])
 
 
 class Sandwich(NamedTuple):
@@ -19,10 +30,14 @@ class Sandwich(NamedTuple):
 
     def root(self, fitted: Fitted) -> tuple[Array, Matrix | None]:
         solution, tangent, rows, df_resid = fitted
-        middle, high = meat(tangent, rows, self.power)
         if df_resid <= 0:
-            return np.full_like(middle, np.nan), None
-        values, vectors = eigh(middle)
+            return np.full((tangent.n_targets, tangent.p, tangent.p), np.nan), None
+        least = FAINT_RESIDUALS * _reach(tangent) ** 2
+        for extended in (False, True)[bool((tangent.rss <= least * tangent.n_obs).any()) :]:
+            middle, high = meat(tangent, rows, self.power, extended)
+            values, vectors = eigh(middle)
+            if (values[:, tangent.p - tangent.rank :].T > least).all():
+                break
         root, unseen = vectors * np.sqrt(values.clip(0))[:, None, :], None
         if len(high):
             slack, errors, q = fitted.exactly_at(high)

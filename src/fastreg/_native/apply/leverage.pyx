@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from ..base cimport Planes, dd, dd_mul, dd_of, dd_sub, get
@@ -59,17 +59,32 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
     cdef const Job* job = <const Job*>scan.context
     cdef Design square = scan.design[0]
     cdef Py_ssize_t i, t, p = square.p, k = square.q - p
-    cdef double* residuals = residuals_of(scan, block, tally).hi
+    cdef double* residuals = block.spare.hi + (2 * p + 1) * block.pitch
+    cdef Block quiet = block[0]
+    if scan.kind == PassKind.EXTENDED:
+        residuals = residuals_of(scan, block, tally).hi
+    else:
+        kernels.fill(scan.design, block, False, tally)
+        quiet.n_rows, quiet.upcoming.count = block.n_rows, 0
+        kernels.combine(scan.design, &quiet, &job.coef, residuals)
+        for t in range(k):
+            for i in range(t * block.pitch, t * block.pitch + block.n_rows):
+                residuals[i] = block.z.hi[p * block.pitch + i] - residuals[i]
     cdef double* slack = lengths_of(scan, block)
     cdef Block scaled = block[0]
     square.q, scaled.z.hi, scaled.upcoming.count = p, slack + block.pitch, 0
     for i in range(block.n_rows):
         if slack[i] > HIGH:
-            job.high[block.rows.first + i] = True
-        slack[i] = 0 if slack[i] > HIGH else 1 / (1 - slack[i]) if job.power else 1
+            job.high[block.rows.first + i], slack[i] = True, -INFINITY
+        elif not job.power:
+            slack[i] = 0
+    for i in range(block.n_rows):
+        slack[i] = 1 / (1 - slack[i])
+    for i in range(block.n_rows if job.power == 1 else 0):
+        slack[i] = sqrt(slack[i])
     for t in range(k):
         for i in range(block.n_rows):
-            residuals[i] *= sqrt(slack[i]) if job.power == 1 else slack[i]
+            residuals[i] *= slack[i]
         kernels.scale_rows(block, block.spare.hi, p, residuals, scaled.z.hi)
         kernels.gram(&square, &scaled, sums.hi + t * gram_size(p, p))
         residuals += block.pitch
@@ -95,20 +110,23 @@ def slacks(Solution solution not None, Rows rows not None):
     return table[:, 0], table[:, 1:]
 
 
-def meat(Solution solution not None, Rows rows not None, int power):
-    """The middle of each target's sandwich; and the rows of high leverage, which it leaves out."""
+def meat(Solution solution not None, Rows rows not None, int power, bint extended):
+    """The middle of each target's sandwich; and the rows of high leverage, which it leaves out.
+    `extended` is the precision of the residuals."""
     cdef Design design = design_at(solution, rows)
     cdef Sums total
     cdef Job job = new_job(solution.n_targets)
     cdef Py_ssize_t p = design.p, k = job.n_outputs, size = gram_size(p, p)
-    cdef cnp.ndarray sums = np.empty((2, k, size)), high = np.zeros(design.rows.count, bool)
+    cdef cnp.ndarray sums = np.empty((3, k, size)), high = np.zeros(design.rows.count, bool)
     design.screen = design.drop or rows.weights is not None
     job.coef, job.factor = solution.estimate.coef, combination(solution.inverse, True)
     job.high, job.power = high.data, power
+    cdef PassKind kind = PassKind.EXTENDED if extended else PassKind.PLAIN
     cdef Pass scan = Pass(
-        &design, fold_meat, &job, PassKind.PLAIN, k * size, (k + 1.0) * p * (p + 20)
+        &design, fold_meat, &job, kind, k * size, (k + 1.0) * p * (p + 20)
     )
     total.values = Planes(cells(sums), cells(sums) + k * size)
-    run_once(&scan, &total, 2 * p + 1)
+    total.carry = cells(sums) + 2 * k * size
+    run_once(&scan, &total, 2 * p + 1 + k)
     upper = np.triu(sums[0, :, :p * p].reshape(k, p, p))
     return upper + np.triu(upper, 1).transpose(0, 2, 1), high.nonzero()[0]

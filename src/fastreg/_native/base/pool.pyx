@@ -5,6 +5,8 @@ after fork. It serves one caller at a time; any other runs its tasks itself.
 """
 
 import os
+import time
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from cpython.pythread cimport (
@@ -41,9 +43,11 @@ cdef struct Pool:
     void* job
     Py_ssize_t next_task
     Py_ssize_t n_tasks
+    bint is_timed
 
 
 cdef Pool pool
+cdef list timed_rounds
 
 
 def default_threads():
@@ -123,9 +127,35 @@ cdef bint start_worker() noexcept nogil:
     return PyThread_start_new_thread(serve, worker) != PYTHREAD_INVALID_THREAD_ID
 
 
+@contextmanager
+def timed_tasks():
+    """For benchmarks: run all tasks on the caller's thread, and list the times of each round's."""
+    global timed_rounds
+    timed_rounds, pool.is_timed = [], True
+    try:
+        yield timed_rounds
+    finally:
+        pool.is_timed = False
+
+
+cdef void time_tasks(Task task, void* job, Py_ssize_t n_tasks) noexcept:
+    cdef list seconds = []
+    cdef double start = time.perf_counter(), now
+    for i in range(n_tasks):
+        task(job, i, 0)
+        now = time.perf_counter()
+        seconds.append(now - start)
+        start = now
+    timed_rounds.append(seconds)
+
+
 cdef void run_tasks(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noexcept nogil:
     """Call task(job, index, thread) for each index below n_tasks. The caller is thread 0."""
     cdef Py_ssize_t i, n_helpers = min(n_threads, n_tasks) - 1
+    if pool.is_timed and n_helpers > 0:
+        with gil:
+            time_tasks(task, job, n_tasks)
+        return
     if n_helpers < 1 or not PyThread_acquire_lock(pool.owner, NOWAIT_LOCK):
         for i in range(n_tasks):
             task(job, i, 0)

@@ -22,6 +22,8 @@ cdef enum:
     # The sample that finds the means
     PILOT_RUNS = 16  # enough to find the middle of a trend
     MOST_PILOT_ROWS = 256  # it is read by one thread
+    REHEARSAL_CELLS = 524288  # from here, solving a sample first costs under 2% …
+    REHEARSAL_SHARE = 1024  # … if there are so many rows for each in the sample
 
     # Many terms
     TILED_TERMS = 320  # from here, each thread's own Gram matrix would spill the second-level cache

@@ -37,6 +37,7 @@ cdef Kernels table = Kernels(
     patch_gram=patch_gram,
     extended_gradient=extended_gradient,
     quick_gradient=quick_gradient,
+    guided_gram=guided_gram,
     combine=combine,
     subtract=subtract,
     square_rows=square_rows,

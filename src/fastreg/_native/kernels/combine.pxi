@@ -11,7 +11,7 @@ cdef inline void combine_strip(
     const double* z, Py_ssize_t pitch, const Combination* by, Py_ssize_t t, int n_outputs,
     double* out,
 ) noexcept nogil:
-    cdef vec[2][4] sums
+    cdef vec[4][4] sums
     cdef vec factor
     cdef Py_ssize_t j, a, s
     for a in range(n_outputs):
@@ -32,15 +32,17 @@ cdef void combine(
 ) noexcept nogil:
     """out = Z · by, in float64."""
     cdef Py_ssize_t strip, i, t, n_strips = (block.n_rows - 1) // (STRIP * LANES) + 1
-    cdef Prefetcher ahead = prefetcher(design, block, n_strips * ((by.n_outputs + 1) // 2))
+    cdef int group = N_REGISTERS // 8  # outputs at once. The odd ones go first, as they are short
+    cdef Py_ssize_t n_odd = by.n_outputs % group
+    cdef Prefetcher ahead = prefetcher(design, block, n_strips * (by.n_outputs // group + n_odd))
     for strip in range(n_strips):
         i = strip * STRIP * LANES
-        for t in range(0, by.n_outputs, 2):
+        for t in range(n_odd):
             prefetch_step(&ahead)
-            if t + 1 < by.n_outputs:
-                combine_strip(block.z.hi + i, block.pitch, by, t, 2, out + i)
-            else:
-                combine_strip(block.z.hi + i, block.pitch, by, t, 1, out + i)
+            combine_strip(block.z.hi + i, block.pitch, by, t, 1, out + i)
+        for t from n_odd <= t < by.n_outputs by group:
+            prefetch_step(&ahead)
+            combine_strip(block.z.hi + i, block.pitch, by, t, group, out + i)
 
 
 cdef void subtract(Block* block, const Combination* by, Planes out) noexcept nogil:

@@ -75,3 +75,22 @@ cdef void quick_gradient(
                 prefetch_step(&ahead)
                 tile_of_dots(block, residuals.column, j, p - j, True, offset(out, j))
         residuals, out = residuals + 1, offset(out, padded(p + 1))
+
+
+cdef void guided_gram(
+    const Design* design, Block* block, const Residual* guide, const double* shift, double* out
+) noexcept nogil:
+    """From unshifted and unweighted cells, out += ZᵀZ with this residual in the target's place."""
+    cdef Prefetcher idle = prefetcher(design, block, 1)
+    cdef Py_ssize_t j
+    cdef double* column
+    idle.lines_per_step = 0
+    measure(block, 0, design.q)
+    put_residual(design, block, guide, &idle)
+    for j in range(1, design.p if design.intercept else 0):
+        column = block.z.hi + j * block.pitch
+        read_down(
+            <const double*>column, block.n_rows, Affine(design.scale + j, shift + j, block.root.hi),
+            column, 0,
+        )
+    gram(design, block, out)

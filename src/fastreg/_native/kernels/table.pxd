@@ -13,6 +13,9 @@ cdef struct Kernels:
     void (*patch_gram)(Block*, const Patch*, bint, Planes) noexcept nogil
     void (*extended_gradient)(const Design*, Block*, Planes) noexcept nogil
     void (*quick_gradient)(const Design*, Block*, const Residual*, Planes) noexcept nogil
+    void (*guided_gram)(
+        const Design*, Block*, const Residual*, const double*, double*
+    ) noexcept nogil
     void (*combine)(const Design*, Block*, const Combination*, double*) noexcept nogil
     void (*subtract)(Block*, const Combination*, Planes) noexcept nogil
     void (*square_rows)(const Block*, const double*, Py_ssize_t, double*) noexcept nogil

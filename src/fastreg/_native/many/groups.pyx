@@ -11,6 +11,7 @@ from ..rows.columns cimport Rows
 from .batch cimport Batch, fit_one, run_batch
 
 from .batch import new_results
+from .sort import rows_by_code
 
 cnp.import_array()
 
@@ -42,22 +43,9 @@ def solve_groups(
     cdef Batch batch
     rows.describe(&design)
     basis.describe(&design)
-    cdef const Py_ssize_t* code = <const Py_ssize_t*>codes.data
-    cdef cnp.ndarray counts = np.zeros(n_codes, np.intp)
-    cdef Py_ssize_t* cursor
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(design.rows.count):
-            if code[i] >= 0:
-                (<Py_ssize_t*>counts.data)[code[i]] += 1
-    cdef cnp.ndarray cursors = counts.cumsum() - counts, order = np.empty(counts.sum(), np.intp)
-    cdef cnp.ndarray starts = np.append(cursors[counts > 0], len(order))
-    with nogil:
-        for i in range(design.rows.count):  # a counting sort, which is stable
-            if code[i] >= 0:
-                cursor = <Py_ssize_t*>cursors.data + code[i]
-                (<Py_ssize_t*>order.data)[cursor[0]] = i
-                cursor[0] += 1
+    cdef cnp.ndarray counts, order, starts
+    counts, order = rows_by_code(codes, n_codes)
+    starts = np.append(0, counts[counts > 0].cumsum())
     cdef Py_ssize_t n = len(starts) - 1
     results = new_results(n, design.p)
     cdef Groups groups = Groups(

@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from ..base cimport MAX_LANES, MOST_PILOT_ROWS, PILOT_RUNS, Planes, SECOND_LOOK_CELLS, interrupted, padded
 from ..kernels.dispatch cimport kernels
-from ..layout cimport TILE, Block, Span, Tally, subspan
+from ..layout cimport TILE, Block, Tally, subspan
 from .dither cimport can_dither, shortened
 from .driver cimport PassKind, block_for
 
@@ -37,7 +37,7 @@ cdef void first_levels(Workspace* work, Design* design) noexcept nogil:
             return
 
 
-cdef inline Span spread_out(const Span* rows, Py_ssize_t most) noexcept nogil:
+cdef Span spread_out(const Span* rows, Py_ssize_t most) noexcept nogil:
     cdef Py_ssize_t count = min(rows.count, most)
     return Span(rows.first, count, rows.step * (rows.count // count), rows.order)
 

@@ -65,7 +65,7 @@ cdef double exact_amplification(Ladder* ladder) noexcept nogil:
             ladder.effects.hi[i] = right_row(factor, i).hi[j] if i >= j and factor.kept[i] else 0
         kernels.apply_inverse(factor, ladder.effects, ladder.step)
         total += (unshifted_norm(ladder, ladder.step.hi, 0) * ladder.estimate.norms[j]) ** 2
-    return sqrt(total)
+    return sqrt(2 * total)  # each error in G enters two equations
 
 
 cdef double unshifted_blur(const Ladder* ladder) noexcept nogil:

@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memset
 
 from ..base cimport MAX_LANES, Planes, offset, padded, take, take_planes
-from ..layout cimport TILE, Design, Residual, gram_size
+from ..layout cimport TILE, Design, Residual, Span, gram_size
 from ..rows.dither cimport can_dither, dithered_pass, shortened
 from ..rows.driver cimport Pass, Sums, Workspace, is_tiled, reserve_workspace, run
 from ..rows.passes cimport gradient_pass, gram_error, gram_pass, survey_pass, triple_gradient
@@ -23,6 +23,9 @@ from .errors cimport (
 )
 from .estimate cimport Estimate, factorise, measure_columns, most_suspected, solve_factored
 from .gram cimport REREAD_SHARE, is_off_centre, square_of
+from .guide cimport (
+    guided_gram, needs_extended_gram, refine_from_guide, rehearsal_rows, take_guide,
+)
 from .rank cimport Policy, rule_size, settle_rank
 from .refine cimport can_be_quick, quick_gradient, refine, refine_on_sums, set_column
 from .state cimport (
@@ -55,7 +58,7 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
         n_residuals * padded(p + 1) + MAX_LANES, survey_pass(&ladder.design, NULL).size
     )
     cdef Py_ssize_t n_sums = max(n_gram, n_others)
-    ladder.gradient = take_planes(arena, p + 1)
+    ladder.gradient, ladder.guide_coef = take_planes(arena, p + 1), take(arena, p)
     ladder.residuals = <Residual*>take(arena, (n_residuals + 1) * sizeof(Residual) // 8)
     ladder.effects, ladder.step = take_planes(arena, q + TILE), take_planes(arena, p)
     ladder.last_step, ladder.levels = take(arena, q - p), take(arena, p)
@@ -69,11 +72,11 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
 
 cdef void reset(Ladder* ladder) noexcept nogil:
     ladder.demoted, ladder.n_recentred, ladder.n_refined = False, 0, 0
-    ladder.dithered, ladder.n_unchecked = False, 0
+    ladder.dithered, ladder.n_unchecked, ladder.guide.column = False, 0, -1
     ladder.single_read, ladder.stage = False, EXTENDED_GRAM if ladder.goal.method == QR else GRAM
 
 
-cdef void start(Ladder* ladder) noexcept nogil:
+cdef void set_frame(Ladder* ladder) noexcept nogil:
     cdef Py_ssize_t j
     reset(ladder)
     ladder.design.root_scale, ladder.design.screen = 1, ladder.design.drop
@@ -82,6 +85,25 @@ cdef void start(Ladder* ladder) noexcept nogil:
     ladder.design.epsilons, ladder.design.rescaled, ladder.estimate.n_passes = NULL, False, 0
     ladder.design.levels = NULL if ladder.design.intercept else ladder.levels
     pilot(&ladder.work, &ladder.design, ladder.effects)
+
+
+cdef void start(Ladder* ladder) noexcept nogil:
+    cdef Span rows = ladder.design.rows, sample = rehearsal_rows(ladder)
+    if not sample.count:
+        set_frame(ladder)
+        return
+    ladder.design.rows = sample
+    set_frame(ladder)
+    climb(ladder)
+    take_guide(ladder)
+    cdef Residual guide = ladder.guide
+    cdef bint is_hard = needs_extended_gram(ladder)
+    ladder.design.rows = rows
+    set_frame(ladder)
+    if is_hard:
+        ladder.stage = demote(ladder)
+    else:
+        ladder.guide = guide
 
 
 cdef Stage solve_gram(Ladder* ladder, const Gram* gram) noexcept nogil:
@@ -104,13 +126,20 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
     if extended and not design.epsilons:
         ladder.design.epsilons = ladder.epsilons  # the rank may hang on which inputs are whole
         memset(ladder.epsilons, 0, design.inputs.n_columns * sizeof(double))
-    ladder.dithered = (
-        not extended and ladder.goal.coef and not ladder.goal.sums_only and can_dither(design)
-    )
+    if ladder.guide.column >= 0:
+        guided_gram(ladder)
+        if not design.inputs.two_words:
+            return
+        ladder.guide.column = -1
     if is_tiled(design):
         tiled_gram(&ladder.work, design, extended, &ladder.sums)
         return
-    scan = dithered_pass(design, ladder.rule_memory) if ladder.dithered else gram_pass(design, extended)
+    ladder.dithered = (
+        not extended and ladder.goal.coef and not ladder.goal.sums_only and can_dither(design)
+    )
+    scan = gram_pass(design, extended)
+    if ladder.dithered:
+        scan = dithered_pass(design, ladder.rule_memory)
     run(&ladder.work, &scan, &ladder.sums)
 
 
@@ -209,7 +238,10 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
         if solve(ladder, sums.values, False):
             if solution_will_do(ladder) and not ladder.n_unchecked:
                 return SOLVED
-            if ladder.dithered and not ladder.n_unchecked and refine_on_sums(ladder):
+            if not ladder.n_unchecked and (
+                ladder.dithered and refine_on_sums(ladder)
+                or ladder.guide.column >= 0 and refine_from_guide(ladder)
+            ):
                 return refined(ladder)
             if not (extended or ladder.goal.sums_only):
                 return QUICK_GRADIENT if can_be_quick(ladder) else GRADIENT
@@ -225,7 +257,7 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
 
 
 cdef inline Stage demote(Ladder* ladder) noexcept nogil:
-    ladder.demoted, ladder.n_unchecked = True, 0
+    ladder.demoted, ladder.n_unchecked, ladder.guide.column = True, 0, -1
     return EXTENDED_GRAM
 
 
@@ -253,7 +285,7 @@ cdef Stage after_gradient(Ladder* ladder) noexcept nogil:
         return demote(ladder)
     ladder.n_refined += 1
     for t in range(k):
-        finished &= refine(ladder, t, offset(ladder.sums.values, t * padded(p + 1)), blur)
+        finished &= refine(ladder, t, offset(ladder.sums.values, t * padded(p + 1)), blur, 0)
     if not finished and ladder.n_refined < MAX_REFINEMENTS:
         return GRADIENT if is_quick else ladder.stage
     if ladder.stage != TRIPLE_GRADIENT and gradient_is_too_coarse(ladder):

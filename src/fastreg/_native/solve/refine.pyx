@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from ..base cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, padded, put, two_product
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Design, Factor, Residual, diagonal, left_row, right_row
+from ..layout cimport Factor, diagonal, left_row, right_row
 from ..rows.dither cimport dithered_error
 from ..rows.driver cimport Pass, run
 from ..rows.passes cimport quick_pass
@@ -37,10 +37,11 @@ cdef double take_step(Ladder* ladder, Py_ssize_t t, Planes gradient) noexcept no
     return size
 
 
-cdef bint refine(Ladder* ladder, Py_ssize_t t, Planes gradient, double blur) noexcept nogil:
-    """Take one step for target t, and say whether it is finished. The gradient's own error is
-    `blur` times that of double-double, or 0 if no pass could do better."""
-    cdef double size = take_step(ladder, t, gradient), error = entry_error(ladder) * size
+cdef bint refine(Ladder* ladder, Py_ssize_t t, Planes gradient, double blur, double sum_error) noexcept nogil:
+    """Take one step for target t, and say whether it is finished. The residuals' error is `blur`
+    times that of double-double, or 0 if no pass could do better; their products' is `sum_error`."""
+    cdef double size = take_step(ladder, t, gradient), length = sqrt(gradient.hi[ladder.design.p])
+    cdef double error = entry_error(ladder) * size + sum_error * length
     cdef double rss = ladder.estimate.rss[t], least = EXTENDED_ERROR * reach(ladder, t)
     # Steps that stop halving are rounding noise: nothing more can be gained.
     cdef bint stalled = not size < ladder.last_step[t] / 2
@@ -50,7 +51,7 @@ cdef bint refine(Ladder* ladder, Py_ssize_t t, Planes gradient, double blur) noe
     if not stalled and cancelled > max(STATISTIC_TOLERANCE * rss, (10 * least) ** 2):
         return False
     least *= blur
-    return meets_goal(ladder, t, error + least, error * size + 2 * least * sqrt(rss)) or stalled
+    return meets_goal(ladder, t, error + least, error * (size + length * (sum_error > 0)) + 2 * least * sqrt(rss)) or stalled
 
 
 cdef void set_column(Ladder* ladder, Py_ssize_t column, const double* w, double sign) noexcept nogil:
@@ -128,10 +129,18 @@ cdef dd unshifted_constant(const Design* design, const Residual* residual) noexc
     return dd_sub(total, dd_of(design.shift[residual.column]))
 
 
+cdef Design without_shift(Ladder* ladder) noexcept nogil:
+    """The design whose blocks hold the user's own cells. It borrows the ladder's scratch."""
+    cdef Design design = ladder.design
+    design.shift, design.weights_apart, design.epsilons = ladder.effects.hi, True, NULL
+    memset(design.shift, 0, design.q * sizeof(double))
+    return design
+
+
 cdef void quick_gradient(Ladder* ladder) noexcept nogil:
     """Leave a row [Zᵀr, rᵀr] in the sums for each target, then for each alias to be checked."""
     cdef const Estimate* estimate = &ladder.estimate
-    cdef Design unshifted = ladder.design
+    cdef Design unshifted = without_shift(ladder)
     cdef Py_ssize_t i, j, p = unshifted.p, k = unshifted.q - p, n = k
     cdef Residual* residuals = ladder.residuals
     cdef Planes row
@@ -145,9 +154,7 @@ cdef void quick_gradient(Ladder* ladder) noexcept nogil:
     for i in range(n):
         residuals[i].constant = unshifted_constant(&ladder.design, residuals + i)
     residuals[n].column = -1
-    unshifted.shift, unshifted.weights_apart = ladder.effects.hi, True
-    unshifted.epsilons = unshifted.levels = NULL
-    memset(unshifted.shift, 0, unshifted.q * sizeof(double))
+    unshifted.levels = NULL
     cdef Pass scan = quick_pass(&unshifted, residuals, n)
     run(&ladder.work, &scan, &ladder.sums)
     for i in range(n if unshifted.intercept else 0):

@@ -41,6 +41,8 @@ cdef struct Ladder:
     Planes gradient  # p + 1
     Residual* residuals  # of the quick gradient: the targets, then the aliases to be checked
     Py_ssize_t n_unchecked
+    Residual guide  # a sample's nearly perfect fit, unless its column is −1
+    double* guide_coef
     double* last_step  # k
     double* epsilons  # room for the design's
     double* levels
