@@ -7,6 +7,8 @@
 #define FASTREG_SIMD_H
 
 #include <stddef.h>
+#include <stdint.h>
+#include <string.h>
 
 #if defined(_MSC_VER)
 #include <intrin.h>
@@ -30,6 +32,10 @@ V_INLINE vec v_load_first_floats(const float *p, ptrdiff_t n) {
     return V(cvtps)(_mm256_maskz_loadu_ps((__mmask8)((1u << n) - 1), p));
 }
 V_INLINE vec v_if_less(vec a, vec b, vec x, vec y) { return V(mask_blend)(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ), y, x); }
+V_INLINE vec v_if_bits(unsigned bits, vec x, vec y) { return V(mask_blend)((__mmask8)bits, y, x); }
+V_INLINE vec v_load_ints(const int32_t *p) { return V(cvtepi32)(_mm256_loadu_si256((const __m256i *)p)); }
+V_INLINE vec v_load_bytes(const uint8_t *p) { return V(cvtepi64)(_mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)p))); }
+V_INLINE vec v_from_longs(vec a) { return V(cvtepi64)(_mm512_castpd_si512(a)); }
 V_INLINE vec v_mantissa(vec a) { return V(getmant)(a, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero); }
 V_INLINE vec v_exponent(vec a) { return V(getexp)(a); }
 V_INLINE double v_sum(vec a) { return V(reduce_add)(a); }
@@ -62,7 +68,8 @@ typedef __m256d vec;
 enum { LANES = 4, N_REGISTERS = 16 };
 #define V(op) _mm256_##op##_pd
 #define V_FUSED 1
-#define V_SHIFT_52(a) V(castsi256)(_mm256_srli_epi64(_mm256_castpd_si256(a), 52))
+#define V_SHIFT(a, n) V(castsi256)(_mm256_srli_epi64(_mm256_castpd_si256(a), n))
+#define V_PATTERN(bits) V(castsi256)(_mm256_set1_epi64x(bits))
 
 V_INLINE vec v_load_first(const double *p, ptrdiff_t n) {
     return V(maskload)(p, _mm256_cmpgt_epi64(_mm256_set1_epi64x(n), _mm256_setr_epi64x(0, 1, 2, 3)));
@@ -72,6 +79,15 @@ V_INLINE vec v_load_first_floats(const float *p, ptrdiff_t n) {
     return V(cvtps)(_mm_maskload_ps(p, _mm_cmpgt_epi32(_mm_set1_epi32((int)n), _mm_setr_epi32(0, 1, 2, 3))));
 }
 V_INLINE vec v_if_less(vec a, vec b, vec x, vec y) { return V(blendv)(y, x, V(cmp)(a, b, _CMP_LT_OQ)); }
+V_INLINE vec v_if_bits(unsigned bits, vec x, vec y) {
+    return V(blendv)(y, x, V(castsi256)(_mm256_sllv_epi64(_mm256_set1_epi64x(bits), _mm256_setr_epi64x(63, 62, 61, 60))));
+}
+V_INLINE vec v_load_ints(const int32_t *p) { return V(cvtepi32)(_mm_loadu_si128((const __m128i *)p)); }
+V_INLINE vec v_load_bytes(const uint8_t *p) {
+    int32_t bytes;
+    memcpy(&bytes, p, sizeof bytes);
+    return V(cvtepi32)(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(bytes)));
+}
 V_INLINE double v_sum(vec a) {
     __m128d pair = _mm_add_pd(_mm256_castpd256_pd128(a), V(extractf128)(a, 1));
     return _mm_cvtsd_f64(_mm_add_sd(pair, _mm_unpackhi_pd(pair, pair)));
@@ -93,7 +109,8 @@ V_INLINE void v_transpose(vec *r) {
 typedef __m128d vec;
 enum { LANES = 2, N_REGISTERS = 16 };
 #define V(op) _mm_##op##_pd
-#define V_SHIFT_52(a) V(castsi128)(_mm_srli_epi64(_mm_castpd_si128(a), 52))
+#define V_SHIFT(a, n) V(castsi128)(_mm_srli_epi64(_mm_castpd_si128(a), n))
+#define V_PATTERN(bits) V(castsi128)(_mm_set1_epi64x(bits))
 
 V_INLINE vec v_load_first(const double *p, ptrdiff_t n) { return V(setr)(p[0], n > 1 ? p[1] : 0); }
 V_INLINE vec v_load_floats(const float *p) { return V(setr)(p[0], p[1]); }
@@ -102,6 +119,13 @@ V_INLINE vec v_if_less(vec a, vec b, vec x, vec y) {
     vec less = V(cmplt)(a, b);
     return V(or)(V(and)(less, x), V(andnot)(less, y));
 }
+V_INLINE vec v_if_bits(unsigned bits, vec x, vec y) {
+    __m128i lanes = _mm_setr_epi32(1, 1, 2, 2);
+    vec set = V(castsi128)(_mm_cmpeq_epi32(_mm_and_si128(_mm_set1_epi32((int)bits), lanes), lanes));
+    return V(or)(V(and)(set, x), V(andnot)(set, y));
+}
+V_INLINE vec v_load_ints(const int32_t *p) { return V(setr)(p[0], p[1]); }
+V_INLINE vec v_load_bytes(const uint8_t *p) { return V(cvtepi32)(_mm_setr_epi32(p[0], p[1], 0, 0)); }
 V_INLINE double v_sum(vec a) { return _mm_cvtsd_f64(_mm_add_sd(a, V(unpackhi)(a, a))); }
 V_INLINE void v_add_sums(double *out, vec a, vec b, vec c, vec d) {
     V(storeu)(out, V(add)(V(loadu)(out), V(add)(V(unpacklo)(a, b), V(unpackhi)(a, b))));
@@ -124,17 +148,24 @@ V_INLINE void v_transpose(vec *r) {
 #define v_sqrt V(sqrt)
 #define v_min V(min)
 #define v_max V(max)
+#define v_max_number V(max)
 #define v_prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 #define v_prefetch_far(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
 #ifdef V_FUSED
 #define v_fma V(fmadd)
 #define v_product_minus V(fmsub)
 #endif
-#ifdef V_SHIFT_52
+#ifdef V_SHIFT
 /* 4.45e-308 has every mantissa bit set; or-ing 2^52 reads a small integer as a double. */
 V_INLINE vec v_mantissa(vec a) { return V(or)(V(and)(a, v_splat(4.4501477170144023e-308)), v_splat(1)); }
 V_INLINE vec v_exponent(vec a) {
-    return v_sub(V(or)(V_SHIFT_52(a), v_splat(4503599627370496.0)), v_splat(4503599627370496.0 + 1023));
+    return v_sub(V(or)(V_SHIFT(a, 52), v_splat(4503599627370496.0)), v_splat(4503599627370496.0 + 1023));
+}
+/* The halves become 2^84 + 2^63 + 2^32 high, and 2^52 + low. Only their last sum rounds. */
+V_INLINE vec v_from_longs(vec a) {
+    vec high = V(xor)(V_SHIFT(a, 32), V_PATTERN(0x4530000080000000));
+    vec low = V(or)(V(and)(a, V_PATTERN(0xFFFFFFFF)), V_PATTERN(0x4330000000000000));
+    return v_add(v_sub(high, V_PATTERN(0x4530000080100000)), low);
 }
 #endif
 
@@ -173,6 +204,7 @@ enum { LANES = 2, N_REGISTERS = 32 };
 #define v_sqrt vsqrtq_f64
 #define v_min vminq_f64
 #define v_max vmaxq_f64
+#define v_max_number vmaxnmq_f64
 #define v_sum vaddvq_f64
 #define v_prefetch(p) __builtin_prefetch(p, 0, 3)
 #define v_prefetch_far(p) __builtin_prefetch(p, 0, 2)
@@ -182,6 +214,12 @@ V_INLINE vec v_load_first(const double *p, ptrdiff_t n) { return vsetq_lane_f64(
 V_INLINE vec v_load_floats(const float *p) { return vcvt_f64_f32(vld1_f32(p)); }
 V_INLINE vec v_load_first_floats(const float *p, ptrdiff_t n) { return vsetq_lane_f64(n > 1 ? p[1] : 0, v_splat(p[0]), 1); }
 V_INLINE vec v_if_less(vec a, vec b, vec x, vec y) { return vbslq_f64(vcltq_f64(a, b), x, y); }
+V_INLINE vec v_if_bits(unsigned bits, vec x, vec y) {
+    return vbslq_f64(vtstq_u64(vdupq_n_u64(bits), vcombine_u64(vcreate_u64(1), vcreate_u64(2))), x, y);
+}
+V_INLINE vec v_load_ints(const int32_t *p) { return vcvtq_f64_s64(vmovl_s32(vld1_s32(p))); }
+V_INLINE vec v_load_bytes(const uint8_t *p) { return vsetq_lane_f64(p[1], v_splat(p[0]), 1); }
+V_INLINE vec v_from_longs(vec a) { return vcvtq_f64_s64(vreinterpretq_s64_f64(a)); }
 V_INLINE vec v_mantissa(vec a) { return vbslq_f64(vdupq_n_u64((1ull << 52) - 1), a, v_splat(1)); }
 V_INLINE vec v_exponent(vec a) { return v_sub(vcvtq_f64_u64(vshrq_n_u64(vreinterpretq_u64_f64(a), 52)), v_splat(1023)); }
 V_INLINE void v_add_sums(double *out, vec a, vec b, vec c, vec d) {
