@@ -1,13 +1,14 @@
 # The user's memory, described where it lies.
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.stdint cimport uint8_t
 
 from ..base cimport dd
 
 
 cdef enum Cell:
-    FLOAT64, FLOAT32, FLOAT16, INT8, INT16, INT32, UINT8, UINT16, UINT32, BOOL
-    # These need more than 53 bits, and are read as hi + lo.
+    FLOAT64, FLOAT32, FLOAT16, INT8, INT16, INT32, UINT8, UINT16, UINT32, BOOL, BIT
+    # These may need more than 53 bits, and are read as hi + lo.
     INT64, UINT64, LONG_DOUBLE, TIME
 
 
@@ -23,6 +24,32 @@ cdef inline double epsilon_of(Cell cell) noexcept nogil:
     return DBL_EPSILON**2 if cell == TIME else 0
 
 
+# Rows start … stop of an Arrow column. Row r is cell r + origin of both buffers.
+cdef struct Piece:
+    Py_ssize_t start
+    Py_ssize_t stop
+    Py_ssize_t origin
+    const char* data
+    const uint8_t* valid  # NULL, or a bitmap that is clear where a cell is null
+
+
+# All of them, in order. Entry r >> shift of the directory is row r's piece, or an earlier one.
+cdef struct Pieces:
+    Piece** directory
+    int shift
+
+
+cdef inline const Piece* piece_at(const Pieces* pieces, Py_ssize_t row) noexcept nogil:
+    cdef const Piece* piece = pieces.directory[row >> pieces.shift]
+    while piece.stop <= row:
+        piece += 1
+    return piece
+
+
+cdef inline bint bit_at(const uint8_t* bitmap, Py_ssize_t i) noexcept nogil:
+    return bitmap[i >> 3] >> (i & 7) & 1
+
+
 # Adjacent columns of one type, where the user keeps them. Strides are in bytes.
 cdef struct Panel:
     const char* data
@@ -31,17 +58,24 @@ cdef struct Panel:
     Py_ssize_t n_columns
     Cell cell
     bint swapped
-    bint plain  # aligned, native, unmasked float64 or float32
+    bint plain  # an array of behaved, unmasked float64 or float32
     dd tick  # seconds, for TIME
     const char* mask  # NULL, or true where a cell is missing
     Py_ssize_t mask_row_stride
     Py_ssize_t mask_column_stride
+    Py_ssize_t size  # of a cell; 0 for bits
+    bint behaved  # aligned and native
+    Pieces pieces  # instead of `data`, for one Arrow column; otherwise its directory is NULL
+
+
+cdef inline const uint8_t* mask_of(const Panel* panel, Py_ssize_t j) noexcept nogil:
+    return <const uint8_t*>panel.mask + j * panel.mask_column_stride
 
 
 cdef inline Panel columns_of(const Panel* panel, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
     cdef Panel part = panel[0]
     part.data, part.n_columns = panel.data + start * panel.column_stride, n
-    part.mask = panel.mask + start * panel.mask_column_stride if panel.mask else NULL
+    part.mask = <const char*>mask_of(panel, start) if panel.mask else NULL
     return part
 
 
@@ -50,7 +84,7 @@ cdef struct Panels:
     Panel* panels
     Py_ssize_t n_panels
     Py_ssize_t n_columns
-    bint two_words  # some cell needs more than 53 bits
+    bint two_words  # some cell may need more than 53 bits
 
 
 # Rows first, first + step, …, looked up in `order` unless it is NULL.
@@ -69,3 +103,34 @@ cdef inline Py_ssize_t row_at(const Span* rows, Py_ssize_t i) noexcept nogil:
 cdef inline Span subspan(const Span* rows, Py_ssize_t start, Py_ssize_t most) noexcept nogil:
     cdef Py_ssize_t left = rows.count - start
     return Span(rows.first + start * rows.step, max(0, min(most, left)), rows.step, rows.order)
+
+
+cdef inline bint is_consecutive(const Span* rows) noexcept nogil:
+    return rows.step == 1 and not rows.order
+
+
+# Some rows of one column that share a buffer.
+cdef struct Run:
+    Span rows
+    Py_ssize_t origin  # as for a piece
+    const char* data
+    const uint8_t* valid
+
+
+cdef inline Run run_at(
+    const Panel* panel, Py_ssize_t j, const Span* rows, Py_ssize_t i
+) noexcept nogil:
+    """The longest run of column j that starts at the ith of these rows."""
+    cdef Span rest = subspan(rows, i, rows.count)
+    if not panel.pieces.directory:
+        return Run(rest, 0, panel.data + j * panel.column_stride, NULL)
+    cdef const Piece* piece = piece_at(&panel.pieces, row_at(rows, i))
+    cdef Py_ssize_t n = piece.stop - rest.first if is_consecutive(rows) else 1
+    while n < rest.count and piece.start <= row_at(&rest, n) < piece.stop:
+        n += 1
+    rest.count = min(n, rest.count)
+    return Run(rest, piece.origin, piece.data, piece.valid)
+
+
+cdef inline const char* first_cell(const Panel* panel, const Run* run) noexcept nogil:
+    return run.data + (run.origin + run.rows.first) * panel.row_stride

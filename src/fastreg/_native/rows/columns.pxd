@@ -15,7 +15,7 @@ cdef class Columns:
     cdef public object index
 
     cdef void raise_epsilons(self, double* epsilons) noexcept
-    cdef int append(self, cnp.ndarray cells, cnp.ndarray gaps) except -1
+    cdef int append(self, array, cnp.ndarray gaps) except -1
 
 
 cdef class Rows:

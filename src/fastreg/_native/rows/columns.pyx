@@ -8,6 +8,7 @@ from libc.string cimport memset
 from ..base cimport dd_div, dd_mul, dd_of
 from ..base.arrays cimport cells, zeros
 from ..layout cimport Cell, Fault, Panel, Span, epsilon_of
+from .arrow cimport ArrowColumn
 
 cnp.import_array()
 
@@ -19,8 +20,8 @@ TICKS = {
 }
 
 
-cdef Cell cell_of(cnp.ndarray array) noexcept:
-    cdef int number = cnp.PyArray_TYPE(array), size = cnp.PyArray_ITEMSIZE(array)
+cdef Cell cell_of(cnp.dtype dtype) noexcept:
+    cdef int number = dtype.type_num, size = dtype.itemsize
     if cnp.PyTypeNum_ISFLOAT(number):
         return (
             Cell.FLOAT64 if size == 8 else Cell.FLOAT32 if size == 4
@@ -39,16 +40,34 @@ cdef Cell cell_of(cnp.ndarray array) noexcept:
     return Cell.BOOL if number == cnp.NPY_BOOL else Cell.TIME
 
 
-cdef bint absorb(Panel* panel, const Panel* column, Py_ssize_t size) noexcept:
+cdef void describe_array(Panel* panel, cnp.ndarray array) noexcept:
+    panel.data, panel.row_stride = array.data, array.strides[0]
+    panel.n_columns = array.shape[1] if array.ndim == 2 else 1
+    panel.column_stride = array.strides[1] if array.ndim == 2 else 0
+    panel.cell, panel.swapped = cell_of(array.descr), cnp.PyArray_ISBYTESWAPPED(array)
+    panel.size, panel.behaved = cnp.PyArray_ITEMSIZE(array), cnp.PyArray_ISBEHAVED_RO(array)
+    panel.plain = panel.cell <= Cell.FLOAT32 and panel.behaved
+
+
+cdef void describe_arrow(Panel* panel, ArrowColumn column) noexcept:
+    panel.pieces, panel.n_columns, panel.cell = column.pieces, 1, cell_of(column.dtype)
+    panel.behaved = column.is_aligned
+    if panel.cell == Cell.BOOL:
+        panel.cell = Cell.BIT
+    else:
+        panel.size = panel.row_stride = column.dtype.itemsize
+
+
+cdef bint absorb(Panel* panel, const Panel* column) noexcept:
     """Rejoin the columns of a frame that wraps a row-major matrix, so that rows are read whole."""
-    if not (
-        panel.plain and column.plain and column.n_columns == 1 and panel.cell == column.cell
-        and panel.row_stride == column.row_stride
-        and column.data == panel.data + panel.n_columns * size
-        and (panel.n_columns == 1 or panel.column_stride == size)
+    if panel.mask or column.mask or panel.pieces.directory or column.pieces.directory or not (
+        panel.behaved and column.behaved and panel.cell == column.cell != Cell.TIME
+        and column.n_columns == 1 and panel.row_stride == column.row_stride
+        and column.data == panel.data + panel.n_columns * panel.size
+        and (panel.n_columns == 1 or panel.column_stride == panel.size)
     ):
         return False
-    panel.column_stride, panel.n_columns = size, panel.n_columns + 1
+    panel.column_stride, panel.n_columns = panel.size, panel.n_columns + 1
     return True
 
 
@@ -64,7 +83,7 @@ def check_aligned(*labelled):
 
 
 cdef class Columns:
-    """Real, boolean or time arrays of one or two dimensions and equal length, side by side."""
+    """Real, boolean or time columns of equal length: vectors, matrices and Arrow columns."""
 
     def __cinit__(self, str label, tuple arrays, tuple masks=None):
         cdef Py_ssize_t index
@@ -78,28 +97,29 @@ cdef class Columns:
     def __dealloc__(self):
         PyMem_Free(self.table.panels)
 
-    cdef int append(self, cnp.ndarray array, cnp.ndarray gaps) except -1:
+    cdef int append(self, array, cnp.ndarray gaps) except -1:
         cdef Panel* panel = &self.table.panels[self.table.n_panels]
-        if self.table.n_panels and array.shape[0] != self.n_rows:
+        cdef bint is_arrow = isinstance(array, ArrowColumn)
+        if is_arrow:
+            describe_arrow(panel, <ArrowColumn>array)
+        else:
+            describe_array(panel, array)
+        if self.table.n_panels and len(array) != self.n_rows:
             raise ValueError(f"the columns of {self.label} differ in length")
-        self.n_rows, self.flat = array.shape[0], array.ndim == 1 and len(self.arrays) == 1
-        panel.data, panel.row_stride = array.data, array.strides[0]
-        panel.n_columns = array.shape[1] if array.ndim == 2 else 1
-        panel.column_stride = array.strides[1] if array.ndim == 2 else 0
-        panel.cell, panel.swapped = cell_of(array), cnp.PyArray_ISBYTESWAPPED(array)
-        panel.plain = (
-            panel.cell <= Cell.FLOAT32 and cnp.PyArray_ISBEHAVED_RO(array) and gaps is None
-        )
+        self.n_rows = len(array)
+        self.flat = len(self.arrays) == 1 and (is_arrow or (<cnp.ndarray>array).ndim == 1)
         if panel.cell == Cell.TIME:
             unit, count = np.datetime_data(array.dtype)
             seconds, parts = TICKS[unit]
             panel.tick = dd_div(dd_mul(dd_of(seconds), dd_of(count)), dd_of(parts))
         if gaps is not None:
-            panel.mask, panel.mask_row_stride = gaps.data, gaps.strides[0]
+            panel.mask, panel.mask_row_stride, panel.plain = gaps.data, gaps.strides[0], False
             panel.mask_column_stride = gaps.strides[1] if gaps.ndim == 2 else 0
         self.table.n_columns += panel.n_columns
         self.table.two_words |= panel.cell >= Cell.INT64
-        if not (self.table.n_panels and absorb(panel - 1, panel, cnp.PyArray_ITEMSIZE(array))):
+        if self.table.n_panels and absorb(panel - 1, panel):
+            memset(panel, 0, sizeof(Panel))
+        else:
             self.table.n_panels += 1
         return 0
 
