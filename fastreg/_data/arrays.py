@@ -18,6 +18,7 @@ Cells: TypeAlias = tuple[Matrix, NDArray[np.bool_] | None, str | None]
 
 # What a time column counts its seconds on. Plain numbers have none.
 NAIVE, ZONED, DURATION = "naive datetimes", "zoned datetimes", "timedeltas"
+TIME_KINDS = {"M": NAIVE, "m": DURATION}  # by the kind of dtype
 LEAST_INEXACT = 2.0**53  # from here, float64 lacks some integers
 
 
@@ -65,7 +66,7 @@ def is_gap(cell: Any) -> bool:
 
 def index_of(values: object) -> Any:
     """The index of a pandas frame or series, or None."""
-    return getattr(values, "index", None) if hasattr(values, "iloc") else None
+    return getattr(values, "index", None) if hasattr(type(values), "iloc") else None
 
 
 def refuse_text(where: str) -> TypeError:
@@ -201,5 +202,5 @@ def typed(array: Matrix, label: str) -> Cells:
         if kind == "m":
             raise TypeError(f"{label} counts months or years, which vary in length; use days")
         cells = cells.astype("M8[D]")
-    time_kind = time_kind or {"M": NAIVE, "m": DURATION}.get(kind)
+    time_kind = time_kind or TIME_KINDS.get(kind)
     return cells, np.asarray(mask) if mask.any() else None, time_kind

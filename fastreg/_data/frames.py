@@ -1,16 +1,21 @@
-"""pandas, polars and pyarrow input, through Narwhals. Imported only when one is passed."""
+"""pandas, polars and pyarrow input. Imported only when one is passed.
 
+Numbers and times are read where they lie. Narwhals converts the rest, and handles keys.
+"""
+
+import sys
 from collections import Counter
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._native import Columns
+from .._native import ArrowColumn, Columns, arrow_column
 from .._support.types import Data, Matrix
 from .._support.warnings import listing
 from .arrays import (
     LEAST_INEXACT,
+    TIME_KINDS,
     ZONED,
     Cells,
     as_array,
@@ -20,6 +25,8 @@ from .arrays import (
     refuse_text,
 )
 from .labels import Labels
+
+Names: TypeAlias = tuple[str, ...] | None
 
 
 def _wrap(values: Data, label: str) -> Any:
@@ -78,31 +85,84 @@ def _cells(series: Any, where: str) -> Cells:
     return as_array(series.to_numpy(), where)
 
 
-def from_frame(values: Data, label: str, names: tuple[str, ...] | None) -> Columns:
+def _pandas_arrays(values: Data) -> list[Any]:
+    if values.ndim == 1:
+        return [values.values if isinstance(values.dtype, np.dtype) else values.array]
+    if hasattr(type(values), "_iter_column_arrays"):  # private, but it spares a series for each
+        return list(values._iter_column_arrays())
+    return [_pandas_arrays(series)[0] for _, series in values.items()]
+
+
+def _contents(values: Data) -> tuple[list[Any] | None, list[Any]]:
+    """A frame's column names, or None for a series; and what holds each column's cells. A whole
+    frame is not exported to Arrow, as polars would first join its chunks."""
+    kind = type(values)
+    if hasattr(kind, "iloc"):
+        return values.columns.tolist() if values.ndim == 2 else None, _pandas_arrays(values)
+    if hasattr(kind, "get_columns"):
+        return values.columns, values.get_columns()
+    if hasattr(kind, "column_names"):
+        return values.column_names, values.columns
+    return None, [values]
+
+
+def _in_place(holder: Any) -> tuple[Matrix | ArrowColumn, Matrix | None, str | None] | None:
+    """The cells, mask and kind of time of a column that needs no conversion."""
+    dtype = getattr(holder, "dtype", None)
+    if isinstance(dtype, np.dtype):
+        is_plain = dtype.kind in "biufmM"
+        return (np.asarray(holder), None, TIME_KINDS.get(dtype.kind)) if is_plain else None
+    if "pandas" in library_of(holder) and hasattr(holder, "_mask"):  # it has no public view
+        return holder._data, holder._mask, None
+    if type(dtype).__name__ == "ArrowDtype":
+        holder = holder.__arrow_array__()
+    if "pyarrow" in library_of(holder) and hasattr(holder, "__arrow_c_array__"):
+        holder = sys.modules["pyarrow"].chunked_array([holder])
+    if hasattr(holder, "__arrow_c_stream__") and (column := arrow_column(holder)) is not None:
+        return column, None, ZONED if column.is_zoned else TIME_KINDS.get(column.dtype.kind)
+    return None
+
+
+def _places(values: Data, titles: list[Any], label: str, names: Names) -> dict[str, int]:
+    """The position of each of the named columns, or of all."""
+    places = {str(title): j for j, title in enumerate(titles)}
+    if len(places) < len(titles):
+        _wrap(values, label)  # which refuses equal names
+        ((twice, _),) = Counter(map(str, titles)).most_common(1)
+        raise ValueError(f"two columns of {label} both read as {twice!r}; rename one of them")
+    if not names:
+        return places
+    if absent := [name for name in names if name not in places]:
+        raise ValueError(f"{label} lacks the fitted columns {listing(absent)}")
+    return {name: places[name] for name in names}
+
+
+def from_frame(values: Data, label: str, names: Names) -> Columns:
     """The columns of a frame or series, in place; of a frame, only those with these names."""
-    wrapped = _wrap(values, label)
-    if isinstance(wrapped, nw.Series):
-        named = {str(wrapped.name): wrapped} if wrapped.name not in (None, "") else {}
-        parts = [_cells(wrapped, label)]
+    refuse_lazy(values, label)
+    if "pandas" in library_of(values) and not hasattr(values, "iloc"):
+        values, index = _wrap(values, label).to_native(), None
     else:
-        named = {str(series.name): series for series in wrapped.iter_columns()}
-        if len(named) < len(wrapped.columns):
-            ((twice, _),) = Counter(map(str, wrapped.columns)).most_common(1)
-            raise ValueError(f"two columns of {label} both read as {twice!r}; rename one of them")
-        if absent := [name for name in names or () if name not in named]:
-            raise ValueError(f"{label} lacks the fitted columns {listing(absent)}")
-        named = {name: named[name] for name in names or named}
-        parts = [_cells(series, f"{label}, column {name!r},") for name, series in named.items()]
+        index = index_of(values)
+    titles, holders = _contents(values)
+    if titles is None:
+        name = getattr(values, "name", None)
+        names = None if name is None or str(name) == "" else (str(name),)
+        parts = [_in_place(holders[0]) or _cells(_wrap(values, label), label)]
+    else:
+        places, parts = _places(values, titles, label, names), []
+        names, series = tuple(places) or None, None
+        for name, j in places.items():
+            if not (part := _in_place(holders[j])):
+                series = series or list(_wrap(values, label).iter_columns())
+                part = _cells(series[j], f"{label}, column {name!r},")
+            parts.append(part)
     arrays, masks, time_kinds = zip(
-        *parts or [(np.empty((len(wrapped), 0)), None, None)], strict=True
+        *parts or [(np.empty((len(values), 0)), None, None)], strict=True
     )
     columns = Columns(label, arrays, masks)
-    columns.flat = isinstance(wrapped, nw.Series)
-    columns.names, columns.time_kinds = (
-        tuple(named) or None,
-        time_kinds if any(time_kinds) else None,
-    )
-    columns.index = index_of(values)
+    columns.flat, columns.names, columns.index = titles is None, names, index
+    columns.time_kinds = time_kinds if any(time_kinds) else None
     return columns
 
 

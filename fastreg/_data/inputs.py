@@ -45,12 +45,15 @@ def as_floats(columns: Columns, origin: float | Array = 0.0, unit: float = 1.0) 
     return terms_at(columns, LINEAR[0], 1 / unit, origin / unit)
 
 
+def _vectors(array: Matrix) -> Iterable[Matrix]:
+    return array.T if array.ndim == 2 else [array]
+
+
 def select(columns: Columns, chosen: Iterable[int]) -> Columns:
     """These of the columns, in place."""
     vectors: list[tuple[Matrix, Matrix | None]] = []
     for array, mask in zip_longest(columns.arrays, columns.masks or ()):
-        gaps = () if mask is None else mask.reshape(len(mask), -1).T
-        vectors += zip_longest(array.reshape(len(array), -1).T, gaps)
+        vectors += zip_longest(_vectors(array), () if mask is None else _vectors(mask))
     arrays, masks = zip(*(vectors[j] for j in chosen), strict=True)
     return Columns(columns.label, arrays, masks)
 
