@@ -139,6 +139,19 @@ def test_quick_gradient(rig, rng, m, p, k, weighted, of_target):
     assert_allclose(float(got[-1]), float(r * r @ fractions(weights)), rtol=1e-14)
 
 
+@shapes
+def test_guided_gram(rig, rng, m, p, k):
+    X, coef, shift = rng.normal(50, 1, (m, p)), rng.standard_normal(1 + p), np.full(2 + p, 50.0)
+    y = coef[0] + X @ coef[1:]
+    block = rig.Rig(rows_of(X, y), LINEAR[1], np.ones(2 + p), 0 * shift)
+    block.fill(False)
+    r = (fractions(y) - fractions(np.c_[np.ones(m), X]) @ fractions(coef)).astype(float)
+    z, (rows, square) = np.c_[np.ones(m), X - 50, r * 1e14], block.guided_gram(coef, shift)
+    rows[:, -1] *= 1e14
+    assert_allclose(rows, np.triu((z.T @ z)[:-1]), atol=1e-10)
+    assert_allclose(square, r @ r)
+
+
 @pytest.mark.parametrize(("m", "p"), [(1, 1), (13, 2), (32, 5)])
 @pytest.mark.parametrize("backward", [False, True])
 def test_running_gram(rig, rng, m, p, backward):

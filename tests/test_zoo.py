@@ -85,30 +85,19 @@ def test_every_route_finds_the_same_rank(name, route, intercept):
     assert np.ravel(ROUTES[route](X, y, intercept).rank)[-1] == want
 
 
-# The most passes over 20,000 rows, on any kernels, for the families that take other than two.
-# Those "with ones" alias the intercept, and take four.
+# The most passes over 70,000 rows, on any kernels, for the families that take other than two.
 PASSES = {
     1: [
-        "wine",
-        "anes96",
-        "fair",
-        "randhie",
-        "independent",
-        "correlated 0.5",
-        "mixed units",
-        "heavy tails",
-        "spectra",
-        "single precision spectra",
+        *("wine", "wine with ones", "anes96", "anes96 with ones", "digits", "independent"),
+        *("correlated 0.5", "mixed units", "heavy tails", "zeros and constants", "spectra"),
     ],
-    3: ["differenced"],
-    4: ["digits", "one hot", "timestamps", "raw powers", "overlapping seasons"],
-    5: ["zeros and constants", "powers of years"],
+    3: ["differenced", "raw powers"],
+    4: ["powers of years"],
 }
 
 
 @pytest.mark.filterwarnings("ignore::fastreg.RankWarning")
 @pytest.mark.parametrize("name", zoo.REAL)
 def test_passes(name):
-    usual = 4 if name.endswith("with ones") else 2
-    most = next((n for n, names in PASSES.items() if name in names), usual)
-    assert 1 <= fastreg.ols(*zoo.draw(name, 20_000, 12))._solution.n_passes <= most
+    most = next((n for n, names in PASSES.items() if name in names), 2)
+    assert 1 <= fastreg.ols(*zoo.draw(name, 70_000, 12))._solution.n_passes <= most

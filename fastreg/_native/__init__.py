@@ -18,6 +18,7 @@ from .many.batch import *
 from .many.groups import *
 from .many.stacks import *
 from .many.windows import *
+from .rows.arrow import *
 from .rows.basis import *
 from .rows.columns import *
 from .rows.domain import *

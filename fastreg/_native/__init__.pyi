@@ -38,6 +38,12 @@ class Basis:
 
 LINEAR: tuple[Basis, Basis]
 
+class ArrowColumn:
+    dtype: np.dtype[Any]
+    is_zoned: bool
+
+def arrow_column(source: object, owns_buffers: bool) -> ArrowColumn | None: ...
+
 class Columns:
     arrays: tuple[NDArray[Any], ...]
     masks: tuple[NDArray[Any] | None, ...] | None

@@ -8,7 +8,8 @@ from ._native.base cimport MAX_LANES, Arena, arena_at, dd, dd_div, dd_of, take
 from ._native.base.arrays cimport all_finite
 from ._native.kernels.dispatch cimport kernels
 from ._native.layout cimport (
-    COLUMN_LIMIT, Block, Cell, Design, Fault, Panel, Panels, Span, Tally, Term, TermKind, subspan,
+    COLUMN_LIMIT, Block, Cell, Design, Fault, Panel, Panels, Pieces, Span, Tally, Term, TermKind,
+    subspan,
 )
 from ._native.rows.basis cimport Expansion, constant_alone
 from ._native.rows.driver cimport PassKind, Workspace, block_for, reserve_workspace
@@ -27,7 +28,7 @@ cdef inline Panels table_of(
 ) noexcept nogil:
     panel[0] = Panel(
         <const char*>cells, 8 * row_stride, 8 * column_stride, n_columns, Cell.FLOAT64, False, True,
-        dd_of(0), NULL, 0, 0,
+        dd_of(0), NULL, 0, 0, 8, True, Pieces(NULL, 0),
     )
     return Panels(panel, 1, n_columns, False) if cells else Panels(NULL, 0, 0, False)
 

@@ -93,6 +93,14 @@ cdef class Rig:
         kernels.quick_gradient(&self.design, &self.block, residuals, planes(sums))
         return sums[:, :self.design.p + 1]
 
+    def guided_gram(self, cnp.ndarray coef, cnp.ndarray shift):
+        cdef Residual guide
+        sums = np.zeros(gram_size(self.design.p, self.design.q))
+        guide.column, guide.coef = self.design.p, cells(coef)
+        guide.constant.hi, guide.constant.lo = -coef[0], 0
+        kernels.guided_gram(&self.design, &self.block, &guide, cells(shift), cells(sums))
+        return self.unpacked(sums)
+
     def running_gram(self, bint backward):
         size = gram_size(self.design.p, self.design.q)
         start, sums = np.zeros((2, size)), np.zeros((2, self.block.n_rows, size))

@@ -54,7 +54,7 @@ cdef enum:
     WORK_BETWEEN_LOOKS = 500000000  # for Ctrl-C: 20 to 200 ms; taking the GIL can cost 5 ms
 
     # Prefetching
-    LIGHT_COST = 10  # operations a cell, below which the arithmetic is too brief to hide a fetch
+    LIGHT_COST = 7  # operations a cell, below which the arithmetic is too brief to hide a fetch
     AHEAD_CELLS = 1536  # 12 KB of rows in flight cover the memory's latency
     LAYER_BYTES = 16384  # a larger layer of a stack would push its predecessor out of the cache
 

@@ -5,7 +5,7 @@ from ..layout cimport TILE, Block, Design, diagonal
 
 cdef inline void tile(
     const Block* block, const double* left, const double* right, double* out, Py_ssize_t out_pitch,
-    int height, int width, bint triangle,
+    int height, int width, bint triangle, Streams streams,
 ) noexcept nogil:
     """out[a, b] += left[:, a] · right[:, b], for b ≥ a only in a triangle."""
     cdef vec[4][4] sums
@@ -16,6 +16,7 @@ cdef inline void tile(
         for b in range(TILE):
             sums[a][b] = v_zero()
     for i from 0 <= i < block.n_rows by LANES:
+        advance(&streams)
         for a in range(height):
             lefts[a] = v_load(left + a * pitch + i)
         for b in range(width):
@@ -28,32 +29,33 @@ cdef inline void tile(
 
 
 cdef inline void whole_tile(
-    const Block* block, const double* left, const double* right, double* out, Py_ssize_t out_pitch
+    const Block* block, const double* left, const double* right, double* out, Py_ssize_t out_pitch,
+    Streams streams,
 ) noexcept nogil:
     if N_REGISTERS < 32:  # 16 sums would spill
-        tile(block, left, right, out, out_pitch, 2, TILE, False)
-        tile(block, left + 2 * block.pitch, right, out + 2 * out_pitch, out_pitch, 2, TILE, False)
+        tile(block, left, right, out, out_pitch, 2, TILE, False, streams)
+        left, out = left + 2 * block.pitch, out + 2 * out_pitch
+        tile(block, left, right, out, out_pitch, 2, TILE, False, no_streams())
     else:
-        tile(block, left, right, out, out_pitch, TILE, TILE, False)
+        tile(block, left, right, out, out_pitch, TILE, TILE, False, streams)
 
 
 cdef inline void band(
-    const Block* block, Py_ssize_t i, int height, Py_ssize_t q, double* out, Prefetcher* ahead
+    const Block* block, Py_ssize_t i, int height, Py_ssize_t q, double* out, Prefetcher* ahead,
+    Py_ssize_t step,
 ) noexcept nogil:
     """Rows i … i + height of the upper triangle."""
     cdef const double* left = block.z.hi + i * block.pitch
     cdef const double* right
     cdef Py_ssize_t j
     out += i * q
-    prefetch_step(ahead)
-    tile(block, left, left, out + i, q, height, height, True)
+    tile(block, left, left, out + i, q, height, height, True, next_streams(ahead, block, step))
     for j from i + height <= j < q by TILE:
-        prefetch_step(ahead)
         right = block.z.hi + j * block.pitch
         if height == TILE:
-            whole_tile(block, left, right, out + j, q)
+            whole_tile(block, left, right, out + j, q, next_streams(ahead, block, step))
         else:
-            tile(block, left, right, out + j, q, height, TILE, False)
+            tile(block, left, right, out + j, q, height, TILE, False, next_streams(ahead, block, step))
 
 
 cdef void gram(const Design* design, Block* block, double* out) noexcept nogil:
@@ -61,14 +63,15 @@ cdef void gram(const Design* design, Block* block, double* out) noexcept nogil:
     cdef Py_ssize_t j, p = design.p, q = design.q, i = q % TILE
     cdef Py_ssize_t n_bands = (p + TILE) // TILE, n_across = (q + TILE - 1) // TILE
     cdef Prefetcher ahead = prefetcher(design, block, n_bands * (2 * n_across - n_bands + 1) // 2)
+    cdef Py_ssize_t step = stream_step(&ahead, block.n_rows // LANES) if ahead.lines_per_step else 0
     if i == 1:
-        band(block, 0, 1, q, out, &ahead)
+        band(block, 0, 1, q, out, &ahead, step)
     elif i == 2:
-        band(block, 0, 2, q, out, &ahead)
+        band(block, 0, 2, q, out, &ahead, step)
     elif i == 3:
-        band(block, 0, 3, q, out, &ahead)
+        band(block, 0, 3, q, out, &ahead, step)
     while i < p:
-        band(block, i, TILE, q, out, &ahead)
+        band(block, i, TILE, q, out, &ahead, step)
         i += TILE
     for j in range(i, q):
         dots(
@@ -83,11 +86,11 @@ cdef void dots(
     """out[j] += left · right[:, j] for j < n. Needs TILE doubles of padding after `out`."""
     cdef Py_ssize_t j, whole = n - n % TILE
     for j from 0 <= j < whole by TILE:
-        tile(block, left, right + j * block.pitch, out + j, 0, 1, TILE, False)
+        tile(block, left, right + j * block.pitch, out + j, 0, 1, TILE, False, no_streams())
     right += whole * block.pitch
     if n % TILE == 1:
-        tile(block, left, right, out + whole, 0, 1, 1, False)
+        tile(block, left, right, out + whole, 0, 1, 1, False, no_streams())
     elif n % TILE == 2:
-        tile(block, left, right, out + whole, 0, 1, 2, False)
+        tile(block, left, right, out + whole, 0, 1, 2, False, no_streams())
     elif n % TILE == 3:
-        tile(block, left, right, out + whole, 0, 1, 3, False)
+        tile(block, left, right, out + whole, 0, 1, 3, False, no_streams())

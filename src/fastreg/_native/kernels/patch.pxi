@@ -22,5 +22,5 @@ cdef void patch_gram(Block* block, const Patch* patch, bint extended, Planes out
         for b from a * on_diagonal <= b < patch.width by TILE:
             whole_tile(
                 block, block.z.hi + (top + a) * block.pitch, block.z.hi + (left + b) * block.pitch,
-                out.hi + a * PATCH_COLUMNS + b, PATCH_COLUMNS,
+                out.hi + a * PATCH_COLUMNS + b, PATCH_COLUMNS, no_streams(),
             )

@@ -37,7 +37,6 @@ cdef bint can_dither(const Design* design) noexcept nogil:
     bring rounding of their own."""
     return (
         design.rows.count > 1024 and kernels.lanes > 2 and not design.n_mapped
-        and not (design.inputs.two_words or design.targets.two_words)
         and 0 < design.p < design.q <= DITHERED_COLUMNS
         and design.rows.count >= DITHERED_BLOCKS * block_rows(design, PassKind.MIXED)
     )

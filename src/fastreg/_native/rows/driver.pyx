@@ -176,6 +176,7 @@ cdef void merge_tally(Tally* ours, const Tally* later) noexcept nogil:
     ours.log_weights += later.log_weights
     ours.largest_root = max(ours.largest_root, later.largest_root)
     ours.largest_inverse_root = max(ours.largest_inverse_root, later.largest_inverse_root)
+    ours.has_low_words |= later.has_low_words
     if not ours.fault:
         ours.fault, ours.row, ours.column = later.fault, later.row, later.column
 

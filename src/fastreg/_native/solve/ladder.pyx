@@ -128,7 +128,7 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
         memset(ladder.epsilons, 0, design.inputs.n_columns * sizeof(double))
     if ladder.guide.column >= 0:
         guided_gram(ladder)
-        if not design.inputs.two_words:
+        if not ladder.sums.tally.has_low_words:
             return
         ladder.guide.column = -1
     if is_tiled(design):

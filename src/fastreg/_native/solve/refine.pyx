@@ -113,8 +113,8 @@ cdef bint refine_on_sums(Ladder* ladder) noexcept nogil:
 cdef bint can_be_quick(const Ladder* ladder) noexcept nogil:
     cdef const Design* design = &ladder.design
     return not (
-        ladder.goal.thorough or design.n_mapped or design.inputs.two_words
-        or design.targets.two_words or unshifted_blur(ladder) > MOST_BLUR
+        ladder.goal.thorough or design.n_mapped or ladder.estimate.tally.has_low_words
+        or unshifted_blur(ladder) > MOST_BLUR
     )
 
 
