@@ -90,7 +90,8 @@ def test_any_chunking_gives_the_same_bits(rng, make, m, n_chunks, share, weighte
     weights, none = rng.integers(0, 9, m), np.zeros(m, bool)
     for method in ("auto", "qr"):
         options = {"missing": "drop" if share else "raise", "method": method}
-        want = fastreg.ols(X, y, weights=weights if weighted else None, **options)
+        with fastreg.threads(1):
+            want = fastreg.ols(X, y, weights=weights if weighted else None, **options)
         got = fastreg.ols(
             make(table),
             chunked(rng, y, none, n_chunks),
@@ -214,8 +215,17 @@ def test_columns_hold_the_memory_until_they_go(rng, name):
     assert owner() is None
 
 
-def test_nothing_leaks(rng):
-    table = problem(rng, 99, 30, 0.1)[0].append_column("text", pa.array(["a"] * 99))
+def test_columns_outlive_a_change_to_their_series():
+    series = pl.Series([1.0, None, 3.0])
+    columns = as_columns(series, "x")
+    series[0] = 9
+    series.extend(pl.Series(np.zeros(9999)))
+    assert_array_equal(as_floats(columns)[:, 0], [1, np.nan, 3])
+
+
+@pytest.mark.parametrize("name", ["pyarrow", "polars"])
+def test_nothing_leaks(rng, name):
+    table = MAKERS[name](problem(rng, 99, 30, 0.1)[0].append_column("text", pa.array(["a"] * 99)))
 
     def used():
         for _ in range(50):

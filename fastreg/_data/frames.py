@@ -116,11 +116,16 @@ def _in_place(holder: Any) -> tuple[Matrix | ArrowColumn, Matrix | None, str | N
         return holder._data, holder._mask, None
     if type(dtype).__name__ == "ArrowDtype":
         holder = holder.__arrow_array__()
-    if "pyarrow" in library_of(holder) and hasattr(holder, "__arrow_c_array__"):
-        holder = sys.modules["pyarrow"].chunked_array([holder])
-    if hasattr(holder, "__arrow_c_stream__") and (column := arrow_column(holder)) is not None:
-        return column, None, ZONED if column.is_zoned else TIME_KINDS.get(column.dtype.kind)
-    return None
+    pa = sys.modules.get("pyarrow")
+    if pa and isinstance(holder, pa.Array):
+        holder = pa.chunked_array([holder])
+    if not hasattr(holder, "__arrow_c_stream__"):
+        return None
+    # A polars series may export a copy, and may be changed in place.
+    owns_buffers = pa is not None and isinstance(holder, pa.ChunkedArray)
+    if (column := arrow_column(holder, owns_buffers)) is None:
+        return None
+    return column, None, ZONED if column.is_zoned else TIME_KINDS.get(column.dtype.kind)
 
 
 def _places(values: Data, titles: list[Any], label: str, names: Names) -> dict[str, int]:

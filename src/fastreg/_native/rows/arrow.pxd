@@ -41,11 +41,13 @@ cdef class ArrowColumn:
     cdef readonly cnp.dtype dtype
     cdef readonly bint is_zoned
     cdef bint is_aligned
-    cdef Py_ssize_t n_rows
-    cdef Py_ssize_t n_chunks
+    cdef object owner  # None, or what keeps the buffers alive instead of the chunks
     cdef ArrowArray* chunks
+    cdef Py_ssize_t n_chunks
+    cdef Py_ssize_t n_rows
+    cdef Py_ssize_t n_pieces
     cdef Piece* first_piece
     cdef Pieces pieces
 
     cdef int take_chunks(self, ArrowArrayStream* stream) except -1
-    cdef int index_chunks(self) except -1
+    cdef int index_pieces(self) except -1

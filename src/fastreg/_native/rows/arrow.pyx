@@ -53,33 +53,37 @@ cdef class ArrowColumn:
         PyMem_Free(self.pieces.directory)
 
     cdef int take_chunks(self, ArrowArrayStream* stream) except -1:
-        cdef Py_ssize_t room = 0
+        cdef Py_ssize_t start, room = 0
+        cdef ArrowArray* chunk
+        self.is_aligned = True
         while True:
-            if self.n_chunks == room:
+            if self.n_pieces == room:
                 room = 2 * room + 2
-                self.chunks = <ArrowArray*>resized(self.chunks, room * sizeof(ArrowArray))
-            check(stream, stream.get_next(stream, &self.chunks[self.n_chunks]))
-            if not self.chunks[self.n_chunks].release:
+                self.first_piece = <Piece*>resized(self.first_piece, room * sizeof(Piece))
+                self.chunks = <ArrowArray*>resized(
+                    self.chunks, (room if self.owner is None else 1) * sizeof(ArrowArray)
+                )
+            chunk, start = &self.chunks[self.n_chunks], self.n_rows
+            check(stream, stream.get_next(stream, chunk))
+            if not chunk.release:
                 return 0
-            self.n_chunks += 1
-
-    cdef int index_chunks(self) except -1:
-        """With an entry in the directory for each piece, a row is found in O(1) on average."""
-        cdef const ArrowArray* chunk
-        cdef Py_ssize_t index, start
-        cdef size_t addresses = 0
-        cdef Piece* piece = <Piece*>resized(NULL, self.n_chunks * sizeof(Piece))
-        self.first_piece = piece
-        for index in range(self.n_chunks):
-            chunk, start = &self.chunks[index], self.n_rows
             self.n_rows += chunk.length
-            piece[index] = Piece(
+            self.first_piece[self.n_pieces] = Piece(
                 start, self.n_rows, chunk.offset - start, <const char*>chunk.buffers[1],
                 <const uint8_t*>(chunk.buffers[0] if chunk.null_count else NULL),
             )
-            addresses |= <size_t>chunk.buffers[1]
-        self.is_aligned = addresses % self.dtype.itemsize == 0
-        while self.n_rows >> self.pieces.shift > 2 * self.n_chunks:
+            self.n_pieces += 1
+            self.is_aligned &= <size_t>chunk.buffers[1] % self.dtype.itemsize == 0
+            if self.owner is None:
+                self.n_chunks += 1
+            else:
+                chunk.release(chunk)
+
+    cdef int index_pieces(self) except -1:
+        """With an entry in the directory for each piece, a row is found in O(1) on average."""
+        cdef Piece* piece = self.first_piece
+        cdef Py_ssize_t index
+        while self.n_rows >> self.pieces.shift > 2 * self.n_pieces:
             self.pieces.shift += 1
         cdef Py_ssize_t n_entries = ((self.n_rows - 1) >> self.pieces.shift) + 1
         self.pieces.directory = <Piece**>resized(NULL, n_entries * sizeof(Piece*))
@@ -112,8 +116,12 @@ cdef class ArrowColumn:
         return self[np.arange(self.n_rows)]
 
 
-def arrow_column(source):
-    """The column that `source` exports, or None unless it holds plain numbers or times."""
+def arrow_column(source, bint owns_buffers):
+    """The column that `source` exports, or None unless it holds plain numbers or times.
+
+    If the source is immutable and exports its own buffers, holding it is enough. Each chunk is
+    then returned at once, which spares the memory that its library sets aside for the loan.
+    """
     capsule = source.__arrow_c_stream__()  # which releases the stream; the chunks outlive it
     cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
         capsule, "arrow_array_stream"
@@ -129,6 +137,7 @@ def arrow_column(source):
     finally:
         schema.release(&schema)
     column.dtype, column.is_zoned = DTYPES[code], len(zone) > 0
+    column.owner = source if owns_buffers else None
     column.take_chunks(stream)
-    column.index_chunks()
+    column.index_pieces()
     return column
