@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from problems import linear
-from pyarrow import parquet
+from pyarrow import csv, parquet
 
 import fastreg
 
@@ -46,6 +46,12 @@ def through_parquet(X, read=parquet.read_table):
     return read(io.BytesIO(file.getvalue()))
 
 
+def through_csv(X, read):
+    file = io.BytesIO()
+    pl.DataFrame(named(X)).write_csv(file, float_precision=6)
+    return read(io.BytesIO(file.getvalue()))
+
+
 def ragged(X, n_chunks):
     """Each column is cut in its own places."""
     rng = np.random.default_rng(1)
@@ -72,6 +78,12 @@ FORMS = {
     "nulls ArrowDtype": lambda X: table(with_gaps(X)).to_pandas(types_mapper=pd.ArrowDtype),
     "nulls masked": lambda X: pd.DataFrame(named(with_gaps(X)), dtype="Float64"),
 }
+SMALL_CHUNKS = {
+    "csv pyarrow": lambda X: through_csv(X, csv.read_csv),
+    "csv polars": lambda X: through_csv(X, pl.read_csv),
+    "ragged 2000": lambda X: ragged(X, 2000),
+    "concat 2000": lambda X: concatenated(X, 2000),
+}
 
 
 @shapes
@@ -84,11 +96,11 @@ def test_frames(race, rng, m, p, form):
 
 
 @shapes
-@pytest.mark.parametrize("make", [ragged, concatenated])
-def test_small_chunks(race, rng, m, p, make):
+@pytest.mark.parametrize("form", SMALL_CHUNKS)
+def test_small_chunks(race, rng, m, p, form):
     """The frame's library takes its own time to lend each chunk, so there is no target."""
     X, y = linear(rng, m, p)
-    frame = make(X, 2000)
+    frame = SMALL_CHUNKS[form](X)
     race(lambda: fastreg.ols(frame, y), {"plain": (lambda: fastreg.ols(X, y), None)})
 
 
