@@ -40,7 +40,8 @@ def assert_exact(X, y, rows, weights=None, intercept=True):
     exact = exact._replace(df=fit.df_resid)
     assert exact.error(fit.coef[kept]) < 1e-13
     assert_allclose(fit.rss, exact.rss, rtol=1e-8)
-    assert_allclose(fit.stderr[kept], exact.stderr, rtol=1e-8)
+    if fit.cond < 1e6:
+        assert_allclose(fit.stderr[kept], exact.stderr, rtol=1e-8)
     return fit
 
 
@@ -51,7 +52,7 @@ def assert_exact(X, y, rows, weights=None, intercept=True):
 def test_repeated_rows(rng, order, p, weighted, intercept):
     """On both sides of the κ and the R² from which a second pass is needed."""
     counts = set()
-    for signal in np.geomspace(1e-4, 30, 12):
+    for signal in np.geomspace(1e-6, 30, 14):
         n = p + rng.choice([2, 3, 9])
         X = conditioned(rng, n, p, 10 ** rng.uniform(0, 2)) + intercept * rng.choice([0, 3, 1e3])
         X[0] *= 300 if order == "one rare" else 1

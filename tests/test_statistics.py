@@ -264,3 +264,9 @@ def test_a_search_leaves_no_p_value(rng, search):
     assert np.isnan([*fit.pvalues, fit.f_pvalue, *fit.anova().p]).all()
     assert np.isfinite([*fit.stderr, fit.fvalue]).all()
     assert all("chosen to fit this data" in repr(shown) for shown in (fit.summary(), fit.anova()))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_constant_y_beside_ones_and_timestamps_has_no_r2(seed):
+    X, weights = zoo.draw("timestamps", 300, 7)[0], 10 ** np.random.default_rng(seed).uniform(-3, 3, 300)
+    assert np.isnan(fastreg.ols(X, np.full(300, 0.1), intercept=False, weights=weights).r2)

@@ -15,7 +15,6 @@ cdef struct Plan:
     Py_ssize_t width  # targets in a band
     Py_ssize_t depth  # rows of y that are packed at once
     bint in_place  # y's rows are contiguous float64
-    bint refines
     const double* onto  # Qᵀ√W, then the weights
     Py_ssize_t onto_pitch
     Combination terms  # the unweighted rows of [Z, 1], in double-double

@@ -134,7 +134,7 @@ cdef Py_ssize_t judge(const Plan* plan, Band* band) noexcept nogil:
         error = plan.rss_error * square[t]
         if interpolates or rss[t] + error <= (10 * EXTENDED_ERROR * norms[t]) ** 2:
             rss[t] = error = 0
-        band.missed[t] = plan.refines and (
+        band.missed[t] = (
             error > STATISTIC_TOLERANCE * rss[t] or band.squares[t] < least_norm * square[t]
         )
         if band.missed[t] and square[t] > 4 * rss[t]:

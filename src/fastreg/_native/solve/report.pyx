@@ -47,7 +47,6 @@ cdef double explained(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
     cdef const Factor* factor = &estimate.factor
     cdef Py_ssize_t i, c = estimate.constant, p = factor.p
     cdef Py_ssize_t n_mixed = c + 1 if c < 0 or factor.kept[c] else p  # rows with a part in it
-    cdef const double* w = estimate.coef.values.hi + t * estimate.coef.pitch
     cdef dd entry, share = dd_of(0), square = dd_of(0)
     cdef double total = 0
     for i in range(n_mixed, p):
@@ -61,15 +60,11 @@ cdef double explained(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
         for i in range(n_mixed):
             entry = dd_mul(share, entry_of(factor, i, c))
             total += dd_sub(effect_beside_constant(estimate, i, t), entry).hi ** 2
-    # A perfect fit to a constant y explains only rounding. One that interpolates is not refined.
+    # A perfect fit to a constant y explains only rounding, which is far under one cell's last bit.
+    # One that interpolates is not refined.
     cdef bint is_rough = factor.rank == estimate.tally.n_obs and not factor.extended
-    cdef double rounding = 1e-13 * estimate.norms[p + t] if is_rough else 0
-    if estimate.rss[t]:
-        return total
-    for i in range(p):
-        if i != c and fabs(w[i]) * estimate.sizes[i] > negligible(estimate, t):
-            return total if sqrt(total) > negligible(estimate, t) + rounding else 0
-    return 0
+    cdef double rounding = 1e-22 * estimate.sizes[p + t] + 1e-13 * estimate.norms[p + t] * is_rough
+    return total if estimate.rss[t] or sqrt(total) > rounding else 0
 
 
 cdef double residual_deviation(const Estimate* estimate, Py_ssize_t t) noexcept nogil:

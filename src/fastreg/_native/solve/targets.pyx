@@ -241,7 +241,7 @@ cdef Solution solve_targets(Solution terms, Rows rows, Goal goal):
         Rows, Columns.__new__(Columns, "y", (rows.targets.arrays[0].T,)), None, None, False
     )
     transposed.describe(&plan.across)
-    plan.targets, plan.refines, plan.abandoned = plan.design.targets.panels, goal.coef, False
+    plan.targets, plan.abandoned = plan.design.targets.panels, False
     plan.in_place = (
         plan.targets.plain and plan.targets.cell == Cell.FLOAT64 and plan.targets.column_stride == 8
     )
