@@ -40,6 +40,7 @@ cdef enum:
     # pass costs little, and the block has no room for its own sums.
     DITHERED_BLOCKS = 16
     DITHERED_COLUMNS = 128
+    DITHERED_CELLS = 131072  # smaller inputs are in the cache, where a second pass costs little
 
     # Threads
     THREADED_CELLS = 131072  # smaller inputs finish before a second thread wakes
@@ -54,7 +55,8 @@ cdef enum:
     WORK_BETWEEN_LOOKS = 500000000  # for Ctrl-C: 20 to 200 ms; taking the GIL can cost 5 ms
 
     # Prefetching
-    LIGHT_COST = 7  # operations a cell, below which the arithmetic is too brief to hide a fetch
+    LIGHT_COST = 10  # operations a cell, below which the arithmetic is too brief to hide a fetch
+    LONG_ROW_CELLS = 48  # from here a block of C-ordered rows is past the first-level cache
     AHEAD_CELLS = 1536  # 12 KB of rows in flight cover the memory's latency
     LAYER_BYTES = 16384  # a larger layer of a stack would push its predecessor out of the cache
 

@@ -49,20 +49,20 @@ cdef inline void band(
     cdef const double* right
     cdef Py_ssize_t j
     out += i * q
-    tile(block, left, left, out + i, q, height, height, True, next_streams(ahead, block, step))
+    tile(block, left, left, out + i, q, height, height, True, next_streams(ahead, block, step, height * (height + 1) // 2 + 2))
     for j from i + height <= j < q by TILE:
         right = block.z.hi + j * block.pitch
         if height == TILE:
-            whole_tile(block, left, right, out + j, q, next_streams(ahead, block, step))
+            whole_tile(block, left, right, out + j, q, next_streams(ahead, block, step, 16))
         else:
-            tile(block, left, right, out + j, q, height, TILE, False, next_streams(ahead, block, step))
+            tile(block, left, right, out + j, q, height, TILE, False, next_streams(ahead, block, step, 4 * height + 2))
 
 
 cdef void gram(const Design* design, Block* block, double* out) noexcept nogil:
     """out += ZᵀZ. The first band takes the odd rows, so that all other tiles are whole."""
     cdef Py_ssize_t j, p = design.p, q = design.q, i = q % TILE
     cdef Py_ssize_t n_bands = (p + TILE) // TILE, n_across = (q + TILE - 1) // TILE
-    cdef Prefetcher ahead = prefetcher(design, block, n_bands * (2 * n_across - n_bands + 1) // 2)
+    cdef Prefetcher ahead = prefetcher(design, block, (min(p + 1, q) * (2 * q - p) + 4 * q) // 32)
     cdef Py_ssize_t step = stream_step(&ahead, block.n_rows // LANES) if ahead.lines_per_step else 0
     if i == 1:
         band(block, 0, 1, q, out, &ahead, step)

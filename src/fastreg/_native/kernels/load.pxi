@@ -3,6 +3,7 @@
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from ..base cimport LONG_ROW_CELLS, MAX_LANES
 from ..base.simd cimport v_from_longs, v_if_bits, v_load_bytes, v_load_ints, v_max_number
 from ..layout cimport Block, Panel, Span, row_at
 
@@ -142,21 +143,27 @@ cdef inline bint load_down(
 
 cdef inline bint read_strip(
     const transposable* cells, Py_ssize_t stride, Py_ssize_t width, int widest, const Block* block,
-    Affine affine, double* out,
+    Py_ssize_t first, Py_ssize_t stop, Affine affine, double* out,
 ) noexcept nogil:
-    """Transpose `width` adjacent columns. Knowing the `widest` saves shuffles."""
+    """Transpose `width` adjacent columns of these of the block's rows. Knowing the `widest` saves
+    shuffles, and a narrow strip has fewer vectors to map once it is transposed."""
     cdef Span rows = block.rows
     cdef Py_ssize_t i, c, pitch = block.pitch, step = stride * rows.step
     cdef Py_ssize_t regular = 0 if rows.order else rows.count - rows.count % LANES
     cdef Py_ssize_t ahead = block.lead * stride
     cdef Py_ssize_t line_step = max(step, 64) if ahead else 0
-    cdef const char* row = <const char*>cells + rows.first * stride
+    cdef const char* row = <const char*>cells + rows.first * stride + first * step
+    cdef bint is_narrow = widest < LANES
     cdef vec[8] square, scales, shifts
-    cdef vec peak = v_zero()
-    for c in range(min(widest, LANES)):
-        scales[c] = v_splat(affine.scale[c] if affine.scale and c < width else 1)
-        shifts[c] = v_splat(-affine.shift[c] if affine.scale and c < width else 0)
-    for i from 0 <= i < rows.count by LANES:
+    cdef vec root, peak = v_zero()
+    for c in range(widest if is_narrow else 1):
+        scales[c], shifts[c] = v_splat(1), v_zero()
+        if affine.scale and not is_narrow:
+            scales[c] = load_cells(affine.scale, width)
+            shifts[c] = v_sub(v_zero(), load_cells(affine.shift, width))
+        elif affine.scale and c < width:
+            scales[c], shifts[c] = v_splat(affine.scale[c]), v_splat(-affine.shift[c])
+    for i from first <= i < stop by LANES:
         if i < regular:
             if ahead:
                 for c from 0 <= c < LANES * step by line_step:
@@ -172,27 +179,37 @@ cdef inline bint read_strip(
                     ),
                     width,
                 )
+        for c in range(0 if is_narrow else LANES):
+            peak = raise_peak(cells, square[c], peak)
+            square[c] = v_fma(square[c], scales[0], shifts[0])
         v_transpose(square)
+        root = v_load(affine.root + i) if affine.root else v_splat(1)
         for c in range(min(widest, LANES)):
             if c < width:
-                peak = raise_peak(cells, square[c], peak)
-                v_store(
-                    out + c * pitch + i, mapped(square[c], scales[c], shifts[c], affine.root, i)
-                )
+                if is_narrow:
+                    peak = raise_peak(cells, square[c], peak)
+                    square[c] = v_fma(square[c], scales[c], shifts[c])
+                v_store(out + c * pitch + i, v_mul(square[c], root))
     return is_exact(cells, peak)
 
 
 cdef bint read_across(
     const transposable* cells, const Panel* panel, const Block* block, Affine affine, double* out
 ) noexcept nogil:
-    """Contiguous rows."""
-    cdef Py_ssize_t j, stride = panel.row_stride, rest = panel.n_columns % LANES
-    for j from 0 <= j < panel.n_columns - rest by LANES:
-        if not read_strip(cells, stride, LANES, LANES, block, affine, out):
-            return False
-        cells, affine, out = cells + LANES, from_column(affine, LANES), out + LANES * block.pitch
+    """Contiguous rows. Long ones are read a few at a time, in the order that memory has them."""
+    cdef Py_ssize_t i, j, m = block.rows.count, stride = panel.row_stride
+    cdef Py_ssize_t rest = panel.n_columns % LANES, n = panel.n_columns - rest
+    cdef Py_ssize_t height = MAX_LANES if n >= LONG_ROW_CELLS else m
+    for i from 0 <= i < m by height:
+        for j from 0 <= j < n by LANES:
+            if not read_strip(
+                cells + j, stride, LANES, LANES, block, i, min(i + height, m),
+                from_column(affine, j), out + j * block.pitch,
+            ):
+                return False
+    cells, affine, out = cells + n, from_column(affine, n), out + n * block.pitch
     if rest > 4:
-        return read_strip(cells, stride, rest, LANES, block, affine, out)
+        return read_strip(cells, stride, rest, LANES, block, 0, m, affine, out)
     if rest > 2:
-        return read_strip(cells, stride, rest, 4, block, affine, out)
-    return not rest or read_strip(cells, stride, rest, 2, block, affine, out)
+        return read_strip(cells, stride, rest, 4, block, 0, m, affine, out)
+    return not rest or read_strip(cells, stride, rest, 2, block, 0, m, affine, out)

@@ -17,6 +17,7 @@ cdef struct Prefetcher:
     Py_ssize_t n_alike  # more runs follow this one at a fixed distance, with its length
     Py_ssize_t distance
     Py_ssize_t length
+    Py_ssize_t credit  # bytes that streams are due to fetch
 
 
 cdef inline Prefetcher prefetcher(
@@ -35,7 +36,7 @@ cdef inline Prefetcher prefetcher_of(
     ahead.tables[2] = &design.weights
     ahead.rows = rows
     ahead.table = ahead.panel = ahead.row = 0
-    ahead.bytes_left = ahead.lines_per_step = ahead.n_alike = ahead.distance = ahead.length = 0
+    ahead.bytes_left = ahead.lines_per_step = ahead.n_alike = ahead.distance = ahead.length = ahead.credit = 0
     ahead.position = NULL
     if ahead.rows.count and not ahead.rows.order:
         ahead.lines_per_step = n * (ahead.rows.count * 8 // LINE + 1) // max(n_steps, 1) + 1
@@ -92,17 +93,20 @@ cdef inline Py_ssize_t stream_step(const Prefetcher* ahead, Py_ssize_t n_turns) 
 cdef inline const char* next_stream(
     Prefetcher* ahead, Py_ssize_t n_bytes, const void* idle
 ) noexcept nogil:
-    if ahead.bytes_left <= 0 and not next_run(ahead):
+    if ahead.credit < n_bytes // 2 or ahead.bytes_left <= 0 and not next_run(ahead):
         return <const char*>idle
+    ahead.credit -= n_bytes
     ahead.position += n_bytes
     ahead.bytes_left -= n_bytes
     return ahead.position - n_bytes
 
 
 cdef inline Streams next_streams(
-    Prefetcher* ahead, const Block* block, Py_ssize_t step
+    Prefetcher* ahead, const Block* block, Py_ssize_t step, int work
 ) noexcept nogil:
+    """For a loop over the block's rows that does so many sixteenths of a step's work."""
     cdef Py_ssize_t n_bytes = step * (block.n_rows // LANES)
+    ahead.credit += work * ahead.lines_per_step * LINE // 16
     cdef const char* first = next_stream(ahead, n_bytes, block.root.hi)
     return Streams(first, next_stream(ahead, n_bytes, block.root.hi), step)
 

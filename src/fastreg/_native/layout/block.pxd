@@ -14,7 +14,7 @@ cdef struct Block:
     Py_ssize_t n_ones  # the root holds this many ones from an earlier fill
     double* norms  # scratch for the extended products
     Span rows
-    # Either the arithmetic prefetches the upcoming rows, or the readers prefetch `lead` rows on.
+    # The arithmetic prefetches the upcoming rows. If it is brief, the readers too, `lead` rows on.
     Span upcoming
     Py_ssize_t lead
 

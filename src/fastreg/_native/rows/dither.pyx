@@ -13,9 +13,9 @@ from libc.math cimport INFINITY, fabs, isfinite, isnan, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from ..base cimport DITHERED_BLOCKS, DITHERED_COLUMNS, Planes, padded
+from ..base cimport DITHERED_BLOCKS, DITHERED_CELLS, DITHERED_COLUMNS, LONG_ROW_CELLS, MAX_LANES, Planes, offset, padded
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Block, Tally, diagonal, gram_size
+from ..layout cimport Block, Tally, diagonal, gram_rows, gram_size
 from .driver cimport PassKind, block_rows
 from .passes cimport gram_error, gram_pass, mark_underflow
 
@@ -36,7 +36,7 @@ cdef bint can_dither(const Design* design) noexcept nogil:
     """s · x − s · shift must be rounded once, which takes a fused multiply-add; and derived terms
     bring rounding of their own."""
     return (
-        design.rows.count > 1024 and kernels.lanes > 2 and not design.n_mapped
+        design.rows.count * design.q >= DITHERED_CELLS and kernels.lanes > 2 and not design.n_mapped
         and 0 < design.p < design.q <= DITHERED_COLUMNS
         and design.rows.count >= DITHERED_BLOCKS * block_rows(design, PassKind.MIXED)
     )
@@ -61,7 +61,7 @@ cdef void fold_dithered(const Pass* scan, Block* block, Planes sums, Tally* tall
     is faint, for each column's sum of squares d."""
     cdef Design design = scan.design[0]
     cdef const double* is_early = <const double*>scan.context
-    cdef Py_ssize_t j, p = design.p, q = design.q, size = gram_size(p, q)
+    cdef Py_ssize_t j, first, p = design.p, q = design.q, size = gram_size(p, q)
     cdef uint64_t draw = scrambled(block.rows.first - design.rows.first)
     cdef double gain = 1 + <double>(draw >> (65 - GAIN_BITS)) / (1 << (GAIN_BITS - 1))
     cdef double square, cell, undo = 1 / (gain * gain)
@@ -82,7 +82,12 @@ cdef void fold_dithered(const Pass* scan, Block* block, Planes sums, Tally* tall
     if has_ones:  # they stay for the next block
         multiply(own, q, gain)
         own[0] *= gain
-    kernels.add_multiple(sums, undo, own, size)
+    if q < LONG_ROW_CELLS:
+        kernels.add_multiple(sums, undo, own, size)
+    else:  # skip the lower triangle
+        for j in range(gram_rows(p, q)):
+            first = max(j * q + j & -MAX_LANES, padded(j * q))
+            kernels.add_multiple(offset(sums, first), undo, own + first, padded((j + 1) * q) - first)
     for j in range(q):
         square, cell = undo * own[diagonal(p, q, j)], sampled[j * block.pitch]
         sums.hi[size + j] += square * square

@@ -140,7 +140,7 @@ cdef inline void fold_rows(
         block.rows = subspan(&scan.design.rows, start, rows)
         block.upcoming = subspan(&scan.design.rows, start + rows, rows)
         if is_light and not block.rows.order:
-            block.lead, block.upcoming.count = block.upcoming.count, 0
+            block.lead = block.upcoming.count
         scan.fold(scan, block, sums, tally)
         start += rows
         if start < scan.design.rows.count:

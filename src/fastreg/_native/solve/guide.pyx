@@ -15,12 +15,14 @@ from ..layout cimport Block, Design, Tally, diagonal
 from ..rows.driver cimport Pass, is_tiled, run
 from ..rows.passes cimport gram_pass, mark_underflow
 from ..rows.pilot cimport spread_out
-from .errors cimport coef_of, unshifted_blur
+from .errors cimport coef_of, meets_goal, reach, unshifted_blur
 from .estimate cimport Estimate
 from .refine cimport can_be_quick, refine, unshifted_constant, without_shift
+from .report cimport explained
 from .state cimport Method, Stage
 
 cdef double NEARLY_PERFECT = 1e-7  # 1 − R², below which even dithered sums lack the RSS's digits
+cdef double SIGNAL_F = 3  # which noise reaches in a few samples of a hundred
 cdef double HOPELESS_TRACE = 1e11  # so far past the float64 factor's reach that chance is no cause
 
 
@@ -39,6 +41,23 @@ cdef bint needs_extended_gram(const Ladder* ladder) noexcept nogil:
     return ladder.stage == Stage.SOLVED and ladder.estimate.factor.extended and (
         ladder.estimate.doubted or ladder.inverse_trace > HOPELESS_TRACE
     )
+
+
+cdef bint looks_easy(Ladder* ladder, double gram_error) noexcept nogil:
+    """Whether sums with this error would do, with a margin. A sample makes columns look more alike
+    than they are, but it also overfits."""
+    cdef Py_ssize_t t, p = ladder.design.p, n_free = ladder.estimate.tally.n_obs - p
+    cdef double size
+    if ladder.stage != Stage.SOLVED:
+        return False
+    for t in range(ladder.design.q - p):
+        size = reach(ladder, t)
+        if not (
+            n_free * explained(&ladder.estimate, t) > SIGNAL_F * p * ladder.estimate.rss[t]
+            and meets_goal(ladder, t, 2 * gram_error * size, 2 * gram_error * size * size)
+        ):
+            return False
+    return True
 
 
 cdef void take_guide(Ladder* ladder) noexcept nogil:

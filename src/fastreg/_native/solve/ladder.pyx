@@ -24,7 +24,7 @@ from .errors cimport (
 from .estimate cimport Estimate, factorise, measure_columns, most_suspected, solve_factored
 from .gram cimport REREAD_SHARE, is_off_centre, square_of
 from .guide cimport (
-    guided_gram, needs_extended_gram, refine_from_guide, rehearsal_rows, take_guide,
+    guided_gram, looks_easy, needs_extended_gram, refine_from_guide, rehearsal_rows, take_guide,
 )
 from .rank cimport Policy, rule_size, settle_rank
 from .refine cimport can_be_quick, quick_gradient, refine, refine_on_sums, set_column
@@ -72,7 +72,7 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
 
 cdef void reset(Ladder* ladder) noexcept nogil:
     ladder.demoted, ladder.n_recentred, ladder.n_refined = False, 0, 0
-    ladder.dithered, ladder.n_unchecked, ladder.guide.column = False, 0, -1
+    ladder.dithered, ladder.looks_easy, ladder.n_unchecked, ladder.guide.column = False, False, 0, -1
     ladder.single_read, ladder.stage = False, EXTENDED_GRAM if ladder.goal.method == QR else GRAM
 
 
@@ -99,11 +99,12 @@ cdef void start(Ladder* ladder) noexcept nogil:
     cdef Residual guide = ladder.guide
     cdef bint is_hard = needs_extended_gram(ladder)
     ladder.design.rows = rows
+    cdef bint is_easy = looks_easy(ladder, gram_error(&ladder.design))
     set_frame(ladder)
     if is_hard:
         ladder.stage = demote(ladder)
     else:
-        ladder.guide = guide
+        ladder.guide, ladder.looks_easy = guide, is_easy
 
 
 cdef Stage solve_gram(Ladder* ladder, const Gram* gram) noexcept nogil:
@@ -135,7 +136,8 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
         tiled_gram(&ladder.work, design, extended, &ladder.sums)
         return
     ladder.dithered = (
-        not extended and ladder.goal.coef and not ladder.goal.sums_only and can_dither(design)
+        not (extended or ladder.looks_easy or ladder.goal.sums_only) and ladder.goal.coef
+        and can_dither(design)
     )
     scan = gram_pass(design, extended)
     if ladder.dithered:

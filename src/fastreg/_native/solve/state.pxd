@@ -51,6 +51,7 @@ cdef struct Ladder:
     double amplification
     double gram_error
     bint dithered  # the last pass was
+    bint looks_easy  # so that it need not be
     bint accurate  # the coefficients have 13 digits, as far as the estimate can tell
     bint demoted  # the float64 factor has failed
     bint single_read  # the rows are gone: finish from the first sums
