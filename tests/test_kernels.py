@@ -204,11 +204,16 @@ def test_square_rows(rig, rng, m, p, k):
 
 
 @shapes
-def test_scale_rows(rig, rng, m, p, k):
-    block, n = loaded(rig, rng, m, p, k), min(p, 7)
-    block.spare[0, :, 0] = factors = rng.standard_normal(m)
-    block.scale_rows(n)
-    assert_array_equal(block.spare[0, :, 1 : n + 1], factors[:, None] * block.z[0, :, :n])
+@pytest.mark.parametrize("power", [0, 1, 2])
+@pytest.mark.parametrize("highest", [0.1, 0.99])
+def test_score_rows(rig, rng, m, p, k, power, highest):
+    block = loaded(rig, rng, m, p, k)
+    block.z[0, :, :p] = q = rng.random((m, p)) / (2 * p) ** 0.5
+    block.spare[0, :, 0] = fitted = rng.standard_normal(m)
+    h, r = (q**2).sum(axis=1), block.z[0, :, p] - fitted
+    assert block.score_rows(power, highest) == (h > highest).any()
+    assert_allclose(block.spare[0, :, 1], h)
+    assert_allclose(block.z[0, :, :p], q * (r / (1 - h) ** (power / 2) * (h <= highest))[:, None])
 
 
 @pytest.mark.parametrize(("m", "n"), [(3, 5), (33, 8), (64, 21)])

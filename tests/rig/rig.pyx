@@ -9,7 +9,7 @@ from fastreg._native.base cimport PATCH_COLUMNS, Planes, padded
 from fastreg._native.base.arrays cimport cells
 from fastreg._native.kernels.dispatch cimport kernels
 from fastreg._native.layout cimport (
-    Block, Combination, Design, Factor, Patch, Projection, Residual, Tally, diagonal, gram_size,
+    Block, Combination, Design, Factor, Patch, Projection, Residual, Scoring, Tally, diagonal, gram_size,
 )
 from fastreg._native.rows.basis cimport Basis
 from fastreg._native.rows.columns cimport Rows
@@ -128,9 +128,13 @@ cdef class Rig:
     def square_rows(self):
         kernels.square_rows(&self.block, self.block.z.hi, self.design.q, self.block.spare.hi)
 
-    def scale_rows(self, Py_ssize_t n):
-        cdef double* factors = self.block.spare.hi
-        kernels.scale_rows(&self.block, self.block.z.hi, n, factors, factors + PITCH)
+    def score_rows(self, int power, double highest):
+        """In place, with fitted values in the first spare column, and leverages to the second."""
+        cdef double* z = self.block.z.hi
+        cdef double* spare = self.block.spare.hi
+        cdef Py_ssize_t p = self.design.p
+        cdef Scoring job = Scoring(z, p, z + p * PITCH, spare, power, highest, spare + PITCH, z)
+        return kernels.score_rows(&self.block, &job)
 
     def fused_gradient(self, cnp.ndarray u):
         sums = np.zeros(self.design.q + 16)

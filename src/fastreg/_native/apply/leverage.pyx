@@ -3,13 +3,12 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from ..base cimport Planes, dd, dd_mul, dd_of, dd_sub, get
 from ..base.arrays cimport cells, doubles
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Block, Combination, Design, Tally, gram_size
+from ..layout cimport Block, Combination, Design, Scoring, Tally, gram_size
 from ..rows.columns cimport Columns, Rows
 from ..rows.driver cimport Pass, PassKind, Sums, run_once
 from ..solve.solution cimport Solution
@@ -21,18 +20,13 @@ cdef double HIGH = 0.99  # a leverage from which 1 − h, in float64, has lost t
 HIGH_LEVERAGE = HIGH
 
 
-cdef double* lengths_of(const Pass* scan, Block* block) noexcept nogil:
-    """Put Z · factor in the spare columns, and after them each row's squared length."""
-    cdef const Combination* factor = &(<const Job*>scan.context).factor
-    cdef double* lengths = block.spare.hi + factor.n_outputs * block.pitch
-    kernels.combine(scan.design, block, factor, block.spare.hi)
-    kernels.square_rows(block, block.spare.hi, factor.n_outputs, lengths)
-    return lengths
-
-
 cdef void fold_lengths(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
+    cdef const Job* job = <const Job*>scan.context
+    cdef double* lengths = block.spare.hi + job.factor.n_outputs * block.pitch
     kernels.fill(scan.design, block, False, tally)
-    emit(<const Job*>scan.context, block, lengths_of(scan, block), probe.hi)
+    kernels.combine(scan.design, block, &job.factor, block.spare.hi)
+    kernels.square_rows(block, block.spare.hi, job.factor.n_outputs, lengths)
+    emit(job, block, lengths, probe.hi)
 
 
 cdef void fold_slacks(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
@@ -59,35 +53,29 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
     cdef const Job* job = <const Job*>scan.context
     cdef Design square = scan.design[0]
     cdef Py_ssize_t i, t, p = square.p, k = square.q - p
-    cdef double* residuals = block.spare.hi + (2 * p + 1) * block.pitch
-    cdef Block quiet = block[0]
+    cdef double* fitted = block.spare.hi + block.pitch
+    cdef Scoring scoring = Scoring(
+        block.z.hi, p, block.z.hi + p * block.pitch, NULL, job.power, HIGH, block.spare.hi, NULL
+    )
     if scan.kind == PassKind.EXTENDED:
-        residuals = residuals_of(scan, block, tally).hi
+        residuals_of(scan, block, tally)
     else:
         kernels.fill(scan.design, block, False, tally)
-        quiet.n_rows, quiet.upcoming.count = block.n_rows, 0
-        kernels.combine(scan.design, &quiet, &job.coef, residuals)
-        for t in range(k):
-            for i in range(t * block.pitch, t * block.pitch + block.n_rows):
-                residuals[i] = block.z.hi[p * block.pitch + i] - residuals[i]
-    cdef double* slack = lengths_of(scan, block)
-    cdef Block scaled = block[0]
-    square.q, scaled.z.hi, scaled.upcoming.count = p, slack + block.pitch, 0
-    for i in range(block.n_rows):
-        if slack[i] > HIGH:
-            job.high[block.rows.first + i], slack[i] = True, -INFINITY
-        elif not job.power:
-            slack[i] = 0
-    for i in range(block.n_rows):
-        slack[i] = 1 / (1 - slack[i])
-    for i in range(block.n_rows if job.power == 1 else 0):
-        slack[i] = sqrt(slack[i])
-    for t in range(k):
-        for i in range(block.n_rows):
-            residuals[i] *= slack[i]
-        kernels.scale_rows(block, block.spare.hi, p, residuals, scaled.z.hi)
-        kernels.gram(&square, &scaled, sums.hi + t * gram_size(p, p))
-        residuals += block.pitch
+    cdef Block part = block[0]
+    part.upcoming.count = 0
+    if scan.kind != PassKind.EXTENDED:
+        kernels.combine(scan.design, &part, &job.coef, fitted)
+    kernels.combine(scan.design, block, &job.factor, block.z.hi)
+    block.n_ones, square.q = 0, p
+    for t in range(k):  # the last target may overwrite Q
+        part.z.hi = scoring.out = fitted + k * block.pitch if t < k - 1 else block.z.hi
+        if scan.kind != PassKind.EXTENDED:
+            scoring.fitted = fitted + t * block.pitch
+        if kernels.score_rows(block, &scoring):
+            for i in range(block.rows.count):
+                job.high[block.rows.first + i] = scoring.leverages[i] > HIGH
+        kernels.gram(&square, &part, sums.hi + t * gram_size(p, p))
+        scoring.y += block.pitch
 
 
 def leverage(Solution solution not None, Columns inputs not None, factor=None):
@@ -123,10 +111,10 @@ def meat(Solution solution not None, Rows rows not None, int power, bint extende
     job.high, job.power = high.data, power
     cdef PassKind kind = PassKind.EXTENDED if extended else PassKind.PLAIN
     cdef Pass scan = Pass(
-        &design, fold_meat, &job, kind, k * size, (k + 1.0) * p * (p + 20)
+        &design, fold_meat, &job, kind, k * size, k * p * (p + 4.0)
     )
     total.values = Planes(cells(sums), cells(sums) + k * size)
     total.carry = cells(sums) + 2 * k * size
-    run_once(&scan, &total, 2 * p + 1 + k)
+    run_once(&scan, &total, 1 + k + (p if k > 1 else 0))
     upper = np.triu(sums[0, :, :p * p].reshape(k, p, p))
     return upper + np.triu(upper, 1).transpose(0, 2, 1), high.nonzero()[0]

@@ -1,7 +1,7 @@
 # Linear combinations of a block's columns.
 
 from ..base cimport Planes, get, offset
-from ..layout cimport Block, Combination, Design
+from ..layout cimport Block, Combination, Design, Scoring
 
 cdef enum:
     STRIP = 4  # vectors of rows in flight; a block's capacity is a whole number of strips
@@ -30,19 +30,19 @@ cdef inline void combine_strip(
 cdef void combine(
     const Design* design, Block* block, const Combination* by, double* out
 ) noexcept nogil:
-    """out = Z · by, in float64."""
+    """out = Z · by, in float64. The last outputs come first, so a triangle may overwrite Z."""
     cdef Py_ssize_t strip, i, t, n_strips = (block.n_rows - 1) // (STRIP * LANES) + 1
-    cdef int group = N_REGISTERS // 8  # outputs at once. The odd ones go first, as they are short
+    cdef int group = N_REGISTERS // 8  # outputs at once. The odd ones are the first, and so short
     cdef Py_ssize_t n_odd = by.n_outputs % group
     cdef Prefetcher ahead = prefetcher(design, block, n_strips * (by.n_outputs // group + n_odd))
     for strip in range(n_strips):
         i = strip * STRIP * LANES
-        for t in range(n_odd):
-            prefetch_step(&ahead)
-            combine_strip(block.z.hi + i, block.pitch, by, t, 1, out + i)
-        for t from n_odd <= t < by.n_outputs by group:
+        for t from by.n_outputs - group >= t >= n_odd by group:
             prefetch_step(&ahead)
             combine_strip(block.z.hi + i, block.pitch, by, t, group, out + i)
+        for t in reversed(range(n_odd)):
+            prefetch_step(&ahead)
+            combine_strip(block.z.hi + i, block.pitch, by, t, 1, out + i)
 
 
 cdef void subtract(Block* block, const Combination* by, Planes out) noexcept nogil:
@@ -79,13 +79,33 @@ cdef void square_rows(
         v_store(out + i, total)
 
 
-cdef void scale_rows(
-    const Block* block, const double* columns, Py_ssize_t n, const double* factors, double* out
-) noexcept nogil:
-    """out[:, j] = factors · columns[:, j]."""
-    cdef Py_ssize_t j
-    for j in range(n):
-        read_down(
-            columns + j * block.pitch, block.n_rows, Affine(NULL, NULL, factors),
-            out + j * block.pitch, 0
-        )
+cdef bint score_rows(const Block* block, const Scoring* job) noexcept nogil:
+    """out = q · (y − fitted) / (1 − h)^(power/2) for each row q, with h = ‖q‖²; or 0 where h is
+    too high. Say whether it is anywhere. `out` may be q itself."""
+    cdef Scoring own = job[0]
+    cdef Py_ssize_t i, j, s, at, pitch = block.pitch
+    cdef vec[4] gains
+    cdef vec cell, slack, one = v_splat(1), limit = v_splat(own.highest), n_high = v_zero()
+    for i from 0 <= i < block.n_rows by STRIP * LANES:
+        for s in range(STRIP):
+            gains[s] = v_zero()
+        for j in range(own.p):
+            for s in range(STRIP):
+                cell = v_load(own.q + j * pitch + i + s * LANES)
+                gains[s] = v_fma(cell, cell, gains[s])
+        for s in range(STRIP):
+            at, slack = i + s * LANES, v_sub(one, gains[s])
+            cell = v_load(own.y + at)
+            if own.fitted:
+                cell = v_sub(cell, v_load(own.fitted + at))
+            if own.power:
+                cell = v_div(cell, v_sqrt(slack) if own.power == 1 else slack)
+            if at < block.n_rows:
+                v_store(own.leverages + at, gains[s])
+                n_high = v_add(n_high, v_if_less(limit, gains[s], one, v_zero()))
+            gains[s] = v_if_less(limit, gains[s], v_zero(), cell)
+        for j in range(own.p):
+            for s in range(STRIP):
+                at = j * pitch + i + s * LANES
+                v_store(own.out + at, v_mul(v_load(own.q + at), gains[s]))
+    return v_sum(n_high) > 0

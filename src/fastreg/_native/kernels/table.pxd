@@ -1,5 +1,5 @@
 from ..base cimport Planes
-from ..layout cimport Block, Combination, Design, Factor, Patch, Projection, Residual, Tally
+from ..layout cimport Block, Combination, Design, Factor, Patch, Projection, Residual, Scoring, Tally
 
 
 # One instruction set's kernels. Each is described where it is defined, in this folder.
@@ -19,9 +19,7 @@ cdef struct Kernels:
     void (*combine)(const Design*, Block*, const Combination*, double*) noexcept nogil
     void (*subtract)(Block*, const Combination*, Planes) noexcept nogil
     void (*square_rows)(const Block*, const double*, Py_ssize_t, double*) noexcept nogil
-    void (*scale_rows)(
-        const Block*, const double*, Py_ssize_t, const double*, double*
-    ) noexcept nogil
+    bint (*score_rows)(const Block*, const Scoring*) noexcept nogil
     void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
     void (*project)(const Projection*) noexcept nogil
     void (*running_gram)(const Design*, const Block*, Planes, Planes, bint) noexcept nogil

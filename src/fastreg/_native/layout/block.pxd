@@ -34,3 +34,15 @@ cdef struct Residual:
     Py_ssize_t column
     const double* coef
     dd constant
+
+
+# The rows of a sandwich's middle. Each pointer is to a column of a block, or to the first of p.
+cdef struct Scoring:
+    const double* q
+    Py_ssize_t p
+    const double* y
+    const double* fitted  # NULL if y is a residual already
+    int power
+    double highest
+    double* leverages
+    double* out

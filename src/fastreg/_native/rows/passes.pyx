@@ -77,7 +77,7 @@ cdef void fold_quick(const Pass* scan, Block* block, Planes sums, Tally* tally) 
 cdef Pass quick_pass(const Design* unshifted, const Residual* residuals, Py_ssize_t n) noexcept nogil:
     """The same for n residuals, on a design with no shift and its weights apart."""
     cdef Py_ssize_t size = n * padded(unshifted.p + 1) + MAX_LANES
-    return Pass(unshifted, fold_quick, residuals, PassKind.MIXED, size, 10.0 * n * unshifted.q)
+    return Pass(unshifted, fold_quick, residuals, PassKind.MIXED, size, (n * unshifted.p + 8) * unshifted.q * 0.5)
 
 
 cdef struct Triple:
