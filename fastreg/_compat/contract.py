@@ -11,24 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._native import (
-    EXACT,
-    PROMISED_CONDITION,
-    Solution,
-    columns_are_comparable,
-    is_plain,
-    norms,
-    solve_by_svd,
-)
+from .._native import EXACT, Solution, is_plain, norms, solve_by_svd
 from .._support.linalg import product
 from .._support.types import Array, Matrix
+from .decomposition import EPSILON as EPSILON
+from .decomposition import Decomposition, svd_rounding
 from .proposal import Proposal
 
-EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
+SINGLE_EPSILON = 2.0**-23
 NO_WORSE = 1.1  # times the original's residuals
 PLAINLY_BETTER = 0.5
 # Plain powers whose rounding is under this share of the residuals fit as the exact ones do.
 HARMLESS_ROUNDING = 0.1
+LARGE = 500_000  # m·n·min(m, n), from which QR and pivoting beat LAPACK's SVD at most ranks
 TALL = 4  # rows for each column, from which the factor's SVD costs far less than the data's
 
 
@@ -51,36 +46,18 @@ class Problem(NamedTuple):
 
     def truncated(self, cutoff: float) -> Answer:
         """The original's answer."""
-        answer = solve_by_svd(self.a, self.b, cutoff)
+        is_large = self.a.size * min(self.a.shape) > LARGE
+        parts = Decomposition.of(self.a, self.b) if is_large else None
+        answer = (parts and parts.truncate(cutoff)) or solve_by_svd(self.a, self.b, cutoff)
         if answer is None:
             raise ValueError("the columns' norms are too large for float64; change their units")
         return Answer(*answer)
-
-
-def svd_rounding(n_rows: int) -> float:
-    """The error to allow for in LAPACK's singular values, relative to the largest."""
-    return EPSILON * (4 + n_rows**0.5)
 
 
 def clear_share(epsilon: float) -> float:
     """Singular values over this share of the largest are far from the inputs' rounding, and
     LAPACK's answer has half its digits."""
     return 3000 * epsilon if epsilon > EPSILON else 1e-8
-
-
-def stands_alone(problem: Problem, answer: Answer, cutoff: float, epsilon: float) -> bool:
-    """Whether the rank rule could do no better than the original's answer, so that a problem
-    which is not yet on the ladder need not go there. Scaling cannot help columns of one size."""
-    if not answer.rank:
-        return True
-    if epsilon > EPSILON or not columns_are_comparable(problem.a):
-        return False
-    shares = answer.singular / answer.singular[0]
-    is_promised = shares > 0.01 / PROMISED_CONDITION  # scaling changes κ by less than this margin
-    if (is_promised & (shares <= cutoff)).any():
-        return False
-    last = answer.rank - 1  # a tall problem is owed 13 digits, which a κ of 100 leaves it
-    return problem.n_free < len(answer.x) or shares[last] > 0.01 or not is_promised[last]
 
 
 def has_a_clear_rank(answer: Answer, cutoff: float, n_rows: int, dropped: float) -> bool:

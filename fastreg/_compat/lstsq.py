@@ -10,27 +10,40 @@ from .._native import (
     MAX_COLUMNS,
     Columns,
     Observations,
+    imbalance,
+    least_norm,
     needs_no_comparison,
     solve_by_svd,
     solve_tall,
+    stands_alone,
 )
 from .._support.types import Data, Matrix
 from .contract import (
     EPSILON,
     SINGLE_EPSILON,
+    TALL,
     Answer,
     Problem,
     clear_share,
     is_preferred,
     original_answer,
-    stands_alone,
-    svd_rounding,
 )
-from .proposal import Proposal, least_norm, propose, propose_for
+from .decomposition import Decomposition, svd_rounding
+from .normal_equations import by_normal_equations
+from .proposal import Proposal, propose, propose_for
+from .shortcuts import at_full_rank, at_numpys_rank, keeps_every_column
 
 SINGLE_KINDS = frozenset(("ff", "fF", "Ff", "FF"))
 FLOAT64 = np.dtype(np.float64)
+PLAIN_KINDS = frozenset("?bBhHiIlLqQfdFD")
 _RANKS = tuple(np.arange(256, dtype=np.intc))  # making a NumPy scalar takes 0.2 µs
+FEW_CELLS = 2000  # of a complex matrix, up to which its SVD takes less time than setting up a pass
+FEW_COLUMNS = 64  # under this, even the ladder's double-double factor costs less than an SVD
+MANY_COLUMNS = 128  # from here, Cholesky saves a stout matrix less than its failure costs
+LITTLE_WORK = 25_000  # m·n·min(m, n), up to which one call of LAPACK's SVD beats several of QR
+PIVOTED_FROM = 100  # rows and columns; with fewer, pivoting costs an SVD more than it saves
+
+Result = tuple[Matrix, Matrix, int, Matrix]
 
 
 def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix, np.intc, Matrix]:
@@ -66,7 +79,8 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
     if type(a) is type(b) is np.ndarray and a.dtype is b.dtype is FLOAT64:
         matrix, rhs, kinds = a, b, "dd"
     else:
-        check_order(a=a, b=b)
+        if type(a) is not np.ndarray:
+            check_order(a=a, b=b)
         matrix, rhs = _operand(a, "a"), _operand(b, "b")
         kinds = matrix.dtype.char + rhs.dtype.char
     if matrix.ndim != 2 or not 1 <= rhs.ndim <= 2:
@@ -82,10 +96,9 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
     try:
         if not (matrix.size and rhs.size):
             x, rss, rank, s = _empty(matrix, rhs, rcond)
-        elif m < n or n > MAX_COLUMNS or "D" in kinds or "F" in kinds:
-            x, rss, rank, s = _by_lapack(matrix, rhs, cutoff, rcond is not None, single)
         else:
-            x, rss, rank, s = _by_ladder(matrix, rhs, cutoff, rcond is not None, single)
+            route = _complex if "D" in kinds or "F" in kinds else _real
+            x, rss, rank, s = route(matrix, rhs, cutoff, rcond is not None, single)
     except ValueError:
         if not (split := split_gaps(rhs)):
             refuse_non_finite(a=matrix, b=rhs)
@@ -102,6 +115,8 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
 
 
 def _operand(values: Data, label: str) -> Matrix:
+    if type(values) is np.ndarray and values.dtype.char in PLAIN_KINDS:
+        return values
     refuse_lazy(values, label)
     if np.ma.is_masked(values):
         refuse_non_finite(**{label: values})
@@ -139,6 +154,11 @@ def _rounding(a: Matrix) -> float:
     return SINGLE_EPSILON if a.dtype.char in "fF" else EPSILON
 
 
+def _is_squarish(a: Matrix) -> bool:
+    """Whether a tall matrix has so few spare rows that its κ is apt to defeat Cholesky."""
+    return 4 * len(a) <= 5 * a.shape[1]
+
+
 def _better(ours: Proposal, numpys: Answer, problem: Problem, single: bool) -> Answer:
     if single:
         with np.errstate(over="ignore"):
@@ -149,12 +169,14 @@ def _better(ours: Proposal, numpys: Answer, problem: Problem, single: bool) -> A
     return numpys
 
 
-def _by_ladder(
-    a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool
-) -> tuple[Matrix, Matrix, int, Matrix]:
-    """Tall, real problems. `single` says that x will be rounded to single precision."""
+def _real(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) -> Result:
+    """On the ladder, if it is the quicker. `single` says that x will be rounded to float32."""
+    m, n = a.shape
+    is_stout = n >= FEW_COLUMNS and m <= TALL * n
+    if m < n or n > MAX_COLUMNS or (is_stout and (_is_squarish(a) or n >= MANY_COLUMNS)):
+        return _by_lapack(a, b, cutoff, explicit, single)
     try:
-        rows, solution, x, rss, s, least_share = solve_tall(a, b, explicit)
+        rows, solution, x, rss, s, least_share = solve_tall(a, b, explicit, is_stout)
     except LinAlgError:
         return _by_lapack(a, b, cutoff, explicit, single)
     rank = solution.rank
@@ -175,24 +197,65 @@ def _by_ladder(
     if explicit and rank == numpys.rank == len(s):
         return x, rss, rank, s
     answer = numpys if explicit else _better(propose(solution, coef, 0), numpys, problem, single)
-    return answer.x.reshape(x.shape), *answer[1:]
+    return _shaped(answer, b)
 
 
-def _by_lapack(
-    a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool
-) -> tuple[Matrix, Matrix, int, Matrix]:
-    """Wide, complex and large, nearly singular problems start from NumPy's own method."""
-    if (found := solve_by_svd(a, b, cutoff)) is None:
+def _complex(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) -> Result:
+    m, n = a.shape
+    if a.dtype.kind != "c":  # b's real and imaginary parts are targets of their own
+        pairs = np.ascontiguousarray(b).reshape(m, -1).view(b.real.dtype)
+        x, rss, rank, s = _real(a, pairs, cutoff, explicit, single)
+        x = np.ascontiguousarray(x, float).view(complex)
+        return x.reshape(n, *b.shape[1:]), rss[::2] + rss[1::2], rank, s
+    is_tall = m * n > FEW_CELLS and 2 * n <= min(m, MAX_COLUMNS)
+    if is_tall and (found := by_normal_equations(a, b.reshape(m, -1))):
+        answer, sizes, inverse_norm = found
+        numpy_keeps_them = answer.singular[-1] > (cutoff + svd_rounding(m)) * answer.singular[0]
+        if numpy_keeps_them or (
+            not explicit and keeps_every_column(sizes, m, inverse_norm, _rounding(a))
+        ):
+            return _shaped(answer, b)
+    return _by_lapack(a, b, cutoff, explicit, single)
+
+
+def _shaped(answer: Result, b: Matrix) -> Result:
+    return answer[0].reshape(-1, *b.shape[1:]), *answer[1:]
+
+
+def _decomposed(a: Matrix, b: Matrix, is_promised: bool) -> tuple[Decomposition | None, bool]:
+    """None if LAPACK's SVD is as quick; and whether to pivot. On a small matrix that only pays by
+    sparing the rank rule, and QR only if it leaves a much smaller one."""
+    short, long = sorted(a.shape)
+    pivot = is_promised or len(a) >= 2 * short or short >= PIVOTED_FROM or imbalance(a) > 1
+    return Decomposition.of(a, b) if pivot or long >= 2 * short else None, pivot
+
+
+def _by_lapack(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) -> Result:
+    """Start from NumPy's answer, and go to the rank rule only if that might replace it."""
+    (m, n), is_complex, epsilon = a.shape, a.dtype.kind == "c", _rounding(a)
+    is_promised = m >= n and not is_complex  # more than LAPACK's accuracy
+    is_little = m * n * (m if m < n else n) <= LITTLE_WORK
+    parts, pivot = (None, False) if is_little else _decomposed(a, b, is_promised)
+    if parts and (answer := at_full_rank(parts, cutoff, explicit, epsilon)):
+        return _shaped(answer, b)
+    if parts and (found := parts.truncate(cutoff, pivot)):
+        found = _shaped(found, b)
+    elif found := solve_by_svd(a, b, cutoff):
+        parts = None
+    else:
         raise ValueError("a cell is not finite")
     x, rss, rank, s = found
-    (m, n), is_complex = a.shape, x.dtype.kind == "c"
-    is_promised = m >= n and not is_complex  # more than LAPACK's accuracy
-    if not is_promised and rank == len(s) and s.item(-1) > clear_share(_rounding(a)) * s.item(0):
+    if not is_promised and rank == len(s) and s.item(-1) > clear_share(epsilon) * s.item(0):
         return found
-    if (explicit and rank < n) or len(s) * (1 + is_complex) > MAX_COLUMNS:
+    if explicit and rank < n:
+        return found
+    if (not is_promised or _is_squarish(a)) and stands_alone(a, m, rank, s, epsilon):
         return found
     numpys, problem = Answer(x.reshape(n, -1), rss, rank, s), Problem(a, b.reshape(m, -1), m)
-    if stands_alone(problem, numpys, cutoff, _rounding(a)):
+    output_epsilon = SINGLE_EPSILON if single else EPSILON
+    if parts and (answer := at_numpys_rank(parts, numpys, explicit, epsilon, output_epsilon)):
+        return _shaped(answer, b)
+    if len(s) * (1 + is_complex) > MAX_COLUMNS:
         return found
     matrix, rhs = _as_real(a, problem.b) if is_complex else (a, problem.b)
     rows = Observations(Columns("a", (matrix,)), Columns("b", (rhs,)), None, False)
@@ -201,8 +264,7 @@ def _by_lapack(
         ours = ours._replace(x=ours.x[::2] + 1j * ours.x[1::2], rank=(ours.rank + 1) // 2)
     if explicit and ours.rank < n:
         return found
-    answer = _better(ours, numpys, problem, single)
-    return answer.x.reshape(x.shape), *answer[1:]
+    return _shaped(_better(ours, numpys, problem, single), b)
 
 
 def _as_real(a: Matrix, b: Matrix) -> tuple[Matrix, Matrix]:

@@ -1,6 +1,5 @@
 """What the rank rule proposes to a drop-in: its solution of least norm, and how far to trust it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from .._native import (
     condition,
     condition_bound,
     is_plain,
-    shares_of_aliased,
+    least_norm,
     shares_of_targets,
     shortest,
 )
@@ -52,19 +51,6 @@ def _proposal(solution: Solution, x: Array, rank: int, n_tiny: int) -> Proposal:
         rss = (np.sqrt(solution.rss) / solution.scale[-x.shape[1] :] / solution.root_scale) ** 2
     doubted = solution.doubted or n_tiny > 0
     return Proposal(x, rss, rank - n_tiny, _is_within(solution, limit), doubted)
-
-
-def least_norm(solution: Solution, coef: Array, first: int, tiny: Sequence[int] = ()) -> Array:
-    """The shortest coef[first:] that fits as `coef` does, and leaves out these tiny columns."""
-    if not solution.deficient:
-        return coef[first:]
-    kept, shares = solution.kept[first:], shares_of_aliased(solution)
-    for j in tiny:
-        shares[:, j] = 0
-    shares = shares[:, first:].compress(kept, axis=1)
-    norms, sizes, remainders = solution.norms[first:], solution.sizes[first:], solution.remainders
-    relations = Relations(kept, shares, norms, sizes, remainders[first:], solution.scale[first:])
-    return relations.least_norm(coef[first:], allowed_harm(solution))
 
 
 def _is_within(solution: Solution, limit: float) -> bool:
@@ -124,7 +110,7 @@ def propose_for(rows: Observations, intercept: bool, method: Method = "auto") ->
         shares = shares_of_targets(spans)[~kept, first:]
         shares[:, np.isin(kept.nonzero()[0], chosen[np.array(tiny, int) - first])] = 0
         norms, sizes, scale = (v[first + r :] for v in (spans.norms, spans.sizes, spans.scale))
-        remainders = np.sqrt(spans.rss) * ~kept
+        remainders = np.sqrt(spans.rss)
         allowed = allowed_harm(solution) * (spans.root_scale / solution.root_scale)
         x = Relations(kept, shares, norms, sizes, remainders, scale).least_norm(x, allowed)
     return _proposal(solution, x, r, len(tiny))

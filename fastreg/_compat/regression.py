@@ -14,20 +14,14 @@ from .._native import (
     Rows,
     Solution,
     StoredGram,
+    least_norm,
     needs_no_comparison,
+    stands_alone,
     survey,
 )
 from .._support.types import Array
-from .contract import (
-    EPSILON,
-    Answer,
-    Problem,
-    clear_share,
-    is_preferred,
-    original_answer,
-    stands_alone,
-)
-from .proposal import least_norm, propose, propose_for
+from .contract import EPSILON, Answer, Problem, clear_share, is_preferred, original_answer
+from .proposal import propose, propose_for
 
 
 class Regression(NamedTuple):
@@ -127,7 +121,9 @@ def from_svd(rows: Observations, intercept: bool, tol: float) -> tuple[Regressio
         0 < rank == problem.n_free and singular[rank - 1] >= clear_share(epsilon) * singular[0]
     )
     if not (
-        is_clear or len(singular) > MAX_COLUMNS or stands_alone(problem, original, tol, epsilon)
+        is_clear
+        or len(singular) > MAX_COLUMNS
+        or stands_alone(problem.a, problem.n_free, original.rank, singular, epsilon)
     ):
         ours = propose_for(rows, intercept)
         if is_preferred(ours, original, problem, epsilon):

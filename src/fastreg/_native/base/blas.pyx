@@ -11,14 +11,16 @@ from cpython.pythread cimport (
     PyThread_type_lock,
 )
 from libc.stdlib cimport calloc, free, malloc
-from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm
+from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm, ztrsm
 from scipy.linalg.cython_lapack cimport (
-    dgelsd, dgeqp3, dgesvd, dormqr, dpotrf, dsterf, dtrtri, zgelsd,
+    dgelsd, dgeqp3, dgeqrf, dgeqrt, dgesvd, dormqr, dpotrf, dsterf, dsytrd, dtrtri, zgelsd, zgeqp3,
+    zgeqrf, zgeqrt, zgesvd, zpotrf, ztrtri, zunmqr,
 )
 
 from .tuning cimport UNTHREADED_BLAS_CELLS
 
 ctypedef int blas_int
+ctypedef double complex cdouble
 
 cdef extern from "Python.h" nogil:
     ctypedef struct PyThreadState:
@@ -37,8 +39,15 @@ cdef struct Lock:
     int depth
 
 
+cdef enum:
+    PANEL = 32  # columns that QR reflects at once, as in LAPACK's own choice
+    RECURSIVE_QR_CELLS = 8192  # the measured crossover from geqrf to geqrt, for a real matrix
+    RECURSIVE_QR_COLUMNS = 128  # and for a complex one
+
+
 cdef Lock lock
 cdef double ONE = 1
+cdef cdouble COMPLEX_ONE = 1
 
 
 def reset():
@@ -123,8 +132,8 @@ cdef inline blas_int gelsd(
     cdef blas_int ldb = max(m, n), rank = 0, info
     if is_complex:
         zgelsd(
-            &m, &n, &k, <double complex*>a, &m, <double complex*>b, &ldb, values, &rcond, &rank,
-            <double complex*>work, &n_work, real_work, int_work, &info,
+            &m, &n, &k, <cdouble*>a, &m, <cdouble*>b, &ldb, values, &rcond, &rank,
+            <cdouble*>work, &n_work, real_work, int_work, &info,
         )
     else:
         dgelsd(&m, &n, &k, a, &m, b, &ldb, values, &rcond, &rank, work, &n_work, int_work, &info)
@@ -136,6 +145,11 @@ cdef inline bint lock_for(size n_cells) noexcept nogil:
     if n_cells > UNTHREADED_BLAS_CELLS:
         acquire()
     return n_cells > UNTHREADED_BLAS_CELLS
+
+
+cdef inline void unlock(bint has_lock) noexcept nogil:
+    if has_lock:
+        release()
 
 
 cdef int svd_solve(
@@ -159,38 +173,9 @@ cdef int svd_solve(
         a, b, n_rows, n_columns, n_targets, is_complex, rcond, values, work, <blas_int>n_work[0],
         work + n_first, <blas_int*>(work + n_first + n_second),
     )
-    if has_lock:
-        release()
+    unlock(has_lock)
     free(work)
     return rank
-
-
-cdef bint solve_underdetermined(
-    double* a, double* b, size n_rows, size n_columns, size n_targets
-) noexcept nogil:
-    """With aᵀP = QR, the shortest solution is QR⁻ᵀPᵀb. Each target is a row of n_columns cells:
-    its values and zeros, then its solution. Destroy a. False if out of memory."""
-    cdef blas_int n = n_columns, r = n_rows, k = n_targets, info
-    cdef blas_int n_work = 66 * (max(r, k) + 66)
-    cdef size t, i
-    cdef double* tau = <double*>calloc(2 * r + n_work, sizeof(double))
-    if not tau:
-        return False
-    cdef blas_int* pivots = <blas_int*>(tau + r)
-    cdef double* work = tau + 2 * r
-    cdef bint has_lock = lock_for(n_columns * (n_rows + n_targets))
-    dgeqp3(&n, &r, a, &n, pivots, tau, work, &n_work, &info)
-    for t in range(n_targets):
-        for i in range(n_rows):
-            work[i] = b[t * n_columns + pivots[i] - 1]
-        for i in range(n_rows):
-            b[t * n_columns + i] = work[i]
-    dtrsm("L", "U", "T", "N", &r, &k, &ONE, a, &n, b, &n)
-    dormqr("L", "N", &n, &k, &r, a, &n, tau, b, &n, work, &n_work, &info)
-    if has_lock:
-        release()
-    free(tau)
-    return True
 
 
 cdef bint tridiagonal_eigenvalues(double* diagonal, double* beside, size n) noexcept nogil:
@@ -200,15 +185,143 @@ cdef bint tridiagonal_eigenvalues(double* diagonal, double* beside, size n) noex
     return info == 0
 
 
-cdef int svd_values(double* a, size n_rows, size n_columns, double* values) noexcept nogil:
+cdef bint gram_eigenvalues(Dense a, double* values) noexcept nogil:
+    """Of aaᵀ for a real a, rising. False if out of memory or unconverged."""
+    cdef blas_int m = a.n_rows, n = a.n_columns, ld = a.pitch, n_work = PANEL * m, info
+    cdef double* gram = <double*>malloc((a.n_rows * (m + 2) + n_work) * sizeof(double))
+    cdef double zero = 0
+    if not gram:
+        return False
+    cdef double* beside = gram + a.n_rows * m
+    cdef bint has_lock = lock_for(a.n_rows * a.n_columns)
+    dsyrk("L", "N", &m, &n, &ONE, a.cells, &ld, &zero, gram, &m)
+    dsytrd("L", &m, gram, &m, values, beside, beside + m, beside + 2 * m, &n_work, &info)
+    unlock(has_lock)
+    cdef bint converged = tridiagonal_eigenvalues(values, beside, m)
+    free(gram)
+    return converged
+
+
+cdef int svd_values(Dense a, double* values) noexcept nogil:
     """Destroy a. Return 0 or a Failure."""
-    cdef blas_int m = n_columns, n = n_rows, one = 1, n_work = 67 * (m + n), info
-    cdef double* work = <double*>malloc(n_work * sizeof(double))
+    cdef blas_int m = a.n_rows, n = a.n_columns, ld = a.pitch, info
+    cdef blas_int n_work = 12 * (m + n)  # which limits LAPACK to panels of 10, a tenth faster
+    cdef double* work = <double*>malloc(3 * n_work * sizeof(double))
     if not work:
         return OUT_OF_MEMORY
-    cdef bint has_lock = lock_for(n_rows * n_columns)
-    dgesvd("N", "N", &m, &n, a, &m, values, NULL, &one, NULL, &one, work, &n_work, &info)
-    if has_lock:
-        release()
+    cdef bint has_lock = lock_for(a.n_rows * a.n_columns)
+    if a.is_complex:
+        zgesvd(
+            "N", "N", &m, &n, <cdouble*>a.cells, &ld, values, NULL, &ld, NULL, &ld, <cdouble*>work,
+            &n_work, work + 2 * n_work, &info,
+        )
+    else:
+        dgesvd("N", "N", &m, &n, a.cells, &ld, values, NULL, &ld, NULL, &ld, work, &n_work, &info)
+    unlock(has_lock)
     free(work)
     return UNCONVERGED if info else 0
+
+
+cdef int factor_qr(Dense a, double* tau, size* order) noexcept nogil:
+    """Overwrite a tall matrix with R and the reflectors I − τvvᴴ. Given room for the order of the
+    columns, pivot them. Return 0 or a Failure."""
+    cdef blas_int m = a.n_rows, n = a.n_columns, ld = a.pitch, n_work = 2 * PANEL * (n + 1), info
+    cdef blas_int panel = min(PANEL, n, max(n // 8, 8))  # narrow matrices are faster in narrow ones
+    cdef size j, part, width = 1 + a.is_complex
+    cdef double* work = <double*>calloc(2 * n_work + 3 * n, sizeof(double))
+    if not work:
+        return OUT_OF_MEMORY
+    cdef cdouble* complex_work = <cdouble*>work
+    cdef double* norms = work + 2 * n_work
+    cdef blas_int* pivots = <blas_int*>(norms + 2 * n)
+    cdef bint has_lock = lock_for(a.n_rows * a.n_columns)
+    if order:
+        if a.is_complex:
+            zgeqp3(
+                &m, &n, <cdouble*>a.cells, &ld, pivots, <cdouble*>tau, complex_work, &n_work, norms,
+                &info,
+            )
+        else:
+            dgeqp3(&m, &n, a.cells, &ld, pivots, tau, work, &n_work, &info)
+        for j in range(n):
+            order[j] = pivots[j] - 1
+    elif (n < RECURSIVE_QR_COLUMNS if a.is_complex else a.n_rows * n < RECURSIVE_QR_CELLS):
+        if a.is_complex:
+            zgeqrf(&m, &n, <cdouble*>a.cells, &ld, <cdouble*>tau, complex_work, &n_work, &info)
+        else:
+            dgeqrf(&m, &n, a.cells, &ld, tau, work, &n_work, &info)
+    else:  # its panels are matrix products, where those of geqrf are matrix-vector ones
+        if a.is_complex:
+            zgeqrt(
+                &m, &n, &panel, <cdouble*>a.cells, &ld, complex_work, &panel,
+                complex_work + panel * n, &info,
+            )
+        else:
+            dgeqrt(&m, &n, &panel, a.cells, &ld, work, &panel, work + panel * n, &info)
+        for j in range(n):  # τ is on the diagonal of each panel's block reflector
+            for part in range(width):
+                tau[j * width + part] = work[(j * panel + j % panel) * width + part]
+    unlock(has_lock)
+    free(work)
+    return 0
+
+
+cdef int reflect(Dense factored, double* tau, Dense b, bint adjoint) noexcept nogil:
+    """Multiply b's first rows by the Q of `factor_qr`, or by Qᴴ. Return 0 or a Failure."""
+    cdef blas_int m = factored.n_rows, n = factored.n_columns, k = b.n_columns, info
+    cdef blas_int ld = factored.pitch, ldb = b.pitch
+    # Short of work space, LAPACK reflects one vector at a time, which is faster for a few columns.
+    cdef blas_int n_work = k if k < 8 else 66 * (k + 66)
+    cdef double* work = <double*>malloc(2 * n_work * sizeof(double))
+    if not work:
+        return OUT_OF_MEMORY
+    cdef bint has_lock = lock_for(factored.n_rows * (factored.n_columns + k))
+    if b.is_complex:
+        zunmqr(
+            "L", "C" if adjoint else "N", &m, &k, &n, <cdouble*>factored.cells, &ld, <cdouble*>tau,
+            <cdouble*>b.cells, &ldb, <cdouble*>work, &n_work, &info,
+        )
+    else:
+        dormqr(
+            "L", "T" if adjoint else "N", &m, &k, &n, factored.cells, &ld, tau, b.cells, &ldb, work,
+            &n_work, &info,
+        )
+    unlock(has_lock)
+    free(work)
+    return 0
+
+
+cdef void substitute(Dense upper, Dense b, bint adjoint) noexcept nogil:
+    """Multiply b's first rows by R⁻¹ or R⁻ᴴ, for the R in the upper triangle."""
+    cdef blas_int n = upper.n_columns, k = b.n_columns, ld = upper.pitch, ldb = b.pitch
+    cdef char* form = "C" if adjoint else "N"
+    cdef bint has_lock = lock_for(upper.n_columns * (upper.n_columns + k))
+    if b.is_complex:
+        ztrsm(
+            "L", "U", form, "N", &n, &k, &COMPLEX_ONE, <cdouble*>upper.cells, &ld,
+            <cdouble*>b.cells, &ldb,
+        )
+    else:
+        dtrsm("L", "U", form, "N", &n, &k, &ONE, upper.cells, &ld, b.cells, &ldb)
+    unlock(has_lock)
+
+
+cdef bint invert(Dense upper) noexcept nogil:
+    """Overwrite the upper triangle with its inverse. False if it has none."""
+    cdef blas_int n = upper.n_columns, ld = upper.pitch, info
+    cdef bint has_lock = lock_for(upper.n_rows * upper.n_columns)
+    if upper.is_complex:
+        ztrtri("U", "N", &n, <cdouble*>upper.cells, &ld, &info)
+    else:
+        dtrtri("U", "N", &n, upper.cells, &ld, &info)
+    unlock(has_lock)
+    return info == 0
+
+
+cdef bint factor_hermitian(Dense gram) noexcept nogil:
+    """Overwrite the upper triangle of a complex RᴴR with R. False if not positive definite."""
+    cdef blas_int n = gram.n_columns, ld = gram.pitch, info
+    cdef bint has_lock = lock_for(gram.n_rows * gram.n_columns)
+    zpotrf("U", &n, <cdouble*>gram.cells, &ld, &info)
+    unlock(has_lock)
+    return info == 0

@@ -1,15 +1,13 @@
 """The compiled halves of the drop-ins, where Python's overhead would show on small inputs."""
 
-import numpy as np
-
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, copysign, fabs, hypot, sqrt
 from libc.string cimport memcpy, memset
 
 from ..base cimport SMALL_SPECTRUM, svd_solve, tridiagonal_eigenvalues
-from ..base.arrays cimport blank, cells, doubles, is_finite
-from ..base.norms cimport check_lapack, singular_values
+from ..base.arrays cimport blank, cells, doubles, is_finite, zeros
+from ..base.norms cimport check_lapack
 from ..layout cimport Factor, left_row
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns
@@ -76,28 +74,23 @@ cdef bint small_spectrum(Solution solution, double* values) noexcept:
     return True
 
 
-def solve_tall(cnp.ndarray a not None, cnp.ndarray b not None, bint literal):
+def solve_tall(cnp.ndarray a not None, cnp.ndarray b not None, bint literal, bint cholesky):
     """The rows and their solution; x, with zeros for aliased columns; its RSS; the singular
-    values; and the last of them within the rank, as a share of the first.
-
-    Raises LinAlgError for a large, nearly square matrix that Cholesky cannot solve. That needs an
-    SVD in any case, which often settles it at less cost than the double-double factor.
-    """
+    values; and the last of them within the rank, as a share of the first. If only `cholesky` is
+    allowed, raises LinAlgError instead of forming the double-double factor."""
     cdef Observations rows = Observations.__new__(
         Observations, Columns.__new__(Columns, "a", (a,)), Columns.__new__(Columns, "b", (b,)),
         None, False,
     )
     cdef Goal goal = default_goal()
     cdef Py_ssize_t p = rows.inputs.table.n_columns, k = rows.targets.table.n_columns
-    # A large, nearly square matrix costs less to decompose than a factor good enough to stand in.
     goal.policy = Policy.LITERAL if literal else Policy.STEADIEST
-    goal.covariance = p < 64 or 4 * rows.inputs.n_rows > 5 * p
-    goal.method = Method.AUTO if goal.covariance else Method.CHOLESKY
+    goal.method = Method.CHOLESKY if cholesky else Method.AUTO
     cdef Solution solution = solve_rows(rows, NO_INTERCEPT, goal)
     cdef cnp.ndarray x = blank(p, -1 if rows.targets.flat else k), rss = blank(k), values = blank(p)
     solution.write_report(Report(cells(x), NULL, cells(rss), NULL, k, 1))
     if not small_spectrum(solution, cells(values)):
-        values = solution.spectrum(True) if goal.covariance else singular_values(a.T)
+        values = solution.spectrum(True)
     cdef const double* s = <const double*>values.data
     return rows, solution, x, rss, values, s[max(solution.estimate.factor.rank, 1) - 1] / s[0]
 
@@ -139,14 +132,42 @@ def needs_no_comparison(
     )
 
 
-def columns_are_comparable(cnp.ndarray a not None):
-    """Whether the non-zero columns peak within a factor of 16 of each other."""
-    cdef cnp.ndarray peaks = np.abs(a).max(0).astype(float)
+cpdef double imbalance(cnp.ndarray a) except -1:
+    """How many times further apart than 16 the peaks of the non-zero columns are; at least 1."""
+    cdef cnp.ndarray values = doubles(abs(a) if cnp.PyArray_ISCOMPLEX(a) else a)
+    cdef Py_ssize_t i, j, n = values.shape[1]
+    cdef cnp.ndarray peaks = zeros(n)
     cdef double peak, low = INFINITY, high = 0
-    for peak in (<double*>peaks.data)[:peaks.shape[0]]:
+    for i in range(values.shape[0]):
+        for j in range(n):
+            cells(peaks)[j] = max(cells(peaks)[j], fabs(cells(values)[i * n + j]))
+    for peak in cells(peaks)[:n]:
         if peak:
             low, high = min(low, peak), max(high, peak)
-    return high < 16 * low
+    return max(high / low / 16, 1)
+
+
+def stands_alone(
+    cnp.ndarray a not None, Py_ssize_t n_free, Py_ssize_t rank, cnp.ndarray singular not None,
+    double epsilon,
+):
+    """Whether the rank rule could do no better than the original's answer, so that a problem which
+    is not yet on the ladder need not go there. Scaling cannot help columns of one size, nor others
+    whose dropped part is negligible beside the smallest."""
+    if not rank or epsilon > DBL_EPSILON:
+        return not rank
+    cdef const double* s = cells(singular)
+    cdef double last = s[rank - 1] / s[0]
+    cdef double dropped = s[rank] / s[0] if rank < singular.shape[0] else 0
+    cdef double promised = 0.01 / PROMISED_CONDITION  # scaling changes κ by less than this margin
+    cdef bint is_wide = n_free < a.shape[1], is_mild = last > 0.01  # so that 13 digits are left
+    if dropped > promised or not (is_wide or is_mild or last <= promised):
+        return False
+    cdef double gain = imbalance(a)
+    if gain == 1:
+        return True
+    is_negligible = max(dropped, DBL_EPSILON) * gain <= promised
+    return is_negligible and is_mild and (is_wide or cnp.PyArray_ISCOMPLEX(a))
 
 
 def solve_by_svd(cnp.ndarray a not None, cnp.ndarray b not None, double rcond):

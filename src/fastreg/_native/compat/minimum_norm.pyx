@@ -5,11 +5,13 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs, hypot, sqrt
 from libc.string cimport memset
 
-from ..base cimport solve_underdetermined
-from ..base.arrays cimport cells, doubles, is_finite, zeros
+from ..base cimport Dense, substitute
+from ..base.arrays cimport blank, cells, copy_of, doubles, is_finite, zeros
+from ..base.norms cimport dense
 from ..layout cimport Factor, left_row, right_row
 from ..solve.estimate cimport Estimate
 from ..solve.solution cimport Solution
+from .householder cimport QR
 
 cnp.import_array()
 
@@ -26,13 +28,27 @@ cpdef cnp.ndarray shortest(matrix, rhs):
     """The shortest x, (n, k), with matrix @ x = rhs, for one or more independent rows, and columns
     of any scale. None if float64 cannot hold the problem or its answer.
 
-    QR leaves the rounding of x's largest entry in all the others. Refinement makes each equation
-    hold to the rounding of its own terms (Skeel, 1980).
+    Householder QR of aᵀ is stable row by row once its rows are sorted by size and its columns are
+    pivoted (Cox and Higham, 1998). It leaves the rounding of x's largest entry in all the others.
+    Refinement makes each equation hold to the rounding of its own terms (Skeel, 1980).
     """
-    cdef cnp.ndarray a = doubles(matrix), b = doubles(rhs), x = shortest_by_qr(a, b), left, step
+    cdef cnp.ndarray a = doubles(matrix), b = doubles(rhs), peaks = zeros(a.shape[1]), left, step
+    cdef Py_ssize_t i, j, n = a.shape[1]
+    if not is_finite(a):
+        return None
+    for i in range(a.shape[0]):
+        for j in range(n):
+            cells(peaks)[j] = min(cells(peaks)[j], -fabs(cells(a)[i * n + j]))
+    cdef cnp.ndarray order = cnp.PyArray_ArgSort(peaks, 0, cnp.NPY_MERGESORT)
+    cdef cnp.ndarray by_size = blank(a.shape[0], n)
+    for i in range(a.shape[0]):
+        for j in range(n):
+            cells(by_size)[i * n + j] = cells(a)[i * n + (<cnp.npy_intp*>order.data)[j]]
+    cdef QR qr = QR.__new__(QR, by_size.T, True)
+    cdef cnp.ndarray x = shortest_by_qr(qr, order, b)
     for _ in range(0 if x is None else REFINEMENTS):
         left = unmet(a, b, x)
-        step = None if left is None else shortest_by_qr(a, left)
+        step = None if left is None else shortest_by_qr(qr, order, left)
         if step is None:
             break
         x += step
@@ -56,28 +72,22 @@ cdef cnp.ndarray unmet(cnp.ndarray a, cnp.ndarray b, cnp.ndarray x):
     return None if is_met else left
 
 
-cdef cnp.ndarray shortest_by_qr(cnp.ndarray a, cnp.ndarray b):
-    """Householder QR of aᵀ is stable row by row once its rows are sorted by size and its columns
-    are pivoted (Cox and Higham, 1998)."""
-    cdef Py_ssize_t i, j, t, r = a.shape[0], n = a.shape[1], k = b.shape[1]
-    cdef cnp.ndarray peaks = zeros(n), by_target = zero_matrix(k, n), x = zero_matrix(n, k)
-    cdef bint allocated
-    if not (is_finite(a) and is_finite(b)):
+cdef cnp.ndarray shortest_by_qr(QR qr, cnp.ndarray order, cnp.ndarray b):
+    """With a[:, order]ᵀP = QR, x[order] = QR⁻ᵀPᵀb. None unless b and x are finite."""
+    cdef Py_ssize_t i, t, n = order.shape[0], k = b.shape[1]
+    cdef cnp.ndarray y = zero_matrix(k, n).T, x = zero_matrix(n, k)
+    cdef Dense triangle = dense(qr.factored), rhs = dense(y)
+    if not is_finite(b):
         return None
-    for i in range(r):
-        for j in range(n):
-            cells(peaks)[j] = min(cells(peaks)[j], -fabs(cells(a)[i * n + j]))
+    for i in range(b.shape[0]):
         for t in range(k):
-            cells(by_target)[t * n + i] = cells(b)[i * k + t]
-    cdef cnp.ndarray order = cnp.PyArray_ArgSort(peaks, 0, cnp.NPY_MERGESORT)
-    a = doubles(a.take(order, 1))
+            cells(y)[t * n + i] = cells(b)[(<cnp.npy_intp*>qr.order.data)[i] * k + t]
     with nogil:
-        allocated = solve_underdetermined(<double*>a.data, <double*>by_target.data, r, n, k)
-    if not allocated:
-        raise MemoryError("could not allocate LAPACK's workspace")
-    for j in range(n):
+        substitute(triangle, rhs, True)
+    qr.rotate(y, False)
+    for i in range(n):
         for t in range(k):
-            cells(x)[(<cnp.npy_intp*>order.data)[j] * k + t] = cells(by_target)[t * n + j]
+            cells(x)[(<cnp.npy_intp*>order.data)[i] * k + t] = cells(y)[t * n + i]
     return x if is_finite(x) else None
 
 
@@ -104,28 +114,41 @@ cdef void drop_chance_shares(
             shares[j] = 0
 
 
-def shares_of_aliased(Solution solution not None):
-    """Each aliased column as a combination of the kept ones: (p − rank, p)."""
+def least_norm(Solution solution not None, cnp.ndarray coef not None, Py_ssize_t first, tiny=()):
+    """The shortest coef[first:] that fits as `coef` does, and leaves out these tiny columns."""
+    if not solution.deficient:
+        return coef[first:]
     cdef const Estimate* estimate = &solution.estimate
     cdef const Factor* factor = &estimate.factor
-    cdef cnp.ndarray shares = zero_matrix(factor.p - factor.rank, factor.p)
-    cdef cnp.ndarray scratch = zeros(factor.p)
-    cdef double* row = cells(shares)
-    cdef Py_ssize_t a, j
-    for a in range(factor.p):
+    cdef Py_ssize_t a, j, p = factor.p
+    cdef cnp.ndarray shares = blank(p - factor.rank, factor.rank - first), scratch = zeros(2 * p)
+    cdef double* relation = cells(scratch) + p
+    cdef double* share = cells(shares)
+    for a in range(p):
         if not factor.kept[a]:
-            for j in range(factor.p):
-                row[j] = -right_row(factor, a).hi[j]
+            for j in range(p):
+                relation[j] = -right_row(factor, a).hi[j]
             drop_chance_shares(
-                estimate, row, max(factor.remainders[a], ROUNDING * estimate.norms[a]),
+                estimate, relation, max(factor.remainders[a], ROUNDING * estimate.norms[a]),
                 cells(scratch),
             )
-            row += factor.p
-    return shares
+            for j in tiny:
+                relation[j] = 0
+            for j in range(first, p):
+                if factor.kept[j]:
+                    share[0] = relation[j]
+                    share += 1
+    cdef Relations relations = Relations.__new__(
+        Relations, copy_of(factor.kept + first, p - first), shares,
+        copy_of(estimate.norms + first, p - first), copy_of(estimate.sizes + first, p - first),
+        copy_of(factor.remainders + first, p - first),
+        copy_of(solution.design.scale + first, p - first),
+    )
+    return relations.least_norm(coef[first:] if first else coef, allowed_harm(solution))
 
 
 def shares_of_targets(Solution solution not None):
-    """The same for the targets, if they are columns that the terms explain: (k, p)."""
+    """The targets as combinations of the kept terms, if those explain them: (k, p)."""
     cdef const Estimate* estimate = &solution.estimate
     cdef Py_ssize_t t, p = estimate.factor.p, k = estimate.coef.n_outputs
     cdef cnp.ndarray shares = solution.coef[0]
@@ -147,16 +170,19 @@ cdef class Relations:
 
     def __cinit__(self, kept, shares, norms, sizes, remainders, scale):
         cdef Py_ssize_t j, n = len(kept)
-        cdef cnp.ndarray lengths = doubles(sizes), left = doubles(remainders)
-        self.kept, self.aliased = kept.nonzero()[0].tolist(), (~kept).nonzero()[0].tolist()
+        cdef cnp.ndarray flags = doubles(kept), lengths = doubles(sizes), left = doubles(remainders)
+        cdef double remainder
+        self.kept, self.aliased = [], []
         self.shares, self.norms, self.scale = doubles(shares), doubles(norms), doubles(scale)
         self.harms = zeros(n)  # what a coefficient of 1 can add to the residuals, in float64
         for j in range(n):
+            (self.kept if cells(flags)[j] else self.aliased).append(j)
+            remainder = 0 if cells(flags)[j] else cells(left)[j]
             cells(self.harms)[j] = (
-                2 * (cells(left)[j] + DBL_EPSILON * cells(lengths)[j]) / cells(self.scale)[j]
+                2 * (remainder + DBL_EPSILON * cells(lengths)[j]) / cells(self.scale)[j]
             )
 
-    def least_norm(self, cnp.ndarray coef not None, cnp.ndarray allowed not None):
+    cpdef least_norm(self, cnp.ndarray coef, cnp.ndarray allowed):
         """The shortest coefficients, (n, k), that fit as `coef` does, whose aliased ones are zero.
 
         A relation holds only to rounding. The shortest solution can lean on it so hard, as when
@@ -220,7 +246,7 @@ cdef class Relations:
         return x
 
 
-def allowed_harm(Solution solution not None):
+cpdef cnp.ndarray allowed_harm(Solution solution):
     """What a choice among the solutions may add to each target's residuals: a tenth of them, y's
     twelfth digit, and what the relations' remainders come to with ordinary coefficients."""
     cdef const Estimate* estimate = &solution.estimate
