@@ -8,8 +8,10 @@ from .base.pool import *
 from .bases.orthogonal import *
 from .bases.tables import *
 from .compat.dropin import *
+from .compat.householder import *
 from .compat.minimum_norm import *
 from .compat.powers import *
+from .compat.sums import *
 from .descent.steps import *
 from .kernels.dispatch import *
 from .knots.points import *
