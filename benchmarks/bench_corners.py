@@ -7,10 +7,10 @@ import pytest
 from children import LONG_CALLS, interrupt
 from numpy.polynomial import Polynomial
 from problems import linear
-from timing import best_time
 from sklearn import linear_model
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
+from timing import best_time
 
 import fastreg
 import fastreg.sklearn

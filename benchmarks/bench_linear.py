@@ -39,7 +39,11 @@ def test_tables(race, name, order):
 def test_ols(race, floor, m, p, over_unsafe, over_safe, order):
     X, y = linear(m, p, order)
     least = floor([X, y], m * p * p) if m > 20_000 else None
-    race(lambda: fastreg.ols(X, y).stderr, {"one-liner": (lambda: one_liner(X, y), over_unsafe)}, least)
+    race(
+        lambda: fastreg.ols(X, y).stderr,
+        {"one-liner": (lambda: one_liner(X, y), over_unsafe)},
+        least,
+    )
     if order == "C":
         race(lambda: fastreg.ols(X, y), {"lstsq": (lambda: np.linalg.lstsq(X, y), over_safe)})
 
@@ -63,7 +67,9 @@ def with_condition(m, p, cond, order):
 
 @pytest.mark.parametrize("r2", [0.001, 0.5, 0.9999, 1])
 @pytest.mark.parametrize(("cond", "most"), [(15, 1.25), (50, 1.25), (1000, 2)])
-@pytest.mark.parametrize(("m", "p", "order"), [(*shape, "CF"[i % 2]) for i, shape in enumerate(NARROW)])
+@pytest.mark.parametrize(
+    ("m", "p", "order"), [(*shape, "CF"[i % 2]) for i, shape in enumerate(NARROW)]
+)
 def test_correlated(race, m, p, order, cond, most, r2):
     X, y, noise = with_condition(m, p, cond, order)
     against_plain(race, X, y + noise * y.std() * (1 / r2 - 1) ** 0.5, most)

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from timing import best_time, best_times
-
 from fastreg._native.kernels.dispatch import variant
+from timing import best_time, best_times
 
 RECORD = Path(__file__).with_name("recorded.json")
 REGRESSION = 0.6  # of the recorded ratio; runs differ by about 20% on each side

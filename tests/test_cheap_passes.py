@@ -7,11 +7,11 @@ solution is that of the few, weighted by their counts.
 import numpy as np
 import pytest
 import zoo
+from fastreg._native.kernels.dispatch import variant
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_promise, conditioned, fractions, solve
 
 import fastreg
-from fastreg._native.kernels.dispatch import variant
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastreg.RankWarning")
 dithers = variant != "baseline"
@@ -20,7 +20,9 @@ ORDERS = {
     "sorted": lambda rng, m, n: np.arange(m) * n // m,
     "drawn": lambda rng, m, n: rng.integers(0, n, m),
     "in runs": lambda rng, m, n: np.arange(m) // 96 % n,
-    "one rare": lambda rng, m, n: np.where(np.arange(m) == m // 3 + 1, 0, 1 + np.arange(m) % (n - 1)),
+    "one rare": lambda rng, m, n: np.where(
+        np.arange(m) == m // 3 + 1, 0, 1 + np.arange(m) % (n - 1)
+    ),
 }
 
 
@@ -86,7 +88,7 @@ def test_drifting_rows(rng, offset):
 def test_correlated_columns_take_one_pass(noise):
     X, y = zoo.draw("correlated 0.9", 2000, 8, noise=noise)
     fit = assert_exact(X, y, np.arange(300_000) % 1999)
-    assert passes(fit) == 1 or noise and not dithers
+    assert passes(fit) == 1 or (noise and not dithers)
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i8"])
@@ -121,8 +123,8 @@ def test_samples_that_are_unlike_the_rest(rng, surprise, sampled):
     y = X @ [1, 2, 3] + 4
     others, i = SURPRISES[surprise](X, y), np.arange(2**18)
     X, y = np.r_[X, others[0]], np.r_[y, others[1]]
-    fit = assert_exact(X, y, i % 31 + 31 * (i % 2))
-    assert fit.aliased == fastreg.ols(X, y, method="qr").aliased
+    rows = i % 31 + 31 * (i % 2)
+    assert assert_exact(X, y, rows).aliased == fastreg.ols(X[rows], y[rows], method="qr").aliased
 
 
 def test_cells_of_two_words_outside_the_sample(rng):

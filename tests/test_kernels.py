@@ -112,7 +112,9 @@ def test_extended_gram(rig, rng, m, p, k):
     assert_within(exact(squares), want.diagonal()[p:], 1e-28)
 
 
-@pytest.mark.parametrize(("top", "height", "left", "width"), [(0, 64, 0, 64), (64, 7, 64, 7), (0, 61, 64, 7)])
+@pytest.mark.parametrize(
+    ("top", "height", "left", "width"), [(0, 64, 0, 64), (64, 7, 64, 7), (0, 61, 64, 7)]
+)
 @pytest.mark.parametrize(("extended", "error"), [(False, 1e-13), (True, 1e-28)])
 def test_patch_gram(rig, rng, top, height, left, width, extended, error):
     block = loaded(rig, rng, 19, 70, 1)
@@ -238,7 +240,11 @@ def test_accumulate(rig, rng):
 
 @shapes
 def test_project(rig, rng, m, p, k):
-    y, shift, onto = rng.standard_normal((m, k + p)), rng.standard_normal(32), rng.random((p + 1, 64))
+    y, shift, onto = (
+        rng.standard_normal((m, k + p)),
+        rng.standard_normal(32),
+        rng.random((p + 1, 64)),
+    )
     onto[:, m:], z = 0, y - shift[: k + p]
     sums, peaks = rig.project(y, shift, onto)
     assert_allclose(sums, np.r_[onto[:p, :m] @ z, onto[p:, :m] @ z**2], atol=1e-13)
@@ -246,7 +252,11 @@ def test_project(rig, rng, m, p, k):
 
 
 def test_add_multiple(rig, rng):
-    total, parts, gains = np.array([np.full(16, 1e3), np.zeros(16)]), rng.random((99, 16)), rng.random(99)
+    total, parts, gains = (
+        np.array([np.full(16, 1e3), np.zeros(16)]),
+        rng.random((99, 16)),
+        rng.random(99),
+    )
     for gain, part in zip(gains, parts, strict=True):
         rig.add_multiple(total, gain, part)
     assert_within(exact(total), 1000 + fractions(gains) @ fractions(parts), 1e-26)

@@ -268,5 +268,8 @@ def test_a_search_leaves_no_p_value(rng, search):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_constant_y_beside_ones_and_timestamps_has_no_r2(seed):
-    X, weights = zoo.draw("timestamps", 300, 7)[0], 10 ** np.random.default_rng(seed).uniform(-3, 3, 300)
+    X, weights = (
+        zoo.draw("timestamps", 300, 7)[0],
+        10 ** np.random.default_rng(seed).uniform(-3, 3, 300),
+    )
     assert np.isnan(fastreg.ols(X, np.full(300, 0.1), intercept=False, weights=weights).r2)

@@ -49,12 +49,17 @@ def test_accuracy(rng, m, p, cond, noise, intercept):
     assert_each_alone(fastreg.ols(X, Y, intercept=intercept), X, Y, intercept=intercept)
 
 
-@pytest.mark.parametrize("name", ["longley", "wine with ones", "one hot", "timestamps", "one wild row"])
+@pytest.mark.parametrize(
+    "name", ["longley", "wine with ones", "one hot", "timestamps", "one wild row"]
+)
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_zoo(rng, name, intercept, weighted):
     X = zoo.draw(name, 300, 7)[0]
-    options = {"intercept": intercept, "weights": 10 ** rng.uniform(-3, 3, 300) if weighted else None}
+    options = {
+        "intercept": intercept,
+        "weights": 10 ** rng.uniform(-3, 3, 300) if weighted else None,
+    }
     Y = targets(rng, X, 0.3)
     assert_each_alone(fastreg.ols(X, Y, **options), X, Y, **options)
 
@@ -67,7 +72,9 @@ def test_repeated_rows(rng, n_distinct):
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", ">f8", "i2", "i8"])
-@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, lambda Y: Y[::-1, ::-1].copy()[::-1, ::-1]])
+@pytest.mark.parametrize(
+    "form", [np.asarray, np.asfortranarray, lambda Y: Y[::-1, ::-1].copy()[::-1, ::-1]]
+)
 @pytest.mark.parametrize("noise", [0, 9])
 def test_any_layout(rng, dtype, form, noise):
     X = rng.integers(-9, 9, (150, 3))
@@ -96,7 +103,9 @@ def test_bad_cells_and_gaps(rng, order):
     with pytest.raises(ValueError, match=f"y, column {K - 1}, is missing .* row 39"):
         fastreg.ols(X, Y)
     Y[39] = np.nan
-    assert_allclose(fastreg.ols(X, Y, missing="drop").coef, fastreg.ols(X[:39], Y[:39]).coef, atol=1e-14)
+    assert_allclose(
+        fastreg.ols(X, Y, missing="drop").coef, fastreg.ols(X[:39], Y[:39]).coef, atol=1e-14
+    )
     Y[0, 5] = np.inf
     with pytest.raises(ValueError, match="y, column 5, is infinite at row 0"):
         fastreg.polynomial(X[:39, 0], Y[:39], 2)

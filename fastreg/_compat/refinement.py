@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from .._native import Columns, Observations, gradient_at, norms
+from .._native import ERROR_BOUNDS, Columns, Observations, gradient_at, norms
 from .._support.types import Array, Matrix
 from .contract import Answer
 from .decomposition import EPSILON, Decomposition, rotated, spanned, svd_rounding
 
-TOLERANCE, STATISTIC_TOLERANCE = 1e-13, 5e-9  # the promises for the coefficients, and for the rest
-EXTENDED_ERROR = 1e-30  # of a double-double residual or gradient
+TOLERANCE, STATISTIC_TOLERANCE, EXTENDED_ERROR = ERROR_BOUNDS
 BACKWARD_ERROR = 8 * EPSILON  # of QR, in the largest column: twice the most that the zoo shows
 MAX_STEPS = 8  # which reach the tolerance if each gains two digits
 

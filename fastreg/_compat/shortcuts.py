@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .._native import EXACT, PROMISED_CONDITION, is_plain, norms, shortest
+from .._native import EXACT, PROMISED_CONDITION, TINY_BOUNDS, is_plain, norms, shortest
 from .._support.types import Array, Matrix
 from .contract import EPSILON, Answer, clear_share
 from .decomposition import Decomposition
 from .refinement import is_accurate, refined
 
 ROUNDINGS = 16  # the rule aliases within 3 epsilons of a column, or 10 of float64; with a margin
-TINY_SHARE, MOST_NOISE = 1e-12, 1e-9  # the rule's bounds for a column that may be only rounding
+TINY_SHARE, MOST_NOISE = TINY_BOUNDS  # the rule's bounds for a column that may be only rounding
 BALANCED = 100  # between the columns' norms, so that scaling them would gain under two digits
 NO_GAP = 1e-5  # a truncation at a smaller fall than this leaves no digits to refine
 

@@ -24,6 +24,7 @@ from .rows.arrow import *
 from .rows.basis import *
 from .rows.columns import *
 from .rows.domain import *
+from .solve.errors import *
 from .solve.evidence import *
 from .solve.pending import *
 from .solve.solution import *

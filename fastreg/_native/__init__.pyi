@@ -240,6 +240,8 @@ class Descent:
 # compat
 PROMISED_CONDITION: float
 EXACT: float
+ERROR_BOUNDS: tuple[float, float, float]
+TINY_BOUNDS: tuple[float, float]
 
 def condition_bound(solution: Solution, centred: bool) -> float: ...
 def needs_no_comparison(solution: Solution, coef: Array, cutoff: float, epsilon: float) -> bool: ...

@@ -9,7 +9,8 @@ from fastreg._native.base cimport PATCH_COLUMNS, Planes, padded
 from fastreg._native.base.arrays cimport cells
 from fastreg._native.kernels.dispatch cimport kernels
 from fastreg._native.layout cimport (
-    Block, Combination, Design, Factor, Patch, Projection, Residual, Scoring, Tally, diagonal, gram_size,
+    Block, Combination, Design, Factor, Patch, Projection, Residual, Scoring, Tally, diagonal,
+    gram_size,
 )
 from fastreg._native.rows.basis cimport Basis
 from fastreg._native.rows.columns cimport Rows

@@ -11,9 +11,8 @@ from ..._support.linalg import eigh, product, triangle_of
 from ..._support.types import Array, Matrix
 from ..influence import Fitted
 
-
-# Float64 residuals are right to 1e-16 of what they add up, at the worst row. That leaves 8 digits in
-# any direction of the middle with a mean squared residual over this share of its square.
+# Float64 residuals are right to 1e-16 of what they add up, at the worst row. That leaves 8 digits
+# in any direction of the middle with a mean squared residual over this share of its square.
 FAINT_RESIDUALS = 1e-15
 
 
@@ -36,7 +35,7 @@ class Sandwich(NamedTuple):
         for extended in (False, True)[bool((tangent.rss <= least * tangent.n_obs).any()) :]:
             middle, high = meat(tangent, rows, self.power, extended)
             values, vectors = eigh(middle)
-            if (values[:, tangent.p - tangent.rank :].T > least).all():
+            if (least < values[:, tangent.p - tangent.rank :].T).all():
                 break
         root, unseen = vectors * np.sqrt(values.clip(0))[:, None, :], None
         if len(high):

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from ..base cimport Planes, dd, dd_mul, dd_of, dd_sub, get
 from ..base.arrays cimport cells, doubles
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Block, Combination, Design, Scoring, Tally, gram_size
+from ..layout cimport Block, Design, Scoring, Tally, gram_size
 from ..rows.columns cimport Columns, Rows
 from ..rows.driver cimport Pass, PassKind, Sums, run_once
 from ..solve.solution cimport Solution

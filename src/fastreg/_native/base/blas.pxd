@@ -15,7 +15,6 @@ cdef struct Dense:
 cdef void add_gram(
     const double* z, size n_rows, size pitch, size p, size q, double* gram
 ) noexcept nogil
-cdef bint factor_and_invert(double* rows, size pitch, size p, size q, size inverse) noexcept nogil
 cdef int svd_solve(
     double* a, double* b, size n_rows, size n_columns, size n_targets, bint is_complex,
     double rcond, double* values,

@@ -13,11 +13,11 @@ from cpython.pythread cimport (
 from libc.stdlib cimport calloc, free, malloc
 from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm, ztrsm
 from scipy.linalg.cython_lapack cimport (
-    dgelsd, dgeqp3, dgeqrf, dgeqrt, dgesvd, dormqr, dpotrf, dsterf, dsytrd, dtrtri, zgelsd, zgeqp3,
-    zgeqrf, zgeqrt, zgesvd, zpotrf, ztrtri, zunmqr,
+    dgelsd, dgeqp3, dgeqrf, dgeqrt, dgesvd, dormqr, dsterf, dsytrd, dtrtri, zgelsd, zgeqp3, zgeqrf,
+    zgeqrt, zgesvd, zpotrf, ztrtri, zunmqr,
 )
 
-from .tuning cimport UNTHREADED_BLAS_CELLS
+from .tuning cimport QR_PANEL, RECURSIVE_QR_CELLS, RECURSIVE_QR_COLUMNS, UNTHREADED_BLAS_CELLS
 
 ctypedef int blas_int
 ctypedef double complex cdouble
@@ -37,12 +37,6 @@ cdef struct Lock:
     PyThread_type_lock mutex
     unsigned long owner
     int depth
-
-
-cdef enum:
-    PANEL = 32  # columns that QR reflects at once, as in LAPACK's own choice
-    RECURSIVE_QR_CELLS = 8192  # the measured crossover from geqrf to geqrt, for a real matrix
-    RECURSIVE_QR_COLUMNS = 128  # and for a complex one
 
 
 cdef Lock lock
@@ -108,23 +102,6 @@ cdef void add_gram(
     release()
 
 
-cdef bint factor_and_invert(double* rows, size pitch, size p, size q, size inverse) noexcept nogil:
-    """[G, B | ·] ↦ [R, R⁻ᵀB | R⁻ᵀ] with G = RᵀR. False if G is not positive definite."""
-    cdef blas_int n = p, k = q - p, ld = pitch, info
-    cdef size i, j
-    acquire()
-    dpotrf("L", &n, rows, &ld, &info)
-    if info == 0:
-        if k:
-            dtrsm("R", "L", "T", "N", &k, &n, &ONE, rows, &ld, rows + p, &ld)
-        for i in range(p):
-            for j in range(pitch - inverse):
-                rows[i * pitch + inverse + j] = rows[j * pitch + i] if j <= i else 0
-        dtrtri("U", "N", &n, rows + inverse, &ld, &info)
-    release()
-    return info == 0
-
-
 cdef inline blas_int gelsd(
     double* a, double* b, blas_int m, blas_int n, blas_int k, bint is_complex, double rcond,
     double* values, double* work, blas_int n_work, double* real_work, blas_int* int_work,
@@ -187,7 +164,7 @@ cdef bint tridiagonal_eigenvalues(double* diagonal, double* beside, size n) noex
 
 cdef bint gram_eigenvalues(Dense a, double* values) noexcept nogil:
     """Of aaᵀ for a real a, rising. False if out of memory or unconverged."""
-    cdef blas_int m = a.n_rows, n = a.n_columns, ld = a.pitch, n_work = PANEL * m, info
+    cdef blas_int m = a.n_rows, n = a.n_columns, ld = a.pitch, n_work = QR_PANEL * m, info
     cdef double* gram = <double*>malloc((a.n_rows * (m + 2) + n_work) * sizeof(double))
     cdef double zero = 0
     if not gram:
@@ -225,8 +202,8 @@ cdef int svd_values(Dense a, double* values) noexcept nogil:
 cdef int factor_qr(Dense a, double* tau, size* order) noexcept nogil:
     """Overwrite a tall matrix with R and the reflectors I − τvvᴴ. Given room for the order of the
     columns, pivot them. Return 0 or a Failure."""
-    cdef blas_int m = a.n_rows, n = a.n_columns, ld = a.pitch, n_work = 2 * PANEL * (n + 1), info
-    cdef blas_int panel = min(PANEL, n, max(n // 8, 8))  # narrow matrices are faster in narrow ones
+    cdef blas_int m = a.n_rows, n = a.n_columns, ld = a.pitch, n_work = 2 * QR_PANEL * (n + 1), info
+    cdef blas_int panel = min(QR_PANEL, n, max(n // 8, 8))  # less, for a narrow matrix
     cdef size j, part, width = 1 + a.is_complex
     cdef double* work = <double*>calloc(2 * n_work + 3 * n, sizeof(double))
     if not work:

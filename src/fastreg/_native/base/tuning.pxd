@@ -34,6 +34,11 @@ cdef enum:
     PANELLED_TERMS = 96  # from here the factor outgrows the first-level cache
     PANEL_ROWS = 16  # of the factor: their share of each other's elimination is serial
     STRIP_COLUMNS = 32  # of the factor: one register tile
+
+    # LAPACK
+    QR_PANEL = 32  # columns that QR reflects at once, as in LAPACK's own choice
+    RECURSIVE_QR_CELLS = 8192  # the measured crossover from geqrf to geqrt, for a real matrix
+    RECURSIVE_QR_COLUMNS = 128  # and for a complex one
     SMALL_SPECTRUM = 16  # up to here LAPACK's SVD is mostly overhead
 
     # Dithering pays once its errors have this many blocks to cancel over. On wider designs a second

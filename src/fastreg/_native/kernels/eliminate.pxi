@@ -30,7 +30,8 @@ cdef inline void reduce_tile(
     for r in range(n_rows):
         for s in range(n_vectors):
             at = r * pitch + s * LANES
-            sums[r][s] = pair_load(by.out, at) if extended else pair(v_load(by.out.hi + at), v_zero())
+            sums[r][s].hi = v_load(by.out.hi + at)
+            sums[r][s].lo = v_load(by.out.lo + at) if extended else v_zero()
     for i in range(by.first, by.stop):
         for r in range(n_rows if not extended or factor.kept[i] else 0):
             if extended:

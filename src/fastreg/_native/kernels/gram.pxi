@@ -49,13 +49,15 @@ cdef inline void band(
     cdef const double* right
     cdef Py_ssize_t j
     out += i * q
-    tile(block, left, left, out + i, q, height, height, True, next_streams(ahead, block, step, height * (height + 1) // 2 + 2))
+    cdef Streams streams = next_streams(ahead, block, step, height * (height + 1) // 2 + 2)
+    tile(block, left, left, out + i, q, height, height, True, streams)
     for j from i + height <= j < q by TILE:
         right = block.z.hi + j * block.pitch
+        streams = next_streams(ahead, block, step, min(4 * height + 2, 16))
         if height == TILE:
-            whole_tile(block, left, right, out + j, q, next_streams(ahead, block, step, 16))
+            whole_tile(block, left, right, out + j, q, streams)
         else:
-            tile(block, left, right, out + j, q, height, TILE, False, next_streams(ahead, block, step, 4 * height + 2))
+            tile(block, left, right, out + j, q, height, TILE, False, streams)
 
 
 cdef void gram(const Design* design, Block* block, double* out) noexcept nogil:

@@ -8,18 +8,17 @@ cdef void patch_gram(Block* block, const Patch* patch, bint extended, Planes out
     """out += the patch, in rows of PATCH_COLUMNS. In float64 it is rounded up to whole tiles, so
     the block must have room for three more columns."""
     cdef Py_ssize_t a, b, top = patch.top, left = patch.left
-    cdef bint on_diagonal = top == left
     if extended:
         measure(block, top, top + patch.height)
-        measure(block, left + patch.height * on_diagonal, left + patch.width)
+        measure(block, left, left + patch.width)
         for b from 0 <= b < patch.width by TILE:
-            for a in range(min(patch.height, b + TILE) if on_diagonal else patch.height):
+            for a in range(min(patch.height, left + b + TILE - top)):
                 extended_dots(
                     block, top + a, left + b, patch.width - b, offset(out, a * PATCH_COLUMNS + b)
                 )
         return
     for a from 0 <= a < patch.height by TILE:
-        for b from a * on_diagonal <= b < patch.width by TILE:
+        for b from max(top + a - left, 0) <= b < patch.width by TILE:
             whole_tile(
                 block, block.z.hi + (top + a) * block.pitch, block.z.hi + (left + b) * block.pitch,
                 out.hi + a * PATCH_COLUMNS + b, PATCH_COLUMNS, no_streams(),

@@ -36,7 +36,8 @@ cdef inline Prefetcher prefetcher_of(
     ahead.tables[2] = &design.weights
     ahead.rows = rows
     ahead.table = ahead.panel = ahead.row = 0
-    ahead.bytes_left = ahead.lines_per_step = ahead.n_alike = ahead.distance = ahead.length = ahead.credit = 0
+    ahead.bytes_left = ahead.lines_per_step = ahead.credit = 0
+    ahead.n_alike = ahead.distance = ahead.length = 0
     ahead.position = NULL
     if ahead.rows.count and not ahead.rows.order:
         ahead.lines_per_step = n * (ahead.rows.count * 8 // LINE + 1) // max(n_steps, 1) + 1

@@ -17,7 +17,8 @@ cdef inline void add_group(
         parts[i % 4] = v_fma(v_splat(factors[i]), cells[i], parts[i % 4])
     part = v_add(v_add(parts[0], parts[1]), v_add(parts[2], parts[3]))
     after = v_add(before, part)
-    pair_store(sums, at, pair(after, v_add(v_load(sums.lo + at), v_sub(part, v_sub(after, before)))))
+    part = v_sub(part, v_sub(after, before))
+    pair_store(sums, at, pair(after, v_add(v_load(sums.lo + at), part)))
 
 
 cdef inline void project_vector(

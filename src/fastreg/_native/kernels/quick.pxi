@@ -20,7 +20,8 @@ cdef void measure_roughly(const Design* design, Block* block) noexcept nogil:
     cdef double[4] squares
     for j from 0 <= j < design.q by TILE:
         for b in range(TILE):
-            columns[b], sums[b], squares[b] = block.z.hi + min(j + b, last) * block.pitch, v_zero(), 0
+            columns[b] = block.z.hi + min(j + b, last) * block.pitch
+            sums[b], squares[b] = v_zero(), 0
         for i from 0 <= i < block.n_rows by LANES:
             for b in range(TILE):
                 sums[b] = v_fma(v_load(columns[b] + i), v_load(columns[b] + i), sums[b])
@@ -29,9 +30,7 @@ cdef void measure_roughly(const Design* design, Block* block) noexcept nogil:
             set_norm(block, min(j + b, last), squares[b])
 
 
-cdef inline void add_term(
-    pair* sums, vec factor, const double* column
-) noexcept nogil:
+cdef inline void add_term(pair* sums, vec factor, const double* column) noexcept nogil:
     cdef Py_ssize_t s
     cdef vec cells, moved
     for s in range(STRIP):
@@ -75,7 +74,8 @@ cdef inline double put_residual(
                 weighted = r = exact_sum(v_sub(sums[s].hi, anchor), sums[s].lo)
                 if weights:
                     weighted = pair_mul(r, pair(v_load(weights + row), v_zero()))
-                squares, own = v_fma(r.hi, weighted.hi, squares), v_fma(weighted.hi, weighted.hi, own)
+                squares = v_fma(r.hi, weighted.hi, squares)
+                own = v_fma(weighted.hi, weighted.hi, own)
                 pair_store(out, row, weighted)
     set_norm(block, of.column, v_sum(own))
     return v_sum(squares)

@@ -1,5 +1,7 @@
 from ..base cimport Planes
-from ..layout cimport Block, Combination, Design, Factor, Patch, Projection, Residual, Scoring, Tally
+from ..layout cimport (
+    Block, Combination, Design, Factor, Patch, Projection, Residual, Scoring, Tally,
+)
 
 
 # One instruction set's kernels. Each is described where it is defined, in this folder.

@@ -32,7 +32,8 @@ cdef void sweep_stripe(void* context, Py_ssize_t stripe, int thread) noexcept no
 
 def rows_by_code(cnp.ndarray codes not None, Py_ssize_t n_codes):
     """Each code's count, and the rows in the codes' order. A negative code leaves its row out."""
-    cdef Py_ssize_t m = len(codes), stripe, code, count
+    cdef Py_ssize_t m = len(codes), stripe, code
+    cdef Py_ssize_t* cursor
     cdef int n = min(thread_limit(), m // max(THREADED_CELLS // 2, 8 * n_codes) + 1)
     cdef cnp.ndarray cursors = np.zeros((n, n_codes), np.intp)
     cdef Sort job = Sort(
@@ -47,7 +48,7 @@ def rows_by_code(cnp.ndarray codes not None, Py_ssize_t n_codes):
     with nogil:
         for stripe in range(n):
             for code in range(n_codes):
-                count, job.cursors[stripe * n_codes + code] = job.cursors[stripe * n_codes + code], place[code]
-                place[code] += count
+                cursor = job.cursors + stripe * n_codes + code
+                cursor[0], place[code] = place[code], place[code] + cursor[0]
         run_tasks(sweep_stripe, &job, n, n)
     return counts, order

@@ -13,7 +13,10 @@ from libc.math cimport INFINITY, fabs, isfinite, isnan, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from ..base cimport DITHERED_BLOCKS, DITHERED_CELLS, DITHERED_COLUMNS, LONG_ROW_CELLS, MAX_LANES, Planes, offset, padded
+from ..base cimport (
+    DITHERED_BLOCKS, DITHERED_CELLS, DITHERED_COLUMNS, LONG_ROW_CELLS, MAX_LANES, Planes, offset,
+    padded,
+)
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Tally, diagonal, gram_rows, gram_size
 from .driver cimport PassKind, block_rows
@@ -87,7 +90,9 @@ cdef void fold_dithered(const Pass* scan, Block* block, Planes sums, Tally* tall
     else:  # skip the lower triangle
         for j in range(gram_rows(p, q)):
             first = max(j * q + j & -MAX_LANES, padded(j * q))
-            kernels.add_multiple(offset(sums, first), undo, own + first, padded((j + 1) * q) - first)
+            kernels.add_multiple(
+                offset(sums, first), undo, own + first, padded((j + 1) * q) - first
+            )
     for j in range(q):
         square, cell = undo * own[diagonal(p, q, j)], sampled[j * block.pitch]
         sums.hi[size + j] += square * square
@@ -108,7 +113,9 @@ cdef Pass dithered_pass(const Design* design, double* is_early) noexcept nogil:
     return scan
 
 
-cdef double dithered_error(const Design* design, const double* sums, double least_root) noexcept nogil:
+cdef double dithered_error(
+    const Design* design, const double* sums, double least_root
+) noexcept nogil:
     """As `gram_error`, for the double-double sums of that pass. Infinite if a long shift may have
     been subtracted inexactly, before the dither."""
     cdef Py_ssize_t j, p = design.p, q = design.q, size = gram_size(p, q)

@@ -8,8 +8,10 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from ..base cimport (
-    BLAS_TERMS, CHUNK_BLOCKS, EXTENDED_CHAIN, WIDE_CHAIN, EVEN_CHUNKS, STRIPE_CELLS, IN_PLACE_ROWS, L1_CELLS, L2_CELLS, LIGHT_COST, MAX_LANES, SLOT_CELLS,
-    STRIP_ROWS, SLICE_ROWS, TALL_SLICES, TASK_CELLS, THREADED_CELLS, TILED_TERMS, begin_watch, interrupted, offset, padded, propagate, round_up, run_tasks, take, thread_limit,
+    BLAS_TERMS, CHUNK_BLOCKS, EVEN_CHUNKS, EXTENDED_CHAIN, IN_PLACE_ROWS, L1_CELLS, L2_CELLS,
+    LIGHT_COST, MAX_LANES, SLICE_ROWS, SLOT_CELLS, STRIPE_CELLS, STRIP_ROWS, TALL_SLICES,
+    TASK_CELLS, THREADED_CELLS, TILED_TERMS, WIDE_CHAIN, begin_watch, interrupted, offset, padded,
+    propagate, round_up, run_tasks, take, thread_limit,
 )
 from ..base.arrays cimport allocate
 from ..kernels.dispatch cimport kernels
@@ -209,7 +211,9 @@ cdef void merge_round(Round* turn) noexcept nogil:
     for slot in range(turn.n_chunks):
         merge_tally(&turn.total.tally, slot_tally(turn, slot))
     turn.stripe_size = padded(max(STRIPE_CELLS // turn.n_chunks, 16 * MAX_LANES))
-    run_tasks(merge_stripe, turn, (size + turn.stripe_size - 1) // turn.stripe_size, turn.work.n_threads)
+    run_tasks(
+        merge_stripe, turn, (size + turn.stripe_size - 1) // turn.stripe_size, turn.work.n_threads
+    )
 
 
 cdef Py_ssize_t chunk_rows(const Pass* scan, Py_ssize_t rows) noexcept nogil:

@@ -3,7 +3,9 @@ from .driver cimport Pass, Sums, Workspace
 
 cdef Pass gram_pass(const Design* design, bint extended) noexcept nogil
 cdef Pass gradient_pass(const Design* design, const Combination* coef) noexcept nogil
-cdef Pass quick_pass(const Design* unshifted, const Residual* residuals, Py_ssize_t n) noexcept nogil
+cdef Pass quick_pass(
+    const Design* unshifted, const Residual* residuals, Py_ssize_t n
+) noexcept nogil
 cdef void triple_gradient(
     Workspace* work, const Design* design, const Combination* coef, Sums* sums
 ) noexcept nogil

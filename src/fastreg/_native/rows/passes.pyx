@@ -4,8 +4,8 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ..base cimport (
-    MAX_LANES, WIDE_CHAIN, Planes, dd, dd_mul, dd_of, get, offset, padded, put,
-    two_product, two_sum,
+    MAX_LANES, WIDE_CHAIN, Planes, dd, dd_mul, dd_of, get, offset, padded, put, two_product,
+    two_sum,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Cell, Panel, Tally, diagonal, gram_size
@@ -74,10 +74,13 @@ cdef void fold_quick(const Pass* scan, Block* block, Planes sums, Tally* tally) 
     kernels.quick_gradient(scan.design, block, <const Residual*>scan.context, sums)
 
 
-cdef Pass quick_pass(const Design* unshifted, const Residual* residuals, Py_ssize_t n) noexcept nogil:
+cdef Pass quick_pass(
+    const Design* unshifted, const Residual* residuals, Py_ssize_t n
+) noexcept nogil:
     """The same for n residuals, on a design with no shift and its weights apart."""
     cdef Py_ssize_t size = n * padded(unshifted.p + 1) + MAX_LANES
-    return Pass(unshifted, fold_quick, residuals, PassKind.MIXED, size, (n * unshifted.p + 8) * unshifted.q * 0.5)
+    cdef double cost = (n * unshifted.p + 8) * unshifted.q * 0.5
+    return Pass(unshifted, fold_quick, residuals, PassKind.MIXED, size, cost)
 
 
 cdef struct Triple:

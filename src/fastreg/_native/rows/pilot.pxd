@@ -2,6 +2,8 @@ from ..base cimport Planes
 from ..layout cimport Design, Span
 from .driver cimport Workspace
 
+cdef double NARROW_SHARE
+
 cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil
 cdef Span spread_out(const Span* rows, Py_ssize_t most) noexcept nogil
 cdef void pilot(Workspace* work, Design* design, Planes scratch) noexcept nogil

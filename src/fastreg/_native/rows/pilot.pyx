@@ -3,7 +3,9 @@
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.string cimport memset
 
-from ..base cimport MAX_LANES, MOST_PILOT_ROWS, PILOT_RUNS, Planes, SECOND_LOOK_CELLS, interrupted, padded
+from ..base cimport (
+    MAX_LANES, MOST_PILOT_ROWS, PILOT_RUNS, SECOND_LOOK_CELLS, Planes, interrupted, padded,
+)
 from ..kernels.dispatch cimport kernels
 from ..layout cimport TILE, Block, Tally, subspan
 from .dither cimport can_dither, shortened

@@ -7,8 +7,8 @@ total in patches. Each entry meets its rows in order, whoever works on it.
 from libc.string cimport memset
 
 from ..base cimport (
-    EXTENDED_CHAIN, WIDE_CHAIN, MAX_LANES, PATCH_COLUMNS, SLICE_ROWS, TALL_SLICES, Planes, add_gram, dd_add, dd_of, get, put, interrupted,
-    offset, round_up, run_tasks,
+    EXTENDED_CHAIN, MAX_LANES, PATCH_COLUMNS, SLICE_ROWS, TALL_SLICES, WIDE_CHAIN, Planes, add_gram,
+    dd_add, dd_of, get, interrupted, offset, put, round_up, run_tasks,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Patch, Tally, diagonal, gram_size, subspan
@@ -25,6 +25,7 @@ cdef struct Job:
     Sums* total
     Block block
     Py_ssize_t n_across  # patches in the top row
+    Py_ssize_t n_layers  # tasks for each patch, which share its rows
     Tally tallies[TALL_SLICES]
 
 
@@ -43,8 +44,8 @@ cdef inline Block part_of(const Block* block, Py_ssize_t first, Py_ssize_t most)
 
 cdef void clear_rows(void* context, Py_ssize_t task, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
-    cdef Py_ssize_t first = task * PATCH_COLUMNS * job.design.q
-    cdef Py_ssize_t n = min(PATCH_COLUMNS * job.design.q, gram_size(job.design.p, job.design.q) - first)
+    cdef Py_ssize_t q = job.design.q, first = task * PATCH_COLUMNS * q
+    cdef Py_ssize_t n = min(PATCH_COLUMNS * q, gram_size(job.design.p, q) - first)
     memset(job.total.values.hi + first, 0, n * sizeof(double))
     memset(job.total.values.lo + first, 0, n * sizeof(double))
     memset(job.total.carry + first, 0, n * sizeof(double) if job.extended else 0)
@@ -79,14 +80,22 @@ cdef void add_patch(void* context, Py_ssize_t index, int thread) noexcept nogil:
     cdef double* scratch = job.work.slots + thread * (job.work.slots_size // job.work.n_threads)
     cdef Planes sums = Planes(scratch, scratch + PATCH_CELLS)
     cdef Block part
-    if interrupted(&job.work.watch, thread, (1.0 + 5 * job.extended) * PATCH_CELLS * job.block.n_rows):
+    cdef Py_ssize_t height = PATCH_COLUMNS // job.n_layers, layer = index % job.n_layers
+    cdef double cost = (1.0 + 5 * job.extended) * height * PATCH_COLUMNS * job.block.n_rows
+    if interrupted(&job.work.watch, thread, cost):
         return
+    index //= job.n_layers
     while index >= patches_in_row(job, row):
         index, row = index - patches_in_row(job, row), row + 1
-    cdef Patch patch = Patch(row * PATCH_COLUMNS, 0, (row + index) * PATCH_COLUMNS, 0)
-    patch.height = min(PATCH_COLUMNS, (p if index else q) - patch.top)
+    cdef Patch patch = Patch(
+        row * PATCH_COLUMNS + layer * height, 0, (row + index) * PATCH_COLUMNS, 0
+    )
+    patch.height = min(height, (p if index else q) - patch.top)
     patch.width = min(PATCH_COLUMNS, q - patch.left)
-    memset(scratch, 0, (1 + job.extended) * PATCH_CELLS * sizeof(double))
+    if patch.height <= 0:
+        return
+    memset(sums.hi, 0, height * PATCH_COLUMNS * sizeof(double))
+    memset(sums.lo, 0, height * PATCH_COLUMNS * sizeof(double) * job.extended)
     for first from 0 <= first < job.block.n_rows by n_rows:
         part = part_of(&job.block, first, n_rows)
         part.norms = scratch + 2 * PATCH_CELLS
@@ -128,6 +137,7 @@ cdef void tiled_gram(
     job.n_across = (q - 1) // PATCH_COLUMNS + 1
     for i in range(job.n_across):
         n_patches += patches_in_row(&job, i)
+    job.n_layers = 1 if n_patches >= 12 * work.n_threads else 4
     memset(&total.tally, 0, sizeof(Tally))
     run_tasks(clear_rows, &job, (gram_size(p, q) - 1) // (PATCH_COLUMNS * q) + 1, work.n_threads)
     while first < design.rows.count and not work.watch.raised:
@@ -141,6 +151,6 @@ cdef void tiled_gram(
             add_by_blas(&job)
             interrupted(&work.watch, 0, 0.5 * job.block.rows.count * p * q)
         else:
-            run_tasks(add_patch, &job, n_patches, work.n_threads)
+            run_tasks(add_patch, &job, n_patches * job.n_layers, work.n_threads)
         mark_underflow(design, &job.block, total.values.hi)
         first += job.block.rows.count

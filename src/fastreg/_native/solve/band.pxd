@@ -27,7 +27,7 @@ cdef struct Plan:
     double rss_error
     Expansion expansion
     Report out
-    bint abandoned  # some cell is not finite, or some target is out of range
+    bint abandoned  # for Ctrl-C, a cell that is not finite, or a target out of range
 
 
 # A thread's memory. Each column has a cell for each of the band's targets.

@@ -1,7 +1,7 @@
 """A band of many targets, solved side by side as w = R⁻¹Qᵀy.
 
-Q comes from the double-double factor, so rounding costs κ and not κ². If many targets miss the goal,
-all are solved again for their double-double residuals. Any that are left go to the ladder.
+Q comes from the double-double factor, so rounding costs κ and not κ². If many targets miss the
+goal, all are solved again for their double-double residuals. Any that are left go to the ladder.
 """
 
 from libc.math cimport INFINITY, NAN, fabs, sqrt
@@ -32,7 +32,9 @@ cdef inline void apply(
     kernels.combine(&plan.across, &view, by, out)
 
 
-cdef void pack(const Plan* plan, Band* band, Py_ssize_t first, Py_ssize_t n, bint precise) noexcept nogil:
+cdef void pack(
+    const Plan* plan, Band* band, Py_ssize_t first, Py_ssize_t n, bint precise
+) noexcept nogil:
     """Put n rows of y in the block's columns."""
     cdef Design design = plan.across
     cdef Panel panel = columns_of(design.inputs.panels, first, n)
@@ -70,8 +72,10 @@ cdef void project(const Plan* plan, Band* band, bint of_residuals) noexcept nogi
     while first < m:
         job.n_rows, job.onto = min(plan.depth, m - first), plan.onto + first
         if plan.in_place and not of_residuals:
-            job.y, job.y_pitch = <const double*>plan.targets.data + first * stride + band.first, stride
-            job.ahead = plan.depth * stride if first + plan.depth < m else plan.width - first * stride
+            job.y = <const double*>plan.targets.data + first * stride + band.first
+            job.y_pitch, job.ahead = stride, plan.depth * stride
+            if first + plan.depth >= m:  # the next band comes next
+                job.ahead = plan.width - first * stride
         else:
             pack(plan, band, first, job.n_rows, of_residuals)
         if of_residuals:
@@ -118,7 +122,7 @@ cdef void take_steps(const Plan* plan, Band* band, bint is_first) noexcept nogil
 
 
 cdef Py_ssize_t judge(const Plan* plan, Band* band) noexcept nogil:
-    """Set each RSS, mark the targets that miss the goal, and count those that a round would help."""
+    """Set each RSS, mark the targets that miss the goal, and count those that a round helps."""
     cdef Py_ssize_t t, n_helped = 0, p = plan.design.p
     cdef const double* square = band.sums.hi + p * band.block.pitch
     cdef const double* norms = plan.estimate.norms + p + band.first

@@ -2,7 +2,7 @@
 them takes the effect of all the rows above it, in strips of columns."""
 
 from ..base cimport (
-    PANEL_ROWS, PANELLED_TERMS, STRIP_COLUMNS, THREADED_CELLS, get, offset, put, run_tasks,
+    PANELLED_TERMS, PANEL_ROWS, STRIP_COLUMNS, THREADED_CELLS, get, offset, put, run_tasks,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport left_row

@@ -12,6 +12,8 @@ cdef double STATISTIC_TOLERANCE = 5e-9  # of the RSS and the variances
 cdef double SLOWEST_CONTRACTION = 1e-3  # a float64 factor that refines slower is not worth it
 cdef double EXTENDED_ERROR = 1e-30  # of a double-double Gram entry or residual
 
+ERROR_BOUNDS = TOLERANCE, STATISTIC_TOLERANCE, EXTENDED_ERROR
+
 
 cdef bint judge_factor(Ladder* ladder) noexcept nogil:
     """Find how much a new factor amplifies errors, and say whether it is fit to use."""

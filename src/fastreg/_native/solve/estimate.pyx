@@ -9,8 +9,7 @@ from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memset
 
 from ..base cimport (
-    PANEL_ROWS, dd, dd_mul, dd_sub, get, interrupted, offset, padded, put,
-    take, take_planes,
+    PANEL_ROWS, dd, dd_mul, dd_sub, get, interrupted, offset, padded, put, take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Panel, diagonal, epsilon_of, left_row, right_row

@@ -23,5 +23,6 @@ cdef inline double square_of(const double* sums, const Design* design, Py_ssize_
 
 
 cdef Tally reweighted(Tally tally, int power) noexcept nogil
+cdef bint move_shifts(Design* design, const double* gram) noexcept nogil
 cdef void rescale_gram(Gram* gram, const double* scale, double root_scale) noexcept nogil
 cdef void merge_grams(Gram* total, Gram* other, double* scratch) noexcept nogil

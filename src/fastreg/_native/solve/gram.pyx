@@ -4,8 +4,9 @@ from libc.math cimport NAN, ilogb, ldexp, log
 
 from ..base cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
 from ..layout cimport gram_size, is_same_level
+from ..rows.dither cimport shortened
 from ..rows.driver cimport merge
-from ..rows.pilot cimport first_shifted
+from ..rows.pilot cimport NARROW_SHARE, first_shifted
 
 cdef double REREAD_SHARE = 63.0 / 64  # 8 deviations cost float64 sums six bits, so read again
 cdef double MOVE_SHARE = 0.5  # 1 deviation: moving sums is cheap, but rounds them, so is kept rare
@@ -18,6 +19,24 @@ cdef Tally reweighted(Tally tally, int power) noexcept nogil:
     tally.largest_root = ldexp(tally.largest_root, power)
     tally.largest_inverse_root = ldexp(tally.largest_inverse_root, -power)
     return tally
+
+
+cdef bint move_shifts(Design* design, const double* gram) noexcept nogil:
+    """For rows that will be read again. Move the shift of any column that is off centre, to a short
+    one for the dither unless the column is narrow, and say if one moved."""
+    cdef Py_ssize_t j
+    cdef double mean, square, variance
+    cdef bint moved = False
+    for j in range(first_shifted(design), design.q):
+        square = square_of(gram, design, j)
+        if is_off_centre(gram[j], gram[0], square, REREAD_SHARE):
+            mean = design.shift[j] + gram[j] / gram[0]
+            variance = (1 - 1e-13) * square / gram[0] - (gram[j] / gram[0]) ** 2  # or more
+            if (shortened(mean) - mean) ** 2 < NARROW_SHARE * variance:
+                mean = shortened(mean)
+            moved |= mean != design.shift[j]
+            design.shift[j] = mean
+    return moved
 
 
 cdef inline Py_ssize_t place_of(const Design* design, Py_ssize_t i, Py_ssize_t j) noexcept nogil:

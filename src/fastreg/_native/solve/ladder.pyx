@@ -7,22 +7,20 @@
    are not enough.
 """
 
-from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, isfinite
 from libc.string cimport memset
 
 from ..base cimport MAX_LANES, Planes, offset, padded, take, take_planes
 from ..layout cimport TILE, Design, Residual, Span, gram_size
-from ..rows.dither cimport can_dither, dithered_pass, shortened
+from ..rows.dither cimport can_dither, dithered_pass
 from ..rows.driver cimport Pass, Sums, Workspace, is_tiled, reserve_workspace, run
 from ..rows.passes cimport gradient_pass, gram_error, gram_pass, survey_pass, triple_gradient
-from ..rows.pilot cimport first_shifted, pilot, rescale
+from ..rows.pilot cimport pilot, rescale
 from ..rows.tiled cimport tiled_gram, tiled_scratch
 from .aliases cimport confirm_aliases, propose_aliases, suspicion_floors
-from .errors cimport (
-    coef_of, gradient_is_too_coarse, judge_factor, solution_will_do, unshifted_blur,
-)
+from .errors cimport coef_of, gradient_is_too_coarse, judge_factor, solution_will_do, unshifted_blur
 from .estimate cimport Estimate, factorise, measure_columns, most_suspected, solve_factored
-from .gram cimport REREAD_SHARE, is_off_centre, square_of
+from .gram cimport move_shifts, square_of
 from .guide cimport (
     guided_gram, looks_easy, needs_extended_gram, refine_from_guide, rehearsal_rows, take_guide,
 )
@@ -72,7 +70,8 @@ cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept 
 
 cdef void reset(Ladder* ladder) noexcept nogil:
     ladder.demoted, ladder.n_recentred, ladder.n_refined = False, 0, 0
-    ladder.dithered, ladder.looks_easy, ladder.n_unchecked, ladder.guide.column = False, False, 0, -1
+    ladder.dithered = ladder.looks_easy = False
+    ladder.n_unchecked, ladder.guide.column = 0, -1
     ladder.single_read, ladder.stage = False, EXTENDED_GRAM if ladder.goal.method == QR else GRAM
 
 
@@ -190,26 +189,6 @@ cdef Stage after_survey(Ladder* ladder) noexcept nogil:
     pilot(&ladder.work, &ladder.design, ladder.effects)
     reset(ladder)
     return ladder.stage
-
-
-cdef inline double deviation_of(const double* gram, const Design* design, Py_ssize_t j) noexcept nogil:
-    """A lower bound on column j's, since the subtraction may cancel."""
-    return sqrt(max((1 - 1e-13) * square_of(gram, design, j) / gram[0] - (gram[j] / gram[0]) ** 2, 0))
-
-
-cdef bint move_shifts(Design* design, const double* gram) noexcept nogil:
-    """Move the shift of any column that is off centre, and say if one moved."""
-    cdef Py_ssize_t j
-    cdef double mean
-    cdef bint moved = False
-    for j in range(first_shifted(design), design.q):
-        if is_off_centre(gram[j], gram[0], square_of(gram, design, j), REREAD_SHARE):
-            mean = design.shift[j] + gram[j] / gram[0]
-            if fabs(shortened(mean) - mean) < 1e-4 * deviation_of(gram, design, j):
-                mean = shortened(mean)
-            moved |= mean != design.shift[j]
-            design.shift[j] = mean
-    return moved
 
 
 cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:

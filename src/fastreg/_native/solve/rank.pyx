@@ -17,8 +17,8 @@ from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
 from ..base cimport (
-    PANEL_ROWS, Arena, Watch, dd, dd_div, dd_mul, dd_of, dd_sub, get, interrupted, offset, put, take,
-    take_planes,
+    PANEL_ROWS, Arena, Watch, dd, dd_div, dd_mul, dd_of, dd_sub, get, interrupted, offset, put,
+    take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport diagonal, left_row, right_row
@@ -113,7 +113,9 @@ cdef inline bint stopped(const Rule* rule, Py_ssize_t j) noexcept nogil:
     return j > 32 and interrupted(rule.watch, 0, 12.0 * j * rule.factor.q)
 
 
-cdef inline double clear_floor(const Estimate* estimate, Py_ssize_t j, Policy policy) noexcept nogil:
+cdef inline double clear_floor(
+    const Estimate* estimate, Py_ssize_t j, Policy policy
+) noexcept nogil:
     return max(estimate.factor.noise[j], 0 if policy == LITERAL else DOUBT * estimate.lengths[j])
 
 

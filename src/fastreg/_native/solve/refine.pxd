@@ -2,7 +2,9 @@ from ..base cimport Planes, dd
 from ..layout cimport Design, Residual
 from .state cimport Ladder
 
-cdef bint refine(Ladder* ladder, Py_ssize_t t, Planes gradient, double blur, double sum_error) noexcept nogil
+cdef bint refine(
+    Ladder* ladder, Py_ssize_t t, Planes gradient, double blur, double sum_error
+) noexcept nogil
 cdef bint refine_on_sums(Ladder* ladder) noexcept nogil
 cdef bint can_be_quick(const Ladder* ladder) noexcept nogil
 cdef dd unshifted_constant(const Design* design, const Residual* residual) noexcept nogil

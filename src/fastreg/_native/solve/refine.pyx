@@ -37,7 +37,9 @@ cdef double take_step(Ladder* ladder, Py_ssize_t t, Planes gradient) noexcept no
     return size
 
 
-cdef bint refine(Ladder* ladder, Py_ssize_t t, Planes gradient, double blur, double sum_error) noexcept nogil:
+cdef bint refine(
+    Ladder* ladder, Py_ssize_t t, Planes gradient, double blur, double sum_error
+) noexcept nogil:
     """Take one step for target t, and say whether it is finished. The residuals' error is `blur`
     times that of double-double, or 0 if no pass could do better; their products' is `sum_error`."""
     cdef double size = take_step(ladder, t, gradient), length = sqrt(gradient.hi[ladder.design.p])
@@ -51,10 +53,13 @@ cdef bint refine(Ladder* ladder, Py_ssize_t t, Planes gradient, double blur, dou
     if not stalled and cancelled > max(STATISTIC_TOLERANCE * rss, (10 * least) ** 2):
         return False
     least *= blur
-    return meets_goal(ladder, t, error + least, error * (size + length * (sum_error > 0)) + 2 * least * sqrt(rss)) or stalled
+    cdef double rss_error = error * (size + length if sum_error else size) + 2 * least * sqrt(rss)
+    return meets_goal(ladder, t, error + least, rss_error) or stalled
 
 
-cdef void set_column(Ladder* ladder, Py_ssize_t column, const double* w, double sign) noexcept nogil:
+cdef void set_column(
+    Ladder* ladder, Py_ssize_t column, const double* w, double sign
+) noexcept nogil:
     """Make this column of [R, Qᵀy] ±Rw, so that it inherits w's refinement."""
     cdef const Factor* factor = &ladder.estimate.factor
     cdef Py_ssize_t i, j, n = min(column, factor.p)

@@ -5,9 +5,9 @@ from libc.math cimport ldexp, sqrt
 from libc.string cimport memcpy, memset
 
 from ..base cimport (
-    LEAST_BANDS, MANY_TARGETS, MAX_LANES, STORED_Q_CELLS, STRIP_ROWS, TASK_CELLS, WIDEST_BAND, Arena,
-    Planes, dd, dd_of, get, interrupted, offset, padded, propagate, put, round_up, run_tasks, take,
-    take_planes,
+    LEAST_BANDS, MANY_TARGETS, MAX_LANES, STORED_Q_CELLS, STRIP_ROWS, TASK_CELLS, WIDEST_BAND,
+    Arena, Planes, dd, dd_of, get, interrupted, offset, padded, propagate, put, round_up, run_tasks,
+    take, take_planes,
 )
 from ..base.arrays cimport allocate, blank, cells, is_finite
 from ..kernels.dispatch cimport kernels
@@ -45,7 +45,10 @@ cdef bint has_many_targets(Rows rows, Basis basis) except -1:
     cdef Py_ssize_t k = y.table.n_columns, m = y.n_rows
     if k < MANY_TARGETS:
         return False
-    cdef Py_ssize_t p = basis.intercept + len(basis.terms) + rows.inputs.n_columns - len(basis.input_scale)
+    cdef Design design
+    rows.describe(&design)
+    basis.describe(&design)
+    cdef Py_ssize_t p = design.p
     return (
         k >= 4 * p and 0 < p <= m and (m * p <= STORED_Q_CELLS or k >= 60 * p)
         and len(y.arrays) == 1 and cnp.PyArray_CheckExact(y.arrays[0])
@@ -145,7 +148,8 @@ cdef void fold_terms(const Pass* scan, Block* block, Planes sums, Tally* tally) 
     memset(q.lo, 0, p * pitch * sizeof(double))
     kernels.subtract(block, &inverse, q)
     for i in range(block.rows.count):
-        row, weight = block.rows.first + i, block.spare.hi[i] if scan.design.weights.n_columns else 1
+        row = block.rows.first + i
+        weight = block.spare.hi[i] if scan.design.weights.n_columns else 1
         for j in range(p):
             put(plan.terms.values, row * (p + 1) + j, get(block.z, j * pitch + i))
             onto[j * plan.onto_pitch + row] = -weight * q.hi[j * pitch + i]
@@ -184,18 +188,21 @@ cdef void form_maps(Plan* plan, Ladder* ladder) noexcept:
     cdef double* rows = plan.to_user.values.lo
     cdef int* exponents = <int*>ladder.step.hi
     cdef double amplification = 0, error = PROJECTION_ERROR + EXTENDED_ERROR * ladder.inverse_trace
+    cdef double entry
     cdef bint is_in_range = True
     memset(to_unit, 0, p * (p + 1) * sizeof(double))
     memset(rows, 0, p * p * sizeof(double))
     write_map(design, &plan.expansion, rows, exponents)
     for i in range(p):
         for j in range(p):
-            to_user[i * (p + 1) + j] = ldexp(rows[i * p + j] if i < design.first_raw else i == j, exponents[i])
-            is_in_range &= abs(to_user[i * (p + 1) + j]) < 1e100 and abs(exponents[i]) < 300
+            entry = ldexp(rows[i * p + j] if i < design.first_raw else i == j, exponents[i])
+            to_user[i * (p + 1) + j] = entry
+            is_in_range &= abs(entry) < 1e100 and abs(exponents[i]) < 300
         to_user[i * (p + 1) + p] = i < design.intercept
         to_unit[i], to_unit[i * (p + 2)] = -design.shift[i] * sizes[0], sizes[i]
         if plan.estimate.factor.kept[i]:
-            amplification += unshifted_norm(ladder, right_row(&ladder.estimate.factor, i).hi, 0) ** 2
+            entry = unshifted_norm(ladder, right_row(&ladder.estimate.factor, i).hi, 0)
+            amplification += entry * entry
     to_unit[p] = sizes[0] * design.intercept
     plan.coef_error, plan.rss_error = error * sqrt(amplification), error * (1 + 2 * sqrt(p))
     if not is_in_range:
@@ -216,9 +223,11 @@ cdef void solve_bands(void* context, Py_ssize_t task, int thread) noexcept nogil
     cdef double cost = plan.width * plan.design.rows.count * (plan.design.p + 16.0)
     for index in range(task * job.task_bands, (task + 1) * job.task_bands):
         band.first, band.count = index * plan.width, min(plan.width, k - index * plan.width)
-        if band.count <= 0 or plan.abandoned or interrupted(&job.bands.ladder.work.watch, thread, cost):
+        if band.count <= 0 or plan.abandoned:
             return
         solve_band(plan, band)
+        if interrupted(&band.ladder.work.watch, thread, cost):
+            plan.abandoned = True
 
 
 cdef Solution solve_targets(Solution terms, Rows rows, Goal goal):
