@@ -89,7 +89,7 @@ SMALL_CHUNKS = {
 @shapes
 @pytest.mark.parametrize("form", FORMS)
 def test_frames(race, rng, m, p, form):
-    X, y = linear(rng, m, p)
+    X, y = linear(m, p)
     frame, missing = FORMS[form](X), "drop" if "nulls" in form else "raise"
     plain = {"plain": (lambda: fastreg.ols(X, y), 1 / 1.4)}
     race(lambda: fastreg.ols(frame, y, missing=missing), plain)
@@ -99,7 +99,7 @@ def test_frames(race, rng, m, p, form):
 @pytest.mark.parametrize("form", SMALL_CHUNKS)
 def test_small_chunks(race, rng, m, p, form):
     """The frame's library takes its own time to lend each chunk, so there is no target."""
-    X, y = linear(rng, m, p)
+    X, y = linear(m, p)
     frame = SMALL_CHUNKS[form](X)
     race(lambda: fastreg.ols(frame, y), {"plain": (lambda: fastreg.ols(X, y), None)})
 
@@ -107,14 +107,14 @@ def test_small_chunks(race, rng, m, p, form):
 @shapes
 @pytest.mark.parametrize("share", [0, 0.01, 0.1])
 def test_dropping(race, rng, m, p, share):
-    X, y = linear(rng, m, p)
+    X, y = linear(m, p)
     gappy, plain = with_gaps(X, share), {"plain": (lambda: fastreg.ols(X, y), 1 / 1.3)}
     race(lambda: fastreg.ols(gappy, y, missing="drop"), plain)
 
 
 @pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
 def test_small_frames(race, rng, library):
-    X, y = linear(rng, 200, 3)
+    X, y = linear(200, 3)
     X, y = library.DataFrame(named(X)), library.Series(y)
     peers = {"lstsq": (lambda: np.linalg.lstsq(X.to_numpy(), y.to_numpy()), 0.25)}
     race(lambda: fastreg.ols(X, y), peers)
@@ -123,7 +123,7 @@ def test_small_frames(race, rng, library):
 @pytest.mark.parametrize("form", FORMS)
 def test_memory(added_memory, form):
     added_memory(
-        f"import bench_frames as b; X, y = b.linear(rng, 1_000_000, 20); X = b.FORMS[{form!r}](X)",
+        f"import bench_frames as b; X, y = b.linear(1_000_000, 20); X = b.FORMS[{form!r}](X)",
         "fastreg.ols(X, y, missing='drop')",
         20,
     )

@@ -113,7 +113,8 @@ def test_extended_gram(rig, rng, m, p, k):
 
 
 @pytest.mark.parametrize(
-    ("top", "height", "left", "width"), [(0, 64, 0, 64), (64, 7, 64, 7), (0, 61, 64, 7)]
+    ("top", "height", "left", "width"),
+    [(0, 64, 0, 64), (64, 7, 64, 7), (0, 61, 64, 7), (24, 24, 0, 71)],
 )
 @pytest.mark.parametrize(("extended", "error"), [(False, 1e-13), (True, 1e-28)])
 def test_patch_gram(rig, rng, top, height, left, width, extended, error):

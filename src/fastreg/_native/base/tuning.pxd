@@ -30,7 +30,8 @@ cdef enum:
     BLAS_TERMS = 64  # the same with vectors of two, where it marks the crossover to dsyrk
     SLICE_ROWS = 64  # of the shared block, that one task fills
     TALL_SLICES = 16  # in that block: enough to pay for updating the total, or for dsyrk
-    PATCH_COLUMNS = 64  # a patch's columns fit the second-level cache, and its sums the first
+    PATCH_COLUMNS = 72  # whole tiles of 3, 4 or 6, whose columns fit the second-level cache
+    PATCH_ROWS = 256  # summed at once: a tile's own four columns stay in the first-level cache
     PANELLED_TERMS = 96  # from here the factor outgrows the first-level cache
     PANEL_ROWS = 16  # of the factor: their share of each other's elimination is serial
     STRIP_COLUMNS = 32  # of the factor: one register tile

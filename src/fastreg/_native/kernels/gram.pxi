@@ -8,8 +8,8 @@ cdef inline void tile(
     int height, int width, bint triangle, Streams streams,
 ) noexcept nogil:
     """out[a, b] += left[:, a] · right[:, b], for b ≥ a only in a triangle."""
-    cdef vec[4][4] sums
-    cdef vec[4] lefts
+    cdef vec[6][4] sums
+    cdef vec[6] lefts
     cdef vec column
     cdef Py_ssize_t i, a, b, pitch = block.pitch
     for a in range(height):

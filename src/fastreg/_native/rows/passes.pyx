@@ -4,7 +4,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ..base cimport (
-    MAX_LANES, WIDE_CHAIN, Planes, dd, dd_mul, dd_of, get, offset, padded, put, two_product,
+    MAX_LANES, PATCH_ROWS, Planes, dd, dd_mul, dd_of, get, offset, padded, put, two_product,
     two_sum,
 )
 from ..kernels.dispatch cimport kernels
@@ -51,7 +51,7 @@ cdef double gram_error(const Design* design) noexcept nogil:
     between blocks."""
     cdef Py_ssize_t chain = block_rows(design, PassKind.PLAIN) // kernels.lanes
     if is_tiled(design):
-        chain = WIDE_CHAIN if kernels.lanes > 2 else BLAS_CHAIN
+        chain = PATCH_ROWS // kernels.lanes if kernels.lanes > 2 else BLAS_CHAIN
     return 1.1e-16 * (4 + 0.2 * chain) + design.term_error
 
 

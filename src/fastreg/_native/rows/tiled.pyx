@@ -7,7 +7,7 @@ total in patches. Each entry meets its rows in order, whoever works on it.
 from libc.string cimport memset
 
 from ..base cimport (
-    EXTENDED_CHAIN, MAX_LANES, PATCH_COLUMNS, SLICE_ROWS, TALL_SLICES, WIDE_CHAIN, Planes, add_gram,
+    EXTENDED_CHAIN, MAX_LANES, PATCH_COLUMNS, PATCH_ROWS, SLICE_ROWS, TALL_SLICES, Planes, add_gram,
     dd_add, dd_of, get, interrupted, offset, put, round_up, run_tasks,
 )
 from ..kernels.dispatch cimport kernels
@@ -76,7 +76,7 @@ cdef void add_patch(void* context, Py_ssize_t index, int thread) noexcept nogil:
     are left, for the targets' squares."""
     cdef const Job* job = <const Job*>context
     cdef Py_ssize_t first, i, row = 0, p = job.design.p, q = job.design.q
-    cdef Py_ssize_t n_rows = kernels.lanes * (EXTENDED_CHAIN if job.extended else WIDE_CHAIN)
+    cdef Py_ssize_t n_rows = kernels.lanes * EXTENDED_CHAIN if job.extended else PATCH_ROWS
     cdef double* scratch = job.work.slots + thread * (job.work.slots_size // job.work.n_threads)
     cdef Planes sums = Planes(scratch, scratch + PATCH_CELLS)
     cdef Block part
@@ -137,7 +137,7 @@ cdef void tiled_gram(
     job.n_across = (q - 1) // PATCH_COLUMNS + 1
     for i in range(job.n_across):
         n_patches += patches_in_row(&job, i)
-    job.n_layers = 1 if n_patches >= 12 * work.n_threads else 4
+    job.n_layers = 1 if n_patches >= 12 * work.n_threads else 3
     memset(&total.tally, 0, sizeof(Tally))
     run_tasks(clear_rows, &job, (gram_size(p, q) - 1) // (PATCH_COLUMNS * q) + 1, work.n_threads)
     while first < design.rows.count and not work.watch.raised:
