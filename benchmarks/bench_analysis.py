@@ -16,7 +16,7 @@ import fastreg.sklearn
 
 
 @pytest.mark.parametrize(("cov", "target"), [("classical", 80), ("HC3", 25)])
-def test_summary(race, rng, cov, target):
+def test_summary(race, cov, target):
     X, y = linear(1_000_000, 20)
     design, cov_type = sm.add_constant(X), cov.replace("classical", "nonrobust")
     peer = (lambda: str(sm.OLS(y, design).fit(cov_type=cov_type).summary()), target)
@@ -24,7 +24,7 @@ def test_summary(race, rng, cov, target):
 
 
 @pytest.mark.parametrize(("m", "p", "target"), [(1_000_000, 20, 20), (1000, 10, 3)])
-def test_estimator(race, rng, m, p, target):
+def test_estimator(race, m, p, target):
     X, y = linear(m, p)
     peer = (lambda: linear_model.LinearRegression().fit(X, y), target)
     race(lambda: fastreg.sklearn.LinearRegression().fit(X, y), {"scikit-learn": peer})
@@ -33,7 +33,7 @@ def test_estimator(race, rng, m, p, target):
 @pytest.mark.parametrize(
     "make", [pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "pyarrow"]
 )
-def test_frame(race, rng, make):
+def test_frame(race, make):
     X, y = linear(1_000_000, 20, "F")
     frame = make({f"c{j}": X[:, j].copy() for j in range(20)})
     race(lambda: fastreg.ols(frame, y), {"array": (lambda: fastreg.ols(X, y), 1 / 1.3)})
@@ -51,7 +51,7 @@ def test_frame_memory(added_memory, library):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(("m", "p"), [(1_000_000, 20), (5_000_000, 3), (200_000, 101)])
-def test_linear_predict(race, rng, m, p, order):
+def test_linear_predict(race, m, p, order):
     X, y = linear(m, p, order)
     fit = fastreg.ols(X, y)
     race(lambda: fit.predict(X), {"X @ w + b": (lambda: X @ fit.coef[1:] + fit.coef[0], 1)})

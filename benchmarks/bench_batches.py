@@ -13,7 +13,7 @@ def frame_of(X, y):
 
 
 @pytest.mark.parametrize(("n", "m", "p"), [(100_000, 30, 4), (20_000, 77, 7)])
-def test_stacked(race, rng, n, m, p):
+def test_stacked(race, n, m, p):
     X, y = linear(n * m, p)
     X, y = X.reshape(n, m, p), y.reshape(n, m)
     peers = {
@@ -38,7 +38,7 @@ def test_grouped(race, rng, keys):
 
 
 @pytest.mark.parametrize("window", [250, 20, 50_000])
-def test_rolling(race, rng, window):
+def test_rolling(race, window):
     X, y = linear(1_000_000, 4)
     frame, fit = (
         frame_of(X, y),
@@ -47,7 +47,7 @@ def test_rolling(race, rng, window):
     race(lambda: fastreg.rolling(X, y, window), {"polars-ds": (lambda: frame.select(fit), 4)})
 
 
-def test_from_cython(race, rng, tmp_path):
+def test_from_cython(race, tmp_path):
     """10,000 solves a call."""
     outside, (X, y) = build_package("outside", tmp_path), linear(30, 4, "F")
     workspace, design = (

@@ -31,7 +31,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(("m", "p"), SIZES)
-def test_forms(race, rng, m, p, form):
+def test_forms(race, m, p, form):
     X, y = linear(m, p)
     X = FORMS[form](X - X.mean(axis=0))
     safe = linear_model.LinearRegression().fit if form == "frame" else np.linalg.lstsq
@@ -109,7 +109,7 @@ PAIRS = {
 
 @pytest.mark.parametrize("name", PAIRS)
 @pytest.mark.parametrize("m", [23, 3001, 400_003])
-def test_functions(race, rng, m, name):
+def test_functions(race, m, name):
     (X, y), (ours, safe) = linear(m, 3), PAIRS[name]
     X -= X.mean(axis=0)
     race(lambda: ours(X, y), {"safe": (lambda: safe(X, y), 1)})
@@ -124,7 +124,7 @@ def test_functions(race, rng, m, name):
     ],
     ids=["ols", "polynomial", "rolling"],
 )
-def test_ten_times_the_rows(report, rng, fit):
+def test_ten_times_the_rows(report, fit):
     X, y = linear(30_000_000, 5)
     ratio = best_time(lambda: fit(X, y)) / best_time(lambda: fit(X[:3_000_000], y[:3_000_000]))
     report(f"{ratio:10.1f} times the time (target 11)")

@@ -31,7 +31,7 @@ def descend(X, y, n_steps, **options):
     ("m", "p"),
     [(8_000_000, 2), (3_000_000, 8), (1_000_000, 20), (600_000, 37), (400_000, 64), (25_000, 1000)],
 )
-def test_fused_steps(race, floor, rng, m, p, order):
+def test_fused_steps(race, floor, m, p, order):
     X, y = centred(m, p, order)
     peer = (lambda: numpy_loop(X, y, 50), 3 if order == "C" and p <= 64 else 1.5)
     race(lambda: descend(X, y, 50, precompute=False), {"NumPy loop": peer}, 50 * floor([X, y]))

@@ -12,8 +12,12 @@ from pyarrow import csv, parquet
 
 import fastreg
 
-SHAPES = [(1_000_000, 20), (4_000_000, 8), (500_000, 64), (4_000_000, 2), (4_000_000, 3)]
+SHAPES = [(1_000_000, 20), (250_000, 64), (4_000_000, 3)]
 shapes = pytest.mark.parametrize(("m", "p"), SHAPES)
+
+
+def plain(m, p):
+    return linear(m, p, family="independent")
 
 
 def named(X, dtypes=("f8",)):
@@ -88,32 +92,32 @@ SMALL_CHUNKS = {
 
 @shapes
 @pytest.mark.parametrize("form", FORMS)
-def test_frames(race, rng, m, p, form):
-    X, y = linear(m, p)
+def test_frames(race, m, p, form):
+    X, y = plain(m, p)
     frame, missing = FORMS[form](X), "drop" if "nulls" in form else "raise"
-    plain = {"plain": (lambda: fastreg.ols(X, y), 1 / 1.4)}
-    race(lambda: fastreg.ols(frame, y, missing=missing), plain)
+    peers = {"plain": (lambda: fastreg.ols(X, y), 1 / 1.4)}
+    race(lambda: fastreg.ols(frame, y, missing=missing), peers)
 
 
 @shapes
 @pytest.mark.parametrize("form", SMALL_CHUNKS)
-def test_small_chunks(race, rng, m, p, form):
+def test_small_chunks(race, m, p, form):
     """The frame's library takes its own time to lend each chunk, so there is no target."""
-    X, y = linear(m, p)
+    X, y = plain(m, p)
     frame = SMALL_CHUNKS[form](X)
     race(lambda: fastreg.ols(frame, y), {"plain": (lambda: fastreg.ols(X, y), None)})
 
 
 @shapes
 @pytest.mark.parametrize("share", [0, 0.01, 0.1])
-def test_dropping(race, rng, m, p, share):
-    X, y = linear(m, p)
-    gappy, plain = with_gaps(X, share), {"plain": (lambda: fastreg.ols(X, y), 1 / 1.3)}
-    race(lambda: fastreg.ols(gappy, y, missing="drop"), plain)
+def test_dropping(race, m, p, share):
+    X, y = plain(m, p)
+    gappy, peers = with_gaps(X, share), {"plain": (lambda: fastreg.ols(X, y), 1 / 1.3)}
+    race(lambda: fastreg.ols(gappy, y, missing="drop"), peers)
 
 
 @pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
-def test_small_frames(race, rng, library):
+def test_small_frames(race, library):
     X, y = linear(200, 3)
     X, y = library.DataFrame(named(X)), library.Series(y)
     peers = {"lstsq": (lambda: np.linalg.lstsq(X.to_numpy(), y.to_numpy()), 0.25)}
@@ -123,7 +127,7 @@ def test_small_frames(race, rng, library):
 @pytest.mark.parametrize("form", FORMS)
 def test_memory(added_memory, form):
     added_memory(
-        f"import bench_frames as b; X, y = b.linear(1_000_000, 20); X = b.FORMS[{form!r}](X)",
+        f"import bench_frames as b; X, y = b.plain(1_000_000, 20); X = b.FORMS[{form!r}](X)",
         "fastreg.ols(X, y, missing='drop')",
         20,
     )

@@ -23,14 +23,14 @@ def stream(chunks):
 
 
 @pytest.mark.parametrize("p", [20, 7])
-def test_chunks(race, rng, p):
+def test_chunks(race, p):
     X, y = linear(20 * CHUNK, p)
     chunks = list(zip(np.split(X, 20), np.split(y, 20), strict=True))
     race(lambda: stream(chunks), {"ols": (lambda: fastreg.ols(X, y), 1 / 1.5)})
 
 
 @pytest.mark.parametrize("p", [1, 20])
-def test_one_row(race, rng, p):
+def test_one_row(race, p):
     """1,000 calls of each."""
     (X, y), small = linear(1000, p), linear(150, 1)
     rows = list(zip(X[:, None], y[:, None], strict=True))
@@ -41,7 +41,7 @@ def test_one_row(race, rng, p):
 
 
 @pytest.mark.parametrize("rows", [100_000, 500_000])
-def test_dask(race, rng, rows):
+def test_dask(race, rows):
     X, y = (da.from_array(a, (rows, -1)[: a.ndim]).persist() for a in linear(4_000_000, 20))
     peers = {
         "dask lstsq": (lambda: da.linalg.lstsq(X, y)[0].compute(), 25),
