@@ -127,6 +127,14 @@ def test_samples_that_are_unlike_the_rest(rng, surprise, sampled):
     assert assert_exact(X, y, rows).aliased == fastreg.ols(X[rows], y[rows], method="qr").aliased
 
 
+@pytest.mark.parametrize("gap", [1e-2, 1e-3, 1e-5])
+def test_a_sample_whose_perfect_fit_is_far_too_large(rng, gap):
+    X, y = rng.standard_normal((8, 2)), rng.standard_normal(8)
+    X[:3, 1] = X[:3, 0] + gap * X[:3, 1]
+    i = np.arange(2**18)
+    assert_exact(X, y, np.where(i % 2, 3 + i % 5, i % 3))
+
+
 def test_cells_of_two_words_outside_the_sample(rng):
     X = rng.integers(0, 2**40, (17, 2))
     X[16] = 2**53 + 1, 2**55 + 3

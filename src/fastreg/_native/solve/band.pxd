@@ -1,5 +1,5 @@
 from ..base cimport Planes
-from ..layout cimport Block, Combination, Design, Panel
+from ..layout cimport Block, Combination, Design, Factor, Panel
 from ..rows.basis cimport Expansion
 from .estimate cimport Estimate
 from .report cimport Report
@@ -9,7 +9,8 @@ from .state cimport Ladder
 # What all the bands share. The maps act on [w, y's shift] unless stated.
 cdef struct Plan:
     Design* design  # of the solution
-    Estimate* estimate
+    Estimate estimate  # its own too, but with the factor of the terms alone
+    const Factor* effects  # its factor, whose pages the bands are the first to touch
     const Panel* targets
     Design across  # reads yᵀ, whose rows are the targets
     Py_ssize_t width  # targets in a band

@@ -180,9 +180,9 @@ cdef void store(const Plan* plan, Band* band, bint is_refined) noexcept nogil:
         memset(band.sums.hi, 0, p * pitch * sizeof(double))
         kernels.subtract(&view, &plan.factor, band.sums)
     for j in range(p):
-        out = offset(left_row(&plan.estimate.factor, j), p + band.first)
+        out = offset(left_row(plan.effects, j), p + band.first)
         memcpy(out.hi, band.sums.hi + j * pitch, size)
-        memcpy(out.lo, band.sums.lo + j * pitch, size if plan.estimate.factor.extended else 0)
+        memcpy(out.lo, band.sums.lo + j * pitch, size if plan.effects.extended else 0)
 
 
 cdef void report_plainly(const Plan* plan, Band* band) noexcept nogil:
@@ -218,11 +218,11 @@ cdef void solve_band(Plan* plan, Band* band) noexcept nogil:
     store(plan, band, is_refined or n_rounds > 1)
     if n_rounds > 1 or not plan.to_user.values.hi:
         report_targets(
-            plan.estimate, plan.design, &plan.expansion, &plan.out, band.first,
+            &plan.estimate, plan.design, &plan.expansion, &plan.out, band.first,
             band.first + band.count, NULL,
         )
         return
     report_plainly(plan, band)
     for t in range(band.first, band.first + band.count if is_refined else 0):
         if band.missed[t - band.first]:
-            report_targets(plan.estimate, plan.design, &plan.expansion, &plan.out, t, t + 1, NULL)
+            report_targets(&plan.estimate, plan.design, &plan.expansion, &plan.out, t, t + 1, NULL)

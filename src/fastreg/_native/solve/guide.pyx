@@ -22,6 +22,7 @@ from .report cimport explained
 from .state cimport Method, Stage
 
 cdef double NEARLY_PERFECT = 1e-7  # 1 − R², below which even dithered sums lack the RSS's digits
+cdef double MOST_CANCELLED = 1e8  # ‖w₀‖²/‖y‖², which leaves ‖y‖ seven digits
 cdef double SIGNAL_F = 3  # which noise reaches in a few samples of a hundred
 cdef double HOPELESS_TRACE = 1e11  # so far past the float64 factor's reach that chance is no cause
 
@@ -91,25 +92,30 @@ cdef dd guide_intercept(const Ladder* ladder) noexcept nogil:
     return total
 
 
-cdef void guided_gram(Ladder* ladder) noexcept nogil:
-    """Leave [Zᵀr, rᵀr] in the ladder's gradient, and in its sums the Gram matrix of y = Zw₀ + r."""
+cdef bint guided_gram(Ladder* ladder) noexcept nogil:
+    """Leave [Zᵀr, rᵀr] in the ladder's gradient, and in its sums the Gram matrix of y = Zw₀ + r.
+    That last has the error of w₀'s size, so it can only start a refinement. False if it is too
+    poor even for that, or if some cell was rounded."""
     cdef Design unshifted = without_shift(ladder)
     cdef Pass scan = gram_pass(&unshifted, False)
     cdef Py_ssize_t i, j, p = unshifted.p, q = unshifted.q
     cdef double* gram = ladder.sums.values.hi
     cdef double* w = ladder.guide_coef
     cdef double* gradient = ladder.gradient.hi
+    cdef double size
     scan.fold, scan.context = fold_guided, ladder
     run(&ladder.work, &scan, &ladder.sums)
     if unshifted.intercept:
         w[0] = guide_intercept(ladder).hi
     memset(gradient, 0, padded(p + 1) * sizeof(double))
-    gradient[p] = gram[diagonal(p, q, p)]
+    gradient[p] = size = gram[diagonal(p, q, p)]
     for i in range(p):
         gradient[i] = gram[i * q + p]
         for j in range(p):
             gram[i * q + p] += gram[min(i, j) * q + max(i, j)] * w[j]
         gram[diagonal(p, q, p)] += w[i] * (gram[i * q + p] + gradient[i])
+        size += w[i] * w[i] * gram[i * q + i]
+    return size <= MOST_CANCELLED * gram[diagonal(p, q, p)] and not ladder.sums.tally.has_low_words
 
 
 cdef bint refine_from_guide(Ladder* ladder) noexcept nogil:

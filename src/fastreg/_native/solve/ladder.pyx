@@ -126,11 +126,9 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
     if extended and not design.epsilons:
         ladder.design.epsilons = ladder.epsilons  # the rank may hang on which inputs are whole
         memset(ladder.epsilons, 0, design.inputs.n_columns * sizeof(double))
-    if ladder.guide.column >= 0:
-        guided_gram(ladder)
-        if not ladder.sums.tally.has_low_words:
-            return
-        ladder.guide.column = -1
+    if ladder.guide.column >= 0 and guided_gram(ladder):
+        return
+    ladder.guide.column = -1
     if is_tiled(design):
         tiled_gram(&ladder.work, design, extended, &ladder.sums)
         return
@@ -217,7 +215,7 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
     measure_columns(&ladder.estimate, design, gram, ladder.goal.policy == Policy.LITERAL)
     if ladder.goal.method != QR and not ladder.demoted:
         if solve(ladder, sums.values, False):
-            if solution_will_do(ladder) and not ladder.n_unchecked:
+            if solution_will_do(ladder) and not ladder.n_unchecked and ladder.guide.column < 0:
                 return SOLVED
             if not ladder.n_unchecked and (
                 ladder.dithered and refine_on_sums(ladder)

@@ -81,12 +81,12 @@ cdef void copy_terms(Estimate* ours, Design* design, Solution terms) noexcept:
 
 
 cdef void copy_factor(Factor* ours, const Factor* theirs) noexcept:
-    cdef Py_ssize_t i, size = padded(ours.p) * sizeof(double)
+    cdef Py_ssize_t i, size = ours.p * sizeof(double), whole = padded(ours.p) * sizeof(double)
     for i in range(ours.p):
         memcpy(left_row(ours, i).hi, left_row(theirs, i).hi, size)
-        memcpy(right_row(ours, i).hi, right_row(theirs, i).hi, size)
+        memcpy(right_row(ours, i).hi, right_row(theirs, i).hi, whole)
         memcpy(left_row(ours, i).lo, left_row(theirs, i).lo, size * ours.extended)
-        memcpy(right_row(ours, i).lo, right_row(theirs, i).lo, size * ours.extended)
+        memcpy(right_row(ours, i).lo, right_row(theirs, i).lo, whole * ours.extended)
     memcpy(ours.kept, theirs.kept, size)
     memcpy(ours.noise, theirs.noise, size)
     memcpy(ours.remainders, theirs.remainders, size)
@@ -240,11 +240,13 @@ cdef Solution solve_targets(Solution terms, Rows rows, Goal goal):
     cdef Py_ssize_t j, p = terms.p, k = rows.targets.table.n_columns, m = rows.targets.n_rows
     if terms.n_obs < m or not is_settled(&terms.estimate, goal):
         return None
-    plan.design, plan.estimate = &solution.design, &solution.estimate
+    plan.design, plan.effects = &solution.design, &solution.estimate.factor
     rows.describe(plan.design)
     terms.basis.describe(plan.design)
-    solution.reserve(terms.basis, plan.design, plan.estimate)
-    copy_terms(plan.estimate, plan.design, terms)
+    solution.reserve(terms.basis, plan.design, &solution.estimate)
+    copy_terms(&solution.estimate, plan.design, terms)
+    plan.estimate = solution.estimate
+    plan.estimate.factor = terms.estimate.factor
 
     cdef Rows transposed = Rows.__new__(
         Rows, Columns.__new__(Columns, "y", (rows.targets.arrays[0].T,)), None, None, False
@@ -270,8 +272,7 @@ cdef Solution solve_targets(Solution terms, Rows rows, Goal goal):
     cdef Ladder* ladder = &job.bands.ladder
     if goal.method == Method.CHOLESKY and (terms.deficient or not suits_float64(ladder)):
         return None
-    plan.estimate.factor.extended = goal.method == Method.QR or not suits_float64(ladder)
-    copy_factor(&plan.estimate.factor, &terms.estimate.factor)
+    solution.estimate.factor.extended = goal.method == Method.QR or not suits_float64(ladder)
     _table = terms.basis.expand(&plan.expansion)
     form_q(&job, &terms.estimate.factor)
     form_maps(plan, ladder)
@@ -282,6 +283,7 @@ cdef Solution solve_targets(Solution terms, Rows rows, Goal goal):
     propagate(&ladder.work.watch)
     if plan.abandoned:
         return None
+    copy_factor(&solution.estimate.factor, &terms.estimate.factor)
     cnp.PyArray_CLEARFLAGS(coef, cnp.NPY_ARRAY_WRITEABLE)
     cnp.PyArray_CLEARFLAGS(errors, cnp.NPY_ARRAY_WRITEABLE)
     solution.reported = coef, errors, plan.to_user.values.hi != NULL or is_finite(coef)
