@@ -89,6 +89,7 @@ def added_memory(report):
 
     def check(setup, statement, limit):
         script = f"""
+            import sys; sys.path[:0] = {[str(RECORD.parent), str(RECORD.parent.parent / "tests")]}
             import numpy as np, fastreg
             kb = lambda key: int(open("/proc/self/status").read().split(key + ":")[1].split()[0])
             rng = np.random.default_rng(0)

@@ -67,6 +67,27 @@ def test_repeated_rows(rng, order, p, weighted, intercept):
     assert max(counts) > 1
 
 
+@pytest.mark.parametrize("order", ["cycled", "sorted", "drawn"])
+@pytest.mark.parametrize(
+    ("intercept", "offset"), [(False, 0), (True, 0), (True, 2**10), (True, 2**30)]
+)
+def test_small_whole_numbers(rng, order, intercept, offset):
+    X, y = np.array([[-23, -22], [-13, -15], [10, 8], [-33, -31]]), np.array([-2, -5, 4, -27])
+    for _ in range(6):
+        assert_exact(X + offset, y, ORDERS[order](rng, 2**20, 4), intercept=intercept)
+        X, y = rng.integers(-40, 40, (4, 1)) + rng.integers(-2, 3, (4, 2)), rng.integers(-30, 30, 4)
+
+
+@pytest.mark.parametrize("period", [512, 1024])
+def test_blocks_that_open_with_their_largest_rows(rng, period):
+    i = np.arange(70_000)
+    for cond in np.geomspace(3, 40, 25):
+        X = conditioned(rng, 16, 2, cond)
+        y = X @ rng.standard_normal(2) + rng.standard_normal(16)
+        rows = i * 16 // len(i) + 16 * (i % period >= 16)
+        assert_exact(np.r_[X, 1e-7 * X], np.r_[y, 1e-7 * y], rows)
+
+
 @pytest.mark.parametrize("faintness", np.geomspace(2e-9, 3e-8, 8))
 def test_cells_too_faint_to_change_a_sum(rng, faintness):
     X = conditioned(rng, 6, 2, 40)
@@ -181,7 +202,7 @@ def test_a_faint_column_is_not_one_of_zeros(rng, m):
 
 
 @pytest.mark.parametrize("method", ["auto", "qr"])
-@pytest.mark.parametrize(("p", "k"), [(100, 1), (383, 1), (700, 1), (703, 70)])
+@pytest.mark.parametrize(("p", "k"), [(100, 1), (503, 1), (700, 1), (703, 70)])
 def test_many_terms(rng, p, k, method):
     """With gaps, weights and aliases; the columns' solution is known by construction."""
     X, w = rng.integers(-9, 10, (1100, p)) * 1.0, rng.integers(-9, 10, (p, k)) * 1.0

@@ -48,7 +48,7 @@ def test_accuracy_from_several_threads(outside, rng):
         assert_allclose([rss, *stderr], [exact.rss, *exact.stderr], rtol=1e-7)
 
 
-@pytest.mark.parametrize("n", [0, 1, 6, 7, 31, 64, 65, 320, 1201])
+@pytest.mark.parametrize("n", [0, 1, 6, 7, 31, 64, 65, 448, 1201])
 @pytest.mark.parametrize("spare_rows", [2, 40, 2100])
 def test_the_workspace_suffices(outside, rng, n, spare_rows):
     X, y = rng.standard_normal((n + spare_rows, n)), rng.standard_normal(n + spare_rows)

@@ -4,6 +4,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
+import scipy.linalg
 import zoo
 from numpy.linalg import LinAlgError, norm
 from numpy.testing import assert_allclose
@@ -12,6 +13,7 @@ from test_contract import assert_a_reason, assert_no_worse, assert_same_solution
 from test_lstsq import assert_same, random
 
 import fastreg
+from fastreg.sklearn import LinearRegression
 
 SHAPES = {"square": (125, 125), "stout": (200, 70), "wide": (30, 130), "nearly square": (101, 120)}
 COMPLEX_SHAPES = {"slender": (400, 12), "square": (101, 101), "wide": (24, 80)}
@@ -182,3 +184,46 @@ def test_a_singular_value_at_the_cutoff_is_left_to_lapack(rng):
     values = np.r_[np.ones(60), 1e-8, np.zeros(9)]
     for nudge in (1 - 1e-9, 1 + 1e-9):
         assert_same(np.diag(values), rng.standard_normal(70), 1e-8 * nudge)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_wide_matrix_of_constant_columns(seed):
+    rng = np.random.default_rng(seed)
+    model = LinearRegression().fit(np.tile(rng.random(2000), (20, 1)), *rng.random((2, 20)))
+    assert (model.rank_, abs(model.coef_).max()) == (0, 0)
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(10_001, "f"), (5001, "F")])
+def test_a_deficient_wide_matrix_has_no_column_limit(rng, n, dtype):
+    a = rng.standard_normal((2, n)).astype(dtype)[[0, 1, 0]]
+    assert fastreg.lstsq(a, np.ones(3))[2] == 2
+
+
+@pytest.mark.parametrize("n", [200, 2000])
+def test_nearly_parallel_rows_have_the_least_norm(rng, n):
+    u, v = rng.standard_normal((2, n))
+    a, b = np.array([u, 0.7 * u + 1e-9 * v]), np.array([1.0, 2])
+    assert_allclose(*(np.linalg.norm(f(a, b)[0]) for f in (fastreg.lstsq, np.linalg.lstsq)), 1e-4)
+
+
+@pytest.mark.parametrize(("m", "n"), [(64, 64), (100, 100), (119, 120)])
+def test_an_rcond_within_the_rounding_gives_numpys_rank(rng, m, n):
+    a, b = rng.standard_normal((m, n // 2))[:, rng.integers(n // 2, size=n)], rng.standard_normal(m)
+    assert fastreg.lstsq(a, b, 1e-15)[2] == scipy.linalg.lstsq(a, b, 1e-15)[2]
+
+
+def test_small_columns_fit_as_well_as_in_numpy(rng):
+    a = conditioned(rng, 81, 64, 1e13) * 10 ** rng.uniform(-10, 10, 64)
+    ours, numpys = (
+        np.linalg.norm(a @ f(a, a[:, :20])[0] - a[:, :20], axis=0)
+        for f in (fastreg.lstsq, np.linalg.lstsq)
+    )
+    assert (ours <= 1.2 * numpys + 1e-9 * np.linalg.norm(a[:, :20], axis=0)).all()
+
+
+@pytest.mark.parametrize("scale", [1e100, 1e-308j])
+@pytest.mark.parametrize("is_deficient", [False, True])
+def test_x_is_writable_at_any_scale(rng, scale, is_deficient):
+    a = rng.standard_normal((100, 100))
+    a[:, 0], a[:, 2] = a[:, 0] * 1e-3, a[:, 1 if is_deficient else 2]
+    assert fastreg.lstsq(a * scale, rng.standard_normal(100))[0].flags.writeable

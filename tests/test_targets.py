@@ -11,7 +11,7 @@ from oracle import conditioned, solve
 import fastreg
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastreg.RankWarning")
-K = 203  # with a partial vector, and a partial band
+K = 331  # with a partial vector, and a partial band
 SOME = [0, 1, 2, 3, 4, 5, 100, K - 1]
 
 
@@ -155,3 +155,12 @@ def test_any_number_of_threads(rng):
         alone = fastreg.ols(X, Y)
     with fastreg.threads(5):
         assert_array_equal(fastreg.ols(X, Y).coef, alone.coef)
+
+
+def test_one_wild_cell_spoils_no_robust_error(rng):
+    x, Y = np.r_[1e12, rng.standard_normal(199)], rng.standard_normal((200, K))
+    assert_allclose(
+        fastreg.ols(x, Y, cov="HC3").stderr[1, :99],
+        fastreg.ols(x, Y[:, :99], cov="HC3").stderr[1],
+        1e-8,
+    )

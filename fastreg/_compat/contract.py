@@ -122,7 +122,8 @@ def is_preferred(ours: Proposal, original: Answer, problem: Problem, epsilon: fl
     if ours.rank < original.rank:
         return is_better or not ours.doubted
     if ours.rank == original.rank:
-        return is_better or ours.well_conditioned
+        is_least_norm = (norms(ours.x) <= 2 * norms(original.x)).all()  # unless it was damped
+        return is_better or bool(ours.well_conditioned and is_least_norm)
     # More columns always fit better, so the gain must be more than theirs by chance.
     df, n_more = problem.n_free - ours.rank, ours.rank - original.rank
     return ours.well_conditioned or (is_better and is_plain(gain / n_more, df, 1))

@@ -27,6 +27,7 @@ EPSILON = 2.0**-52
 REGULAR_PIVOT = 1e-11  # of its column: with a smaller one, full rank is too unlikely to try first
 SOUND_PIVOT = 1e-4  # of its column: columns with larger ones need no pivoting to show the rank
 N_PROBED = 24  # columns that cost a square matrix 1% to factor twice, if it has five times as many
+WIDEST_SPAN = 1e12  # of the columns' norms: past it, the smallest are near the largest's rounding
 TIE = 3 * EPSILON  # of the largest singular value: two stable methods differ by less in small ones
 
 Truncation = tuple[Matrix, Array, int, Array]  # x, the RSS at full rank, the rank, singular values
@@ -122,9 +123,13 @@ class Decomposition:
         return self._answer(self.divided(self.effects), len(self.triangle), self.singular)
 
     def truncate(self, cutoff: float, pivot: bool = True) -> Truncation | None:
-        """None if rounding would decide the rank."""
+        """None if rounding would decide the rank, or the fit along the smallest columns."""
         if self.has_full_rank(cutoff):
             return self.solve()
+        if cutoff < 4 * svd_rounding(max(self.a.shape)):
+            return None
+        if self.sizes.max() > WIDEST_SPAN * self.sizes[self.sizes > 0].min():
+            return None
         if pivot := pivot or not (self.left or self.right):
             self._pivot(cutoff)
         self.effects = rotated(self.left, self.b)

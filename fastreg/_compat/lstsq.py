@@ -261,7 +261,8 @@ def _by_lapack(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool
     rows = Observations(Columns("a", (matrix,)), Columns("b", (rhs,)), None, False)
     ours = propose_for(rows, False, "qr" if is_promised else "auto")  # Cholesky has failed
     if is_complex:
-        ours = ours._replace(x=ours.x[::2] + 1j * ours.x[1::2], rank=(ours.rank + 1) // 2)
+        joined = np.ascontiguousarray(ours.x.T).view(complex).T.copy()
+        ours = ours._replace(x=joined, rank=(ours.rank + 1) // 2)
     if explicit and ours.rank < n:
         return found
     return _shaped(_better(ours, numpys, problem, single), b)

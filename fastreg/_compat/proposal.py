@@ -95,7 +95,7 @@ def propose_for(rows: Observations, intercept: bool, method: Method = "auto") ->
     basis, first, n = LINEAR[intercept], int(intercept), rows.inputs.n_columns
     if n <= rows.inputs.n_rows:
         solution = rows.solve(basis, method, policy="steadiest")
-        return propose(solution, solution.report()[0], first)
+        return propose(solution, solution.report()[0].copy(), first)
     chosen = _most_independent(rows, intercept)
     narrowed = Observations(select(rows.inputs, chosen), rows.targets, rows.weights, False)
     solution = narrowed.solve(basis, policy="steadiest")

@@ -41,7 +41,8 @@ def _centred(rows: Rows, intercept: bool) -> tuple[Problem, Array]:
     data, n = np.hstack([as_floats(rows.inputs), as_floats(rows.targets)]), rows.inputs.n_columns
     weights = np.ones(len(data)) if rows.weights is None else as_floats(rows.weights)[:, 0]
     data, weights = data[weights > 0], weights[weights > 0]
-    means = np.zeros(data.shape[1])
+    means = np.where((data == data[0]).all(axis=0) & intercept, data[0], 0)
+    data -= means  # so that a constant column leaves no rounding to be taken for a direction
     roots = np.sqrt(weights)
     root_of_total = np.hypot.reduce(roots)
     for _ in range(2 * intercept):  # the second time removes the first's rounding

@@ -14,7 +14,8 @@ cdef enum:
     WINDOW_CHUNK = 32  # rows whose running sums are held at once: one strip
 
     # Many targets
-    MANY_TARGETS = 128  # from here, and 4 for each term, they pay for forming Q
+    MANY_TARGETS = 128  # from here they pay for forming Q …
+    TARGETS_PER_TERM = 32  # … given so many; or 4, if the ladder would refine them all
     STORED_Q_CELLS = 524288  # 12 MB with its rows; more is allowed if it is under 5% of y
     WIDEST_BAND = 1024  # targets that are solved together: runs of 8 KB keep the memory busy
     LEAST_BANDS = 16  # their number is about a multiple of this, for threads to share evenly
@@ -26,7 +27,7 @@ cdef enum:
     REHEARSAL_SHARE = 1024  # … if there are so many rows for each in the sample
 
     # Many terms
-    TILED_TERMS = 320  # from here, each thread's own Gram matrix would spill the second-level cache
+    TILED_TERMS = 448  # from here, each thread's own Gram matrix would spill the second-level cache
     BLAS_TERMS = 64  # the same with vectors of two, where it marks the crossover to dsyrk
     SLICE_ROWS = 64  # of the shared block, that one task fills
     TALL_SLICES = 16  # in that block: enough to pay for updating the total, or for dsyrk

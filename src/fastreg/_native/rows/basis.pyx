@@ -77,7 +77,7 @@ cdef class Basis:
         design.q = design.p + design.targets.n_columns
         if design.p < design.first_raw:
             raise ValueError(f"the basis needs {design.n_mapped} variables, and X has fewer")
-        if design.p - design.first_raw > COLUMN_LIMIT:
+        if design.p - design.first_raw > COLUMN_LIMIT and design.targets.n_columns:
             raise ValueError(
                 f"X has {design.inputs.n_columns:,} columns, over the limit of {MAX_COLUMNS:,}; "
                 "if its rows and columns are swapped, transpose it"

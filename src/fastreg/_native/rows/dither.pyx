@@ -5,12 +5,15 @@ block is multiplied by its own pseudo-random s in [1, 2), and its sums are divid
 join double-double totals. The blocks' errors are then independent, so n like blocks have 1/√n of
 the relative error of one. The fill multiplies by a scale in any case, so this costs little.
 
-One error has no random sign: that of a product too faint to change its running sum. A row of each
-block is sampled to find how much of a column lies among such cells.
+Two errors have no random sign. A product may be too faint to change its running sum, so a row of
+each block is sampled to find how much of a column lies among such cells. And if s · (x − shift) has
+few bits, as it would for whole numbers, products round by the last bits of s², which are not evenly
+spread. So s has 53 bits if nothing is shifted, and otherwise each shift must bring bits of its own.
 """
 
-from libc.math cimport INFINITY, fabs, isfinite, isnan, sqrt
-from libc.stdint cimport uint64_t
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, frexp, isfinite, isnan, ldexp, sqrt
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from ..base cimport (
@@ -20,19 +23,37 @@ from ..base cimport (
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Tally, diagonal, gram_rows, gram_size
 from .driver cimport PassKind, block_rows
-from .passes cimport gram_error, gram_pass, mark_underflow
+from .passes cimport gram_pass, mark_underflow
 
 cdef enum:
     GAIN_BITS = 21  # in s, which leaves 32 for a shift if their product is to be exact
 
+# In deviations: a jitter too small to matter to κ, whose bits look random; and the range of a
+# shift's bits that makes x − shift long.
+cdef double JITTER = 6.180339887e-5, COARSEST_BIT = 2.0**-12, FAINTEST_SHIFT = 2.0**-30
 cdef double FAINT = 1e-13  # a cell's square, as a share of its block's sum
-cdef double LEAST_SHARE = 0.005  # of one block's error: rounding is unbiased only to about this
+cdef double FAINT_COST = 2  # times a block's usual error, if every faint product is lost whole
+cdef double LEAST_SHARE = 0.004  # of one block's error: rounding is unbiased only to about this
 
 
 cdef double shortened(double shift) noexcept nogil:
     """Rounded to 53 − GAIN_BITS bits, by Veltkamp's splitting."""
     cdef double spread = shift * ((1 << GAIN_BITS) + 1)
     return spread - (spread - shift) if isfinite(spread) else shift
+
+
+cdef double jittered(double mean, double deviation) noexcept nogil:
+    return shortened(mean + JITTER * deviation)
+
+
+cdef bint suits_the_dither(double shift, double variance) noexcept nogil:
+    cdef double deviation = sqrt(variance)
+    cdef int exponent
+    cdef int64_t bits = <int64_t>ldexp(frexp(shift, &exponent), 53)
+    return (
+        shift == shortened(shift) and fabs(shift) > FAINTEST_SHIFT * deviation
+        and ldexp(bits & -bits, exponent - 53) < COARSEST_BIT * deviation
+    )
 
 
 cdef bint can_dither(const Design* design) noexcept nogil:
@@ -66,9 +87,10 @@ cdef void fold_dithered(const Pass* scan, Block* block, Planes sums, Tally* tall
     cdef const double* is_early = <const double*>scan.context
     cdef Py_ssize_t j, first, p = design.p, q = design.q, size = gram_size(p, q)
     cdef uint64_t draw = scrambled(block.rows.first - design.rows.first)
-    cdef double gain = 1 + <double>(draw >> (65 - GAIN_BITS)) / (1 << (GAIN_BITS - 1))
+    cdef uint64_t fraction = draw >> 12 & (~0ULL << (53 - GAIN_BITS if design.intercept else 0))
+    cdef double gain = 1 + <int64_t>fraction * DBL_EPSILON
     cdef double square, cell, undo = 1 / (gain * gain)
-    cdef const double* sampled = block.z.hi + ((draw & 0xFFFF) * block.rows.count >> 16)
+    cdef const double* sampled = block.z.hi + ((draw & 0xFFF) * block.rows.count >> 12)
     cdef double* own = block.z.lo + block.pitch  # the low plane is free once the block is filled
     cdef bint has_ones = design.intercept and not design.weights.n_columns
     design.scale, design.shift = block.norms, block.norms + q
@@ -113,18 +135,20 @@ cdef Pass dithered_pass(const Design* design, double* is_early) noexcept nogil:
     return scan
 
 
-cdef double dithered_error(
-    const Design* design, const double* sums, double least_root
+cdef void dithered_errors(
+    const Design* design, const double* sums, double least, double* roots
 ) noexcept nogil:
-    """As `gram_error`, for the double-double sums of that pass. Infinite if a long shift may have
-    been subtracted inexactly, before the dither."""
+    """The error to allow for in entry (i, j) of that pass's double-double sums, relative to their
+    columns' norms, is roots[i] · roots[j]. `least` is added to each."""
     cdef Py_ssize_t j, p = design.p, q = design.q, size = gram_size(p, q)
-    cdef double square, share = LEAST_SHARE
+    cdef double square, faint = 0
+    # At worst a lane opens with a large product, and each of the rest is rounded alike against it.
+    cdef double error = 1.1e-16 * (2 + 0.45 * (block_rows(design, PassKind.MIXED) // kernels.lanes))
     for j in range(q):
-        square = sums[diagonal(p, q, j)]
+        square, roots[j] = sums[diagonal(p, q, j)], 0
         if square:
-            share = max(share, (sqrt(sums[size + j]) + sums[size + q + j]) / square)
-        if design.shift[j] != shortened(design.shift[j]):
-            if 2 * sqrt(square) > fabs(design.shift[j]) * least_root:  # Sterbenz's lemma
-                return INFINITY
-    return share * gram_error(design)
+            roots[j], faint = sqrt(sums[size + j]) / square, max(faint, sums[size + q + j] / square)
+            if j and design.intercept and not suits_the_dither(design.shift[j], square / sums[0]):
+                roots[j] = 1
+    for j in range(q):
+        roots[j] = sqrt(error * (max(roots[j], LEAST_SHARE) + FAINT_COST * faint) + least)

@@ -1,6 +1,6 @@
 """The choice of each column's shift and scale, from a sample of the rows or from a survey."""
 
-from libc.math cimport INFINITY, frexp, ldexp, sqrt
+from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.string cimport memset
 
 from ..base cimport (
@@ -8,11 +8,10 @@ from ..base cimport (
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport TILE, Block, Tally, subspan
-from .dither cimport can_dither, shortened
+from .dither cimport can_dither, jittered
 from .driver cimport PassKind, block_for
 
-# Of a column's sum of squares: a mean of 1e-4 deviations cannot spoil the float64 factor.
-cdef double NARROW_SHARE = 1e-8
+cdef double HARMLESS_OFFSET = 2e-4  # in deviations: less than 1/κ for any float64 factor
 
 
 cdef Py_ssize_t first_shifted(const Design* design) noexcept nogil:
@@ -89,14 +88,21 @@ cdef void pilot(Workspace* work, Design* design, Planes scratch) noexcept nogil:
         design.shift[j] = sums[j] / sums[0]
     if m < 16 * n or m * q < SECOND_LOOK_CELLS:
         return
-    # The dither wants short shifts. Only a narrow column needs every bit, and a constant one then
-    # gets exactly its value, which leaves zeros.
-    for j in range(first_shifted(design), q):
-        design.shift[j] = shortened(design.shift[j])
+    # A second look gives a constant column exactly its value, which leaves zeros, and the others
+    # the shifts that the dither needs.
     sum_sample(design, &block, n, sums, scratch.lo)
     for j in range(first_shifted(design), q):
-        if sums[j] ** 2 > NARROW_SHARE * sums[0] * scratch.lo[j]:
-            design.shift[j] += sums[j] / sums[0]
+        recentre(design, j, sums[j] / sums[0], scratch.lo[j] / sums[0])
+
+
+cdef bint recentre(Design* design, Py_ssize_t j, double mean, double mean_square) noexcept nogil:
+    """Move a shift by this mean of Z's column j, and say whether it changed. Only a narrow column
+    needs every bit of its mean."""
+    cdef double deviation = sqrt(max((1 - 1e-13) * mean_square - mean * mean, 0))  # or more
+    cdef double before = design.shift[j], centre = before + mean
+    cdef double rough = jittered(centre, deviation)
+    design.shift[j] = rough if fabs(rough - centre) < HARMLESS_OFFSET * deviation else centre
+    return design.shift[j] != before
 
 
 cdef void sample_rounding(Workspace* work, const Design* design, double* scratch) noexcept nogil:

@@ -30,7 +30,7 @@ cdef inline double entry_error(const Ladder* ladder) noexcept nogil:
 cdef bint judge_factor(Ladder* ladder) noexcept nogil
 cdef bint suits_float64(const Ladder* ladder) noexcept nogil
 cdef double unshifted_norm(const Ladder* ladder, const double* w, double level) noexcept nogil
-cdef double exact_amplification(Ladder* ladder) noexcept nogil
+cdef double exact_amplification(Ladder* ladder, const double* sizes) noexcept nogil
 cdef bint meets_goal(Ladder* ladder, Py_ssize_t t, double error, double rss_error) noexcept nogil
 cdef bint solution_will_do(Ladder* ladder) noexcept nogil
 cdef bint gradient_is_too_coarse(const Ladder* ladder) noexcept nogil

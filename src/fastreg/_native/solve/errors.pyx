@@ -56,9 +56,9 @@ cdef inline double reported_norm(const Ladder* ladder, Py_ssize_t t) noexcept no
     return unshifted_norm(ladder, coef_of(ladder, t), ladder.design.shift[ladder.design.p + t])
 
 
-cdef double exact_amplification(Ladder* ladder) noexcept nogil:
-    """The root mean square of what independent errors do, from each column of G⁻¹. The bound is
-    several times this where many directions are weak."""
+cdef double exact_amplification(Ladder* ladder, const double* sizes) noexcept nogil:
+    """The root mean square of what independent errors of these sizes in the normal equations do,
+    from each column of G⁻¹. The bound is several times this where many directions are weak."""
     cdef const Factor* factor = &ladder.estimate.factor
     cdef Py_ssize_t i, j
     cdef double total = 0
@@ -66,7 +66,7 @@ cdef double exact_amplification(Ladder* ladder) noexcept nogil:
         for i in range(factor.p):
             ladder.effects.hi[i] = right_row(factor, i).hi[j] if i >= j and factor.kept[i] else 0
         kernels.apply_inverse(factor, ladder.effects, ladder.step)
-        total += (unshifted_norm(ladder, ladder.step.hi, 0) * ladder.estimate.norms[j]) ** 2
+        total += (unshifted_norm(ladder, ladder.step.hi, 0) * sizes[j]) ** 2
     return sqrt(2 * total)  # each error in G enters two equations
 
 

@@ -4,9 +4,8 @@ from libc.math cimport NAN, ilogb, ldexp, log
 
 from ..base cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
 from ..layout cimport gram_size, is_same_level
-from ..rows.dither cimport shortened
 from ..rows.driver cimport merge
-from ..rows.pilot cimport NARROW_SHARE, first_shifted
+from ..rows.pilot cimport first_shifted, recentre
 
 cdef double REREAD_SHARE = 63.0 / 64  # 8 deviations cost float64 sums six bits, so read again
 cdef double MOVE_SHARE = 0.5  # 1 deviation: moving sums is cheap, but rounds them, so is kept rare
@@ -22,20 +21,15 @@ cdef Tally reweighted(Tally tally, int power) noexcept nogil:
 
 
 cdef bint move_shifts(Design* design, const double* gram) noexcept nogil:
-    """For rows that will be read again. Move the shift of any column that is off centre, to a short
-    one for the dither unless the column is narrow, and say if one moved."""
+    """For rows that will be read again: recentre any column that is off centre, and say if one
+    moved."""
     cdef Py_ssize_t j
-    cdef double mean, square, variance
+    cdef double square
     cdef bint moved = False
     for j in range(first_shifted(design), design.q):
         square = square_of(gram, design, j)
         if is_off_centre(gram[j], gram[0], square, REREAD_SHARE):
-            mean = design.shift[j] + gram[j] / gram[0]
-            variance = (1 - 1e-13) * square / gram[0] - (gram[j] / gram[0]) ** 2  # or more
-            if (shortened(mean) - mean) ** 2 < NARROW_SHARE * variance:
-                mean = shortened(mean)
-            moved |= mean != design.shift[j]
-            design.shift[j] = mean
+            moved |= recentre(design, j, gram[j] / gram[0], square / gram[0])
     return moved
 
 

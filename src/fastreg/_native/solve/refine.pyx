@@ -8,7 +8,7 @@ from libc.string cimport memset
 from ..base cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, padded, put, two_product
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Factor, diagonal, left_row, right_row
-from ..rows.dither cimport dithered_error
+from ..rows.dither cimport dithered_errors
 from ..rows.driver cimport Pass, run
 from ..rows.passes cimport quick_pass
 from .errors cimport (
@@ -94,17 +94,18 @@ cdef void gradient_from_sums(Ladder* ladder, Py_ssize_t t) noexcept nogil:
 cdef bint refine_on_sums(Ladder* ladder) noexcept nogil:
     """Finish every target, if the sums are good enough for that."""
     cdef const Estimate* estimate = &ladder.estimate
-    cdef Py_ssize_t t, k = ladder.design.q - ladder.design.p
-    cdef double size, error = dithered_error(
-        &ladder.design, ladder.sums.values.hi, 1 / (estimate.tally.largest_inverse_root or 1)
-    )
+    cdef Py_ssize_t t, j, p = ladder.design.p, k = ladder.design.q - p
+    cdef double* roots = ladder.rule_memory
+    cdef double size, least = ladder.gram_error**2 * ladder.inverse_trace  # what one step leaves
     if ladder.design.weights.n_columns:  # the roots are rounded before the dither, which costs κ
-        error += DBL_EPSILON / 4 / sqrt(max(ladder.inverse_trace - estimate.factor.rank, 1))
-    error += ladder.gram_error ** 2 * ladder.inverse_trace  # what one step leaves
-    cdef double share = exact_amplification(ladder) / ladder.amplification
+        least += DBL_EPSILON / 4 / sqrt(max(ladder.inverse_trace - estimate.factor.rank, 1))
+    dithered_errors(&ladder.design, ladder.sums.values.hi, least, roots)
+    for j in range(p + k):
+        roots[j] *= estimate.norms[j]
+    cdef double gain = exact_amplification(ladder, roots) / ladder.amplification
     for t in range(k):
-        size = reach(ladder, t)
-        if not meets_goal(ladder, t, share * error * size, error * size * size):
+        size = roots[p + t] + scaled_norm(coef_of(ladder, t), roots, p)
+        if not meets_goal(ladder, t, gain * size, size * size):
             return False
     for t in range(k):
         gradient_from_sums(ladder, t)

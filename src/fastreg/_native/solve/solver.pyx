@@ -94,7 +94,7 @@ cdef Solution solve_many(Rows rows, Basis basis, Goal goal):
 cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
     cdef Solution solution
     cdef Ladder ladder
-    if rows.targets is not None and goal.all_terms and has_many_targets(rows, basis):
+    if goal.method != Method.QR and goal.all_terms and has_many_targets(rows, basis):
         solution = solve_many(rows, basis, goal)
         if solution is not None:
             return solution
