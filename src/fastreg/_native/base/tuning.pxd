@@ -15,8 +15,7 @@ cdef enum:
 
     # Many targets
     MANY_TARGETS = 128  # from here they pay for forming Q …
-    TARGETS_PER_TERM = 32  # … given so many; or 4, if the ladder would refine them all
-    STORED_Q_CELLS = 524288  # 12 MB with its rows; more is allowed if it is under 5% of y
+    TARGETS_PER_TERM = 32  # … given so many, when Q is a tenth of y; or 4, for a small X
     WIDEST_BAND = 1024  # targets that are solved together: runs of 8 KB keep the memory busy
     LEAST_BANDS = 16  # their number is about a multiple of this, for threads to share evenly
 

@@ -107,6 +107,8 @@ cdef inline Streams next_streams(
 ) noexcept nogil:
     """For a loop over the block's rows that does so many sixteenths of a step's work."""
     cdef Py_ssize_t n_bytes = step * (block.n_rows // LANES)
+    if not step:
+        return Streams(NULL, NULL, 0)
     ahead.credit += work * ahead.lines_per_step * LINE // 16
     cdef const char* first = next_stream(ahead, n_bytes, block.root.hi)
     return Streams(first, next_stream(ahead, n_bytes, block.root.hi), step)

@@ -17,8 +17,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from ..base cimport (
-    DITHERED_BLOCKS, DITHERED_CELLS, DITHERED_COLUMNS, LONG_ROW_CELLS, MAX_LANES, Planes, offset,
-    padded,
+    DITHERED_BLOCKS, DITHERED_COLUMNS, LONG_ROW_CELLS, MAX_LANES, Planes, offset, padded,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Tally, diagonal, gram_rows, gram_size
@@ -60,7 +59,7 @@ cdef bint can_dither(const Design* design) noexcept nogil:
     """s · x − s · shift must be rounded once, which takes a fused multiply-add; and derived terms
     bring rounding of their own."""
     return (
-        design.rows.count * design.q >= DITHERED_CELLS and kernels.lanes > 2 and not design.n_mapped
+        kernels.lanes > 2 and not design.n_mapped
         and 0 < design.p < design.q <= DITHERED_COLUMNS
         and design.rows.count >= DITHERED_BLOCKS * block_rows(design, PassKind.MIXED)
     )

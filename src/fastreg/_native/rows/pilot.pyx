@@ -4,11 +4,12 @@ from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.string cimport memset
 
 from ..base cimport (
-    MAX_LANES, MOST_PILOT_ROWS, PILOT_RUNS, SECOND_LOOK_CELLS, Planes, interrupted, padded,
+    DITHERED_CELLS, MAX_LANES, MOST_PILOT_ROWS, PILOT_RUNS, SECOND_LOOK_CELLS, Planes, interrupted,
+    padded,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport TILE, Block, Tally, subspan
-from .dither cimport can_dither, jittered
+from .dither cimport jittered
 from .driver cimport PassKind, block_for
 
 cdef double HARMLESS_OFFSET = 2e-4  # in deviations: less than 1/κ for any float64 factor
@@ -26,7 +27,7 @@ cdef void first_levels(Workspace* work, Design* design) noexcept nogil:
     cdef Tally ignored
     for j in range(design.p):
         design.levels[j] = INFINITY
-    if work.n_threads == 1 and not can_dither(design) or not design.p:
+    if work.n_threads == 1 and design.rows.count * design.q < DITHERED_CELLS or not design.p:
         return
     cdef Block block = block_for(work, design, PassKind.PLAIN, 0)
     memset(&ignored, 0, sizeof(Tally))
@@ -48,15 +49,19 @@ cdef bint sum_sample(
 ) noexcept nogil:
     """Sum Z's columns, and if asked their squares, over n evenly spaced rows. Say whether any of
     them counts. Many rows are read in runs, since each run costs a cache miss in each column."""
-    cdef Py_ssize_t j, run, m = design.rows.count, n_runs = PILOT_RUNS if n > 4 * PILOT_RUNS else 1
+    cdef Py_ssize_t j, run, m = design.rows.count, n_runs = 1
     cdef const double* column
     cdef Tally ignored
+    if n > 4 * PILOT_RUNS and m > 128:
+        n_runs = PILOT_RUNS
     memset(&ignored, 0, sizeof(Tally))
     memset(sums, 0, (design.q + TILE) * sizeof(double))
     if squares:
         memset(squares, 0, (design.q + TILE) * sizeof(double))
     for run in range(n_runs):
-        if n_runs > 1 or m <= 128:  # so few rows are quickest read in order
+        if m <= 128:  # so few rows are quickest read in order
+            block.rows = subspan(&design.rows, 0, min(n, block.pitch - MAX_LANES))
+        elif n_runs > 1:
             block.rows = subspan(
                 &design.rows, run * (m // n_runs), min(n // n_runs, block.pitch - MAX_LANES)
             )

@@ -7,9 +7,7 @@ exact residual y − Xw₀ as its target, which gives the Gram matrix and a grad
 
 from libc.string cimport memcpy, memset
 
-from ..base cimport (
-    REHEARSAL_CELLS, REHEARSAL_SHARE, Planes, dd, dd_add, dd_of, dd_sub, padded, put, two_product,
-)
+from ..base cimport REHEARSAL_SHARE, Planes, dd, dd_add, dd_of, dd_sub, padded, put, two_product
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Design, Tally, diagonal
 from ..rows.driver cimport Pass, is_tiled, run
@@ -31,7 +29,7 @@ cdef Span rehearsal_rows(const Ladder* ladder) noexcept nogil:
     """None, unless the problem is large enough for a sample to cost next to nothing."""
     cdef const Design* design = &ladder.design
     cdef Py_ssize_t m = design.rows.count, n = padded(2 * design.p + 8)
-    if m * design.q < REHEARSAL_CELLS or m < REHEARSAL_SHARE * n or design.n_mapped or (
+    if m < REHEARSAL_SHARE * n or design.n_mapped or (
         ladder.goal.method != Method.AUTO or ladder.goal.sums_only or not ladder.goal.coef
     ):
         return Span(0, 0, 1, NULL)
@@ -48,14 +46,14 @@ cdef bint looks_easy(Ladder* ladder, double gram_error) noexcept nogil:
     """Whether sums with this error would do, with a margin. A sample makes columns look more alike
     than they are, but it also overfits."""
     cdef Py_ssize_t t, p = ladder.design.p, n_free = ladder.estimate.tally.n_obs - p
-    cdef double size
+    cdef double size, error = 4 * gram_error  # a wrong guess costs ten times what a right one saves
     if ladder.stage != Stage.SOLVED:
         return False
     for t in range(ladder.design.q - p):
         size = reach(ladder, t)
         if not (
             n_free * explained(&ladder.estimate, t) > SIGNAL_F * p * ladder.estimate.rss[t]
-            and meets_goal(ladder, t, 2 * gram_error * size, 2 * gram_error * size * size)
+            and meets_goal(ladder, t, error * size, error * size * size)
         ):
             return False
     return True

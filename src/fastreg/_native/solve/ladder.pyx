@@ -10,7 +10,9 @@
 from libc.math cimport INFINITY, isfinite
 from libc.string cimport memset
 
-from ..base cimport MAX_LANES, Planes, offset, padded, take, take_planes
+from ..base cimport (
+    DITHERED_CELLS, MAX_LANES, REHEARSAL_CELLS, Planes, offset, padded, take, take_planes,
+)
 from ..layout cimport TILE, Design, Residual, Span, gram_size
 from ..rows.dither cimport can_dither, dithered_pass
 from ..rows.driver cimport Pass, Sums, Workspace, is_tiled, reserve_workspace, run
@@ -87,10 +89,18 @@ cdef void set_frame(Ladder* ladder) noexcept nogil:
 
 
 cdef void start(Ladder* ladder) noexcept nogil:
-    cdef Span rows = ladder.design.rows, sample = rehearsal_rows(ladder)
-    if not sample.count:
+    cdef Span sample
+    sample.count = 0
+    if ladder.design.rows.count * ladder.design.q >= REHEARSAL_CELLS:
+        sample = rehearsal_rows(ladder)
+    if sample.count:
+        rehearse(ladder, sample)
+    else:
         set_frame(ladder)
-        return
+
+
+cdef void rehearse(Ladder* ladder, Span sample) noexcept nogil:
+    cdef Span rows = ladder.design.rows
     ladder.design.rows = sample
     set_frame(ladder)
     climb(ladder)
@@ -134,7 +144,7 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
         return
     ladder.dithered = (
         not (extended or ladder.looks_easy or ladder.goal.sums_only) and ladder.goal.coef
-        and can_dither(design)
+        and design.rows.count * design.q >= DITHERED_CELLS and can_dither(design)
     )
     scan = gram_pass(design, extended)
     if ladder.dithered:

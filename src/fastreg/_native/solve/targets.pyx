@@ -5,9 +5,9 @@ from libc.math cimport ldexp, sqrt
 from libc.string cimport memcpy, memset
 
 from ..base cimport (
-    ALWAYS_REFINED, LEAST_BANDS, MANY_TARGETS, MAX_LANES, STORED_Q_CELLS, STRIP_ROWS,
-    TARGETS_PER_TERM, TASK_CELLS, WIDEST_BAND, Arena, Planes, dd, dd_of, get, interrupted, offset,
-    padded, propagate, put, round_up, run_tasks, take, take_planes,
+    ALWAYS_REFINED, LEAST_BANDS, MANY_TARGETS, MAX_LANES, STRIP_ROWS, TARGETS_PER_TERM, TASK_CELLS,
+    WIDEST_BAND, Arena, Planes, dd, dd_of, get, interrupted, offset, padded, propagate, put,
+    round_up, run_tasks, take, take_planes,
 )
 from ..base.arrays cimport allocate, blank, cells, is_finite
 from ..kernels.dispatch cimport kernels
@@ -51,7 +51,7 @@ cdef bint has_many_targets(Rows rows, Basis basis) except -1:
     cdef Py_ssize_t p = design.p
     return (
         (k >= TARGETS_PER_TERM * p or m * p <= ALWAYS_REFINED and k >= 4 * p)
-        and 0 < p <= m and (m * p <= STORED_Q_CELLS or k >= 60 * p)
+        and 0 < p <= m
         and len(y.arrays) == 1 and cnp.PyArray_CheckExact(y.arrays[0])
         and not (y.masks and y.masks[0] is not None) and y.table.panels.cell < Cell.LONG_DOUBLE
     )
