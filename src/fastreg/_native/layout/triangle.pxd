@@ -15,6 +15,11 @@ cdef inline Py_ssize_t gram_size(Py_ssize_t p, Py_ssize_t q) noexcept nogil:
     return padded(gram_rows(p, q) * q + TILE)
 
 
+cdef inline Py_ssize_t symmetric(Py_ssize_t q, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """Where entry (i, j) or (j, i) is stored, if one of them is a term."""
+    return min(i, j) * q + max(i, j)
+
+
 cdef inline Py_ssize_t diagonal(Py_ssize_t p, Py_ssize_t q, Py_ssize_t j) noexcept nogil:
     return min(j, p + TILE - 1) * q + j
 

@@ -17,7 +17,7 @@ from .errors cimport scaled_norm, unshifted_blur
 from .estimate cimport Estimate, measure_columns
 from .rank cimport Policy, clear_under_the_diagonal, is_plain_alias
 from .refine cimport can_be_quick, set_column
-from .state cimport Method, Stage
+from .state cimport Method, Stage, watch_rounding
 
 cdef double UNRESOLVED = 3e-7  # of a column: ten times the root of a float64 Gram entry's error
 
@@ -49,8 +49,7 @@ cdef bint propose_aliases(Ladder* ladder) noexcept nogil:
     cdef Py_ssize_t i, a
     cdef double* relation
     cdef double faint
-    ladder.design.epsilons = ladder.epsilons
-    memset(ladder.epsilons, 0, ladder.design.inputs.n_columns * sizeof(double))
+    watch_rounding(ladder)
     sample_rounding(&ladder.work, &ladder.design, ladder.sums.carry)
     measure_columns(
         estimate, &ladder.design, ladder.sums.values.hi, ladder.goal.policy == Policy.LITERAL

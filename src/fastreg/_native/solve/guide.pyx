@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from ..base cimport REHEARSAL_SHARE, Planes, dd, dd_add, dd_of, dd_sub, padded, put, two_product
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Block, Design, Tally, diagonal
+from ..layout cimport Block, Design, Tally, diagonal, symmetric
 from ..rows.driver cimport Pass, is_tiled, run
 from ..rows.passes cimport gram_pass, mark_underflow
 from ..rows.pilot cimport spread_out
@@ -110,7 +110,7 @@ cdef bint guided_gram(Ladder* ladder) noexcept nogil:
     for i in range(p):
         gradient[i] = gram[i * q + p]
         for j in range(p):
-            gram[i * q + p] += gram[min(i, j) * q + max(i, j)] * w[j]
+            gram[i * q + p] += gram[symmetric(q, i, j)] * w[j]
         gram[diagonal(p, q, p)] += w[i] * (gram[i * q + p] + gradient[i])
         size += w[i] * w[i] * gram[i * q + i]
     return size <= MOST_CANCELLED * gram[diagonal(p, q, p)] and not ladder.sums.tally.has_low_words

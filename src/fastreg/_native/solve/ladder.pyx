@@ -8,7 +8,6 @@
 """
 
 from libc.math cimport INFINITY, isfinite
-from libc.string cimport memset
 
 from ..base cimport (
     DITHERED_CELLS, MAX_LANES, REHEARSAL_CELLS, Planes, offset, padded, take, take_planes,
@@ -30,7 +29,7 @@ from .rank cimport Policy, rule_size, settle_rank
 from .refine cimport can_be_quick, quick_gradient, refine, refine_on_sums, set_column
 from .state cimport (
     AUTO, BAD_CELL, CHOLESKY, EXTENDED_GRAM, GRADIENT, GRAM, INTERRUPTED, NEEDS_QR, NO_ROWS,
-    OVERFLOWED, QR, QUICK_GRADIENT, SOLVED, SURVEY, TRIPLE_GRADIENT,
+    OVERFLOWED, QR, QUICK_GRADIENT, SOLVED, SURVEY, TRIPLE_GRADIENT, watch_rounding,
 )
 
 cdef double ROUNDED_ERROR = 4e-16  # of such an entry in float64, with the elimination
@@ -134,8 +133,7 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
     cdef const Design* design = &ladder.design
     cdef Pass scan
     if extended and not design.epsilons:
-        ladder.design.epsilons = ladder.epsilons  # the rank may hang on which inputs are whole
-        memset(ladder.epsilons, 0, design.inputs.n_columns * sizeof(double))
+        watch_rounding(ladder)  # the rank may hang on which inputs are whole
     if ladder.guide.column >= 0 and guided_gram(ladder):
         return
     ladder.guide.column = -1

@@ -21,7 +21,7 @@ from ..base cimport (
     take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
-from ..layout cimport diagonal, left_row, right_row
+from ..layout cimport diagonal, left_row, right_row, symmetric
 from .elimination cimport reduce_ahead, start_rows
 from .estimate cimport INPUT_ROUNDINGS, RESOLUTION
 from .evidence cimport is_plain, relative_gain
@@ -106,7 +106,7 @@ cdef void clear_under_the_diagonal(Factor* factor) noexcept nogil:
 
 
 cdef inline dd gram_entry(const Rule* rule, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-    return get(rule.gram, min(i, j) * rule.factor.q + max(i, j))
+    return get(rule.gram, symmetric(rule.factor.q, i, j))
 
 
 cdef inline bint stopped(const Rule* rule, Py_ssize_t j) noexcept nogil:

@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from ..base cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, padded, put, two_product
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Factor, diagonal, left_row, right_row
+from ..layout cimport Factor, diagonal, left_row, right_row, symmetric
 from ..rows.dither cimport dithered_errors
 from ..rows.driver cimport Pass, run
 from ..rows.passes cimport quick_pass
@@ -85,7 +85,7 @@ cdef void gradient_from_sums(Ladder* ladder, Py_ssize_t t) noexcept nogil:
     for i in range(p):
         entry = product = get(sums, i * q + p + t)
         for j in range(p):
-            entry = dd_sub(entry, dd_mul(get(sums, min(i, j) * q + max(i, j)), dd_of(w[j])))
+            entry = dd_sub(entry, dd_mul(get(sums, symmetric(q, i, j)), dd_of(w[j])))
         put(ladder.gradient, i, entry)
         square = dd_sub(square, dd_mul(dd_add(product, entry), dd_of(w[i])))
     put(ladder.gradient, p, square)

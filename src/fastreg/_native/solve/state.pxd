@@ -1,5 +1,7 @@
 # What the ladder is asked for, and how far it has come.
 
+from libc.string cimport memset
+
 from ..base cimport Planes
 from ..layout cimport Design, Residual
 from ..rows.driver cimport Sums, Workspace
@@ -57,3 +59,9 @@ cdef struct Ladder:
     bint single_read  # the rows are gone: finish from the first sums
     int n_recentred
     int n_refined
+
+
+cdef inline void watch_rounding(Ladder* ladder) noexcept nogil:
+    """Take every input to be exact, until the rows that are read show its rounding."""
+    ladder.design.epsilons = ladder.epsilons
+    memset(ladder.epsilons, 0, ladder.design.inputs.n_columns * sizeof(double))
