@@ -38,6 +38,7 @@ V_INLINE vec v_load_bytes(const uint8_t *p) { return V(cvtepi64)(_mm512_cvtepu8_
 V_INLINE vec v_from_longs(vec a) { return V(cvtepi64)(_mm512_castpd_si512(a)); }
 V_INLINE vec v_mantissa(vec a) { return V(getmant)(a, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero); }
 V_INLINE vec v_exponent(vec a) { return V(getexp)(a); }
+V_INLINE vec v_power_of_two(vec n) { return V(scalef)(V(set1)(1), n); }
 V_INLINE double v_sum(vec a) { return V(reduce_add)(a); }
 V_INLINE void v_add_sums(double *out, vec a, vec b, vec c, vec d) {
     vec ab = V(add)(V(unpacklo)(a, b), V(unpackhi)(a, b)), cd = V(add)(V(unpacklo)(c, d), V(unpackhi)(c, d));
@@ -69,6 +70,7 @@ enum { LANES = 4, N_REGISTERS = 16 };
 #define V(op) _mm256_##op##_pd
 #define V_FUSED 1
 #define V_SHIFT(a, n) V(castsi256)(_mm256_srli_epi64(_mm256_castpd_si256(a), n))
+#define V_RAISE(a, n) V(castsi256)(_mm256_slli_epi64(_mm256_castpd_si256(a), n))
 #define V_PATTERN(bits) V(castsi256)(_mm256_set1_epi64x(bits))
 
 V_INLINE vec v_load_first(const double *p, ptrdiff_t n) {
@@ -110,6 +112,7 @@ typedef __m128d vec;
 enum { LANES = 2, N_REGISTERS = 16 };
 #define V(op) _mm_##op##_pd
 #define V_SHIFT(a, n) V(castsi128)(_mm_srli_epi64(_mm_castpd_si128(a), n))
+#define V_RAISE(a, n) V(castsi128)(_mm_slli_epi64(_mm_castpd_si128(a), n))
 #define V_PATTERN(bits) V(castsi128)(_mm_set1_epi64x(bits))
 
 V_INLINE vec v_load_first(const double *p, ptrdiff_t n) { return V(setr)(p[0], n > 1 ? p[1] : 0); }
@@ -161,6 +164,7 @@ V_INLINE vec v_mantissa(vec a) { return V(or)(V(and)(a, v_splat(4.45014771701440
 V_INLINE vec v_exponent(vec a) {
     return v_sub(V(or)(V_SHIFT(a, 52), v_splat(4503599627370496.0)), v_splat(4503599627370496.0 + 1023));
 }
+V_INLINE vec v_power_of_two(vec n) { return V_RAISE(v_add(n, v_splat(4503599627370496.0 + 1023)), 52); }
 /* The halves become 2^84 + 2^63 + 2^32 high, and 2^52 + low. Only their last sum rounds. */
 V_INLINE vec v_from_longs(vec a) {
     vec high = V(xor)(V_SHIFT(a, 32), V_PATTERN(0x4530000080000000));
@@ -222,6 +226,7 @@ V_INLINE vec v_load_bytes(const uint8_t *p) { return vsetq_lane_f64(p[1], v_spla
 V_INLINE vec v_from_longs(vec a) { return vcvtq_f64_s64(vreinterpretq_s64_f64(a)); }
 V_INLINE vec v_mantissa(vec a) { return vbslq_f64(vdupq_n_u64((1ull << 52) - 1), a, v_splat(1)); }
 V_INLINE vec v_exponent(vec a) { return v_sub(vcvtq_f64_u64(vshrq_n_u64(vreinterpretq_u64_f64(a), 52)), v_splat(1023)); }
+V_INLINE vec v_power_of_two(vec n) { return vreinterpretq_f64_u64(vshlq_n_u64(vcvtq_u64_f64(v_add(n, v_splat(1023))), 52)); }
 V_INLINE void v_add_sums(double *out, vec a, vec b, vec c, vec d) {
     v_store(out, v_add(v_load(out), vpaddq_f64(a, b)));
     v_store(out + 2, v_add(v_load(out + 2), vpaddq_f64(c, d)));

@@ -9,6 +9,7 @@ ctypedef void (*Task)(void* job, Py_ssize_t index, int thread) noexcept nogil
 cdef int thread_limit() except -1
 cdef bint interrupted(Watch* watch, int thread, double cost) noexcept nogil
 cdef void run_tasks(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noexcept nogil
+cdef void run_tasks_apart(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noexcept nogil
 
 
 cdef inline void begin_watch(Watch* watch, bint enabled) noexcept nogil:

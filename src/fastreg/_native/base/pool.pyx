@@ -172,3 +172,25 @@ cdef void run_tasks(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noe
         if not PyThread_acquire_lock(pool.workers[i].start, NOWAIT_LOCK):
             wait_for(pool.workers[i].finish)
     PyThread_release_lock(pool.owner)
+
+
+cdef struct Apart:
+    Task task
+    void* job
+    Py_ssize_t n_tasks
+    Py_ssize_t n_regions
+    Py_ssize_t share
+
+
+cdef void take_turn(void* context, Py_ssize_t turn, int thread) noexcept nogil:
+    cdef const Apart* apart = <const Apart*>context
+    cdef Py_ssize_t index = turn % apart.n_regions * apart.share + turn // apart.n_regions
+    if index < apart.n_tasks:
+        apart.task(apart.job, index, thread)
+
+
+cdef void run_tasks_apart(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noexcept nogil:
+    """The same for tasks that fill a new array in turn. Those that run at once lie far apart, lest
+    they wait for the same page to be cleared."""
+    cdef Apart apart = Apart(task, job, n_tasks, n_threads, (n_tasks - 1) // n_threads + 1)
+    run_tasks(take_turn, &apart, apart.share * n_threads, n_threads)

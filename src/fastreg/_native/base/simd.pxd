@@ -38,6 +38,7 @@ cdef extern from "simd.h" nogil:
     vec v_from_longs(vec a)  # the doubles nearest to the int64s that have these bits
     vec v_mantissa(vec a)  # a = mantissa · 2^exponent, for positive normal a
     vec v_exponent(vec a)
+    vec v_power_of_two(vec n)  # for whole n, up to 1022 in size
 
     double v_sum(vec a)
     void v_add_sums(double* out, vec a, vec b, vec c, vec d)  # out[0:4] += their lane sums

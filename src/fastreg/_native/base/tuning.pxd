@@ -11,7 +11,18 @@ cdef enum:
     IN_PLACE_ROWS = 1024  # nothing is packed, so long runs cost no cache
     RESIDENT_CELLS = 262144  # 2 MB of columns: shorter runs waste the bus, longer ones the cache
     CHUNK_BLOCKS = 16  # float64 sums of this many blocks lose about two bits
-    WINDOW_CHUNK = 32  # rows whose running sums are held at once: one strip
+
+    # Many fits, side by side in the lanes of vectors
+    LANE_COLUMNS = 34  # with the ones and y: up to here their factors fit the second-level cache
+    LANE_CHAIN = 64  # rows that are summed at once: ten columns fit the first-level cache
+    LANE_WORK = 8192  # rows times columns², from which the ladder's float64 sums are quicker
+    LANE_ROWS = 2048  # of a polynomial, from which a call through Python costs little
+    WIDEST_SLAB = 64  # fits that are read at once where they are adjacent: 512-byte runs
+    SLAB_CELLS = 32768  # 256 KB of them
+    TAIL_CELLS = 131072  # 1 MB of the sums that windows start with …
+    LONGEST_STRETCH = 2048  # … for up to so many windows at once
+    LEAF_ROWS = 1024  # of the tree of sums: merging two costs a tenth of summing them
+    TREE_CELLS = 3000000  # 24 MB, plus a byte for each row
 
     # Many targets
     MANY_TARGETS = 128  # from here they pay for forming Q …
@@ -51,8 +62,8 @@ cdef enum:
     # Threads
     THREADED_CELLS = 131072  # smaller inputs finish before a second thread wakes
     TASK_CELLS = 65536  # about 20 µs, against 0.1 µs to claim a task
-    BATCH_TASK_CELLS = 16384  # about 50 µs of small fits
-    WINDOW_TASK_ROWS = 1024  # about 300 µs, against one more sum of a segment for each task
+    BATCH_TASK_CELLS = 32768  # about 50 µs of small fits
+    TASK_STRETCHES = 4  # about 100 µs of windows, against one more sum of a window for each task
     SLOT_CELLS = 400000  # 3 MB for the chunks that wait to be merged
     STRIPE_CELLS = 16384  # of those chunks, for one task to merge: about 5 µs
     SPINS = 20000  # tries before sleeping: tens of microseconds, about the cost of waking up
@@ -64,7 +75,6 @@ cdef enum:
     LIGHT_COST = 10  # operations a cell, below which the arithmetic is too brief to hide a fetch
     LONG_ROW_CELLS = 48  # from here a block of C-ordered rows is past the first-level cache
     AHEAD_CELLS = 1536  # 12 KB of rows in flight cover the memory's latency
-    LAYER_BYTES = 16384  # a larger layer of a stack would push its predecessor out of the cache
 
     # Small problems
     ALWAYS_REFINED = 2000  # design entries, up to which refining costs microseconds

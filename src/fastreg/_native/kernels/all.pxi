@@ -26,9 +26,15 @@ include "quick.pxi"
 include "fused.pxi"
 include "project.pxi"
 include "eliminate.pxi"
+include "lane_solve.pxi"
+include "lane_report.pxi"
+include "lane_sums.pxi"
+include "lane_windows.pxi"
+include "lane_predict.pxi"
 
 cdef Kernels table = Kernels(
     lanes=LANES,
+    read_raw=read_raw,
     fill=fill,
     survey=survey,
     gram=gram,
@@ -44,13 +50,20 @@ cdef Kernels table = Kernels(
     score_rows=score_rows,
     fused_gradient=fused_gradient,
     project=project,
-    running_gram=running_gram,
     accumulate=accumulate,
     add_multiple=add_multiple,
+    add_exactly=add_exactly,
     start_row=start_row,
     reduce_panel=reduce_panel,
     eliminate=eliminate,
     apply_inverse=apply_inverse,
     apply_transpose=apply_transpose,
+    fade=fade,
+    sum_slab=sum_slab,
+    sum_sweep=sum_sweep,
+    sum_tails=sum_tails,
+    solve_lanes=solve_lanes,
+    solve_stretch=solve_stretch,
+    evaluate=evaluate,
 )
 capsule = PyCapsule_New(&table, NULL, NULL)

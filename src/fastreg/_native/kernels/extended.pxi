@@ -8,7 +8,7 @@
 from libc.math cimport sqrt
 
 from ..base cimport Planes, dd, dd_add, get, offset, padded
-from ..layout cimport TILE, Block, Design, diagonal, gram_size
+from ..layout cimport TILE, Block, Design, diagonal
 
 cdef enum:
     NORM_PITCH = 9  # a column's norm in each of up to 8 lanes, then over them all
@@ -35,33 +35,30 @@ cdef inline void anchored_dots(
     cdef Planes right = offset(block.z, first * block.pitch)
     cdef const double* left_norm = block.norms + a * NORM_PITCH
     cdef const double* right_norms = block.norms + first * NORM_PITCH
-    cdef vec[4] anchors, sums, rests
-    cdef vec moved, rest, anchor, coarse, reach = v_mul(v_splat(3), v_load(left_norm))
+    cdef vec[4] anchors
+    cdef pair[4] sums
+    cdef vec moved, anchor, coarse, reach = v_mul(v_splat(3), v_load(left_norm))
     cdef double[4] highs = [0, 0, 0, 0], lows = [0, 0, 0, 0]
     cdef dd[4] totals
-    cdef pair x, y
+    cdef pair x
     cdef Py_ssize_t i, b
     for b in range(TILE):
         anchors[b] = v_mul(reach, v_load(right_norms + b * NORM_PITCH)) if b < width else v_zero()
-        sums[b], rests[b] = anchors[b], v_zero()
+        sums[b] = single(anchors[b])
     for i from 0 <= i < block.n_rows by LANES:
         x = pair_load(left, i)
         for b in range(width):
-            y.hi = v_load(right.hi + b * block.pitch + i)
-            moved = v_fma(x.hi, y.hi, sums[b])
-            rest = v_fma(x.lo, y.hi, v_product_minus(x.hi, y.hi, v_sub(moved, sums[b])))
-            if not is_exact:
-                rest = v_fma(x.hi, v_load(right.lo + b * block.pitch + i), rest)
-            rests[b] = v_add(rests[b], rest)
-            sums[b] = moved
+            sums[b] = anchored_add(
+                sums[b], x, pair_load(right, b * block.pitch + i), False, is_exact
+            )
     # A common anchor rounds the lanes to one grid, on which they add exactly.
     for b in range(width):
-        moved = v_sub(sums[b], anchors[b])
+        moved = v_sub(sums[b].hi, anchors[b])
         anchor = v_splat(3 * left_norm[8] * right_norms[b * NORM_PITCH + 8])
         coarse = v_sub(v_add(moved, anchor), anchor)
-        sums[b], rests[b] = coarse, v_add(rests[b], v_sub(moved, coarse))
-    v_add_sums(highs, sums[0], sums[1], sums[2], sums[3])
-    v_add_sums(lows, rests[0], rests[1], rests[2], rests[3])
+        sums[b] = pair(coarse, v_add(sums[b].lo, v_sub(moved, coarse)))
+    v_add_sums(highs, sums[0].hi, sums[1].hi, sums[2].hi, sums[3].hi)
+    v_add_sums(lows, sums[0].lo, sums[1].lo, sums[2].lo, sums[3].lo)
     for b in range(width):
         totals[b] = dd_add(get(out, b), dd(highs[b], lows[b]))
     for b in range(width):  # apart from the sums, which the compiler can then vectorise
@@ -114,40 +111,3 @@ cdef void extended_gradient(const Design* design, Block* block, Planes out) noex
             extended_dots(block, t, j, p - j, offset(out, j))
         extended_dots(block, t, t, 1, offset(out, p))
         out = offset(out, padded(p + 1))
-
-
-cdef void running_gram(
-    const Design* design, const Block* block, Planes start, Planes out, bint backward
-) noexcept nogil:
-    """For one target. Write a Gram matrix for each row i: that of the rows up to and with i, or
-    if `backward`, `start` plus that of the rows after i."""
-    cdef Py_ssize_t e, c, i, row, step, q = design.q, size = gram_size(design.p, q)
-    cdef Py_ssize_t[8] lefts, rights
-    cdef Py_ssize_t a = 0, b = 0
-    cdef vec[8] highs, lows
-    cdef pair total, product
-    for e from 0 <= e < size by LANES:
-        for c in range(LANES):  # the entries that this vector covers; the padding repeats the last
-            lefts[c], rights[c] = a * block.pitch, b * block.pitch
-            if b + 1 < q:
-                b += 1
-            elif a + 1 < q:
-                a, b = a + 1, 0
-        total = pair_load(start, e) if backward else pair(v_zero(), v_zero())
-        for step from 0 <= step < block.n_rows by LANES:
-            i = block.n_rows - LANES - step if backward else step
-            for c in range(LANES):
-                product = pair_mul(
-                    pair_load(block.z, lefts[c] + i), pair_load(block.z, rights[c] + i)
-                )
-                highs[c], lows[c] = product.hi, product.lo
-            v_transpose(highs)
-            v_transpose(lows)
-            for c in range(LANES):
-                if backward:
-                    row = LANES - 1 - c
-                    pair_store(out, (i + row) * size + e, total)
-                    total = tidy(pair_add(total, pair(highs[row], lows[row])))
-                else:
-                    total = tidy(pair_add(total, pair(highs[c], lows[c])))
-                    pair_store(out, (i + c) * size + e, total)

@@ -55,6 +55,43 @@ cdef inline pair pair_mul(pair a, pair b) noexcept nogil:
     return pair(product, product_rest(a, b, product))
 
 
+cdef inline pair pair_times(pair a, vec b) noexcept nogil:
+    cdef vec product = v_mul(a.hi, b)
+    return pair(product, v_fma(a.lo, b, v_product_minus(a.hi, b, product)))
+
+
+cdef inline pair single(vec a) noexcept nogil:
+    return pair(a, v_zero())
+
+
+cdef inline pair negated(pair a) noexcept nogil:
+    return pair(v_sub(v_zero(), a.hi), v_sub(v_zero(), a.lo))
+
+
+cdef inline pair inverse_root(pair a, bint extended) noexcept nogil:
+    """r · (1 − e)^−½, for a float64 guess r and e = 1 − a·r²."""
+    cdef vec guess = v_div(v_splat(1), v_sqrt(a.hi)), miss
+    if not extended:
+        return single(guess)
+    cdef pair unit = pair_times(pair_times(a, guess), guess)
+    miss = v_sub(v_sub(v_splat(1), unit.hi), unit.lo)
+    return exact_sum(guess, v_mul(v_mul(guess, miss), v_fma(miss, v_splat(0.375), v_splat(0.5))))
+
+
+cdef inline pair anchored_add(
+    pair total, pair x, pair y, bint x_is_exact, bint y_is_exact
+) noexcept nogil:
+    """total + x·y, for a total that this changes by under a factor of two, as extended.pxi
+    explains. The low word of an exact factor is not used."""
+    cdef vec moved = v_fma(x.hi, y.hi, total.hi)
+    cdef vec rest = v_product_minus(x.hi, y.hi, v_sub(moved, total.hi))
+    if not x_is_exact:
+        rest = v_fma(x.lo, y.hi, rest)
+    if not y_is_exact:
+        rest = v_fma(x.hi, y.lo, rest)
+    return pair(moved, v_add(total.lo, rest))
+
+
 cdef inline pair minus(dd value) noexcept nogil:
     return pair(v_splat(-value.hi), v_splat(-value.lo))
 
@@ -87,3 +124,26 @@ cdef void add_multiple(Planes total, double gain, const double* part, Py_ssize_t
         pair_store(total, i, pair(
             after, v_add(v_load(total.lo + i), v_product_minus(factor, cells, v_sub(after, before)))
         ))
+
+
+cdef void add_exactly(
+    Planes total, double* carry, dd gain, Planes part, Py_ssize_t n
+) noexcept nogil:
+    """total += gain · part, in three words: to about 1e-47 of the larger."""
+    cdef Py_ssize_t i
+    cdef vec third, high = v_splat(gain.hi), low = v_splat(gain.lo)
+    cdef pair cells, first, second, across, down
+    for i from 0 <= i < n by LANES:
+        cells = pair_load(part, i)
+        second = pair_times(single(cells.hi), high)
+        across, down = pair_times(single(cells.lo), high), pair_times(single(cells.hi), low)
+        third = v_fma(cells.lo, low, v_load(carry + i))
+        first = exact_sum(v_load(total.hi + i), second.hi)
+        second = pair_add(exact_sum(first.lo, second.lo), pair(v_load(total.lo + i), third))
+        second = pair_add(second, pair_add(across, down))
+        for _ in range(2):
+            second = tidy(second)
+            first = exact_sum(first.hi, second.hi)
+            second.hi = first.lo
+        pair_store(total, i, first)
+        v_store(carry + i, second.lo)

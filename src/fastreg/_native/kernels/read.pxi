@@ -150,3 +150,8 @@ cdef bint read_table(
             affine, out = from_column(affine, n), out + n * block.pitch
         start, stop, panel = max(start - panel.n_columns, 0), stop - panel.n_columns, panel + 1
     return two_words
+
+
+cdef bint read_raw(const Panels* table, const Block* block, double* out, bint with_lo) noexcept nogil:
+    """The same for a whole table, as it is."""
+    return read_table(table, 0, table.n_columns, block, Affine(NULL, NULL, NULL), out, with_lo)

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 from ..base cimport Planes, offset
 from ..layout cimport Block, Design, Fault, Panels, Run, Tally, first_cell, row_at, run_at, subspan
 
+include "decay.pxi"
 include "sieve.pxi"
 
 
@@ -44,14 +45,16 @@ cdef void read_weights(const Design* design, Block* block, bint needs_ones) noex
     cdef Py_ssize_t i, n = block.rows.count
     cdef vec lane, count = v_splat(n)
     block.n_rows = (n + LANES - 1) // LANES * LANES
-    if design.weights.n_columns:
+    if design.weights.n_panels:
         read_table(&design.weights, 0, 1, block, Affine(NULL, NULL, NULL), block.root.hi, False)
-    elif needs_ones and block.n_ones != n:
+    elif design.clock or needs_ones and block.n_ones != n:
         lane = lane_numbers()
         for i from 0 <= i < block.n_rows by LANES:
             pair_store(block.root, i, pair(v_if_less(lane, count, v_splat(1), v_zero()), v_zero()))
             lane = v_add(lane, v_splat(LANES))
         block.n_ones = n
+    if design.clock:
+        fade_root(design, block)
 
 
 cdef inline void note_fault(Tally* tally, Fault fault, Py_ssize_t row, Py_ssize_t j) noexcept nogil:

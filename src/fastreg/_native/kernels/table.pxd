@@ -1,12 +1,14 @@
-from ..base cimport Planes
+from ..base cimport Planes, dd
 from ..layout cimport (
-    Block, Combination, Design, Factor, Patch, Projection, Residual, Scoring, Tally,
+    Block, Combination, Design, Factor, Lanes, Model, Panels, Patch, Projection, Residual, Scoring,
+    Slab, Span, Stretch, Sweep, Tally,
 )
 
 
 # One instruction set's kernels. Each is described where it is defined, in this folder.
 cdef struct Kernels:
     Py_ssize_t lanes
+    bint (*read_raw)(const Panels*, const Block*, double*, bint) noexcept nogil
     void (*fill)(const Design*, Block*, bint, Tally*) noexcept nogil
     void (*survey)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
     void (*gram)(const Design*, Block*, double*) noexcept nogil
@@ -24,9 +26,9 @@ cdef struct Kernels:
     bint (*score_rows)(const Block*, const Scoring*) noexcept nogil
     void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
     void (*project)(const Projection*) noexcept nogil
-    void (*running_gram)(const Design*, const Block*, Planes, Planes, bint) noexcept nogil
     void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
     void (*add_multiple)(Planes, double, const double*, Py_ssize_t) noexcept nogil
+    void (*add_exactly)(Planes, double*, dd, Planes, Py_ssize_t) noexcept nogil
     void (*start_row)(const Factor*, Planes, Py_ssize_t) noexcept nogil
     void (*reduce_panel)(
         const Factor*, Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t
@@ -34,3 +36,10 @@ cdef struct Kernels:
     bint (*eliminate)(Factor*, Py_ssize_t, Py_ssize_t, const double*) noexcept nogil
     void (*apply_inverse)(const Factor*, Planes, Planes) noexcept nogil
     void (*apply_transpose)(const Factor*, Planes, Planes) noexcept nogil
+    void (*fade)(double*, dd, const double*, double*, Py_ssize_t) noexcept nogil
+    void (*sum_slab)(const Slab*, Lanes*) noexcept nogil
+    void (*sum_sweep)(const Sweep*, const Stretch*, Lanes*) noexcept nogil
+    void (*sum_tails)(const Sweep*, const Stretch*, Lanes*) noexcept nogil
+    bint (*solve_lanes)(const Lanes*, Span) noexcept nogil
+    bint (*solve_stretch)(const Sweep*, const Stretch*, Lanes*) noexcept nogil
+    bint (*evaluate)(const Slab*, Model, const double*, double*, Py_ssize_t) noexcept nogil

@@ -3,6 +3,7 @@
 
 from libc.math cimport fabs
 
+from .clock cimport Clock
 from .panels cimport Panels, Span
 from .terms cimport Term
 
@@ -15,6 +16,8 @@ cdef struct Design:
     Panels targets
     Panels weights  # no columns if unweighted
     Span rows
+    const Clock* clock  # if set, the weights decay, to 1 at `now`. Their column may have no panel
+    Py_ssize_t now
     bint drop  # leave out rows with missing cells
     bint screen  # inspect every cell; without it, a bad one only spoils the sums
     bint weights_apart  # leave the rows unweighted, and put the scaled weights in the spare column

@@ -1,3 +1,5 @@
+from libc.math cimport fabs
+
 from ..base cimport Planes, dd, dd_of, get, offset
 
 
@@ -32,3 +34,13 @@ cdef inline dd entry_of(const Factor* factor, Py_ssize_t i, Py_ssize_t j) noexce
     """Of [R, Qᵀy], to the precision that the factor has."""
     cdef Planes row = left_row(factor, i)
     return get(row, j) if factor.extended and row.hi[j] else dd_of(row.hi[j])
+
+
+cdef inline double squared_amplification(
+    double trace, double unshifted_trace, double rank
+) noexcept nogil:
+    """An error e in each normal equation moves w by about e‖G⁻¹‖_F. The eigenvalues μ of G⁻¹
+    have Σμ = trace and Σ1/μ = rank, which bounds Σμ² without forming G⁻¹. Undoing the shift
+    stretches each coefficient by size/norm, and passes its error on to the intercept."""
+    cdef double excess = fabs(trace - rank)
+    return 2 * (excess * (excess + 4) + rank) * unshifted_trace / trace

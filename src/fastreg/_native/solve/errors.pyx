@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Factor, right_row
+from ..layout cimport Factor, right_row, squared_amplification
 from .estimate cimport Estimate
 
 cdef double TOLERANCE = 1e-13  # of the coefficients
@@ -19,17 +19,12 @@ cdef bint judge_factor(Ladder* ladder) noexcept nogil:
     """Find how much a new factor amplifies errors, and say whether it is fit to use."""
     cdef const Estimate* estimate = &ladder.estimate
     cdef Py_ssize_t j, rank = estimate.factor.rank
-    cdef double trace = 0, unshifted_trace = 0, excess, frobenius
+    cdef double trace = 0, unshifted_trace = 0
     for j in range(ladder.design.p):
         trace += estimate.variances[j] * estimate.norms[j] ** 2
         unshifted_trace += estimate.variances[j] * estimate.sizes[j] ** 2
-    # An error e in each normal equation moves w by about e‖G⁻¹‖_F. The eigenvalues μ of G⁻¹
-    # have Σμ = trace and Σ1/μ = rank, which bounds Σμ² without forming G⁻¹. Undoing the shift
-    # stretches each coefficient by size/norm, and passes its error on to the intercept.
-    excess = max(trace - rank, 0)
-    frobenius = excess * (excess + 4) + rank
     ladder.inverse_trace = trace
-    ladder.amplification = sqrt(2 * frobenius * unshifted_trace / trace) if rank else 0
+    ladder.amplification = sqrt(squared_amplification(trace, unshifted_trace, rank)) if rank else 0
     return estimate.factor.extended or suits_float64(ladder)
 
 

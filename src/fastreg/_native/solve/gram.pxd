@@ -1,3 +1,4 @@
+from ..base cimport dd
 from ..layout cimport Design, Tally, diagonal
 from ..rows.driver cimport Sums
 
@@ -25,4 +26,6 @@ cdef inline double square_of(const double* sums, const Design* design, Py_ssize_
 cdef Tally reweighted(Tally tally, int power) noexcept nogil
 cdef bint move_shifts(Design* design, const double* gram) noexcept nogil
 cdef void rescale_gram(Gram* gram, const double* scale, double root_scale) noexcept nogil
+cdef void recentre_gram(Gram* gram, const double* shift, dd* steps) noexcept nogil
+cdef void recentre_powers(Gram* gram, double shift) noexcept nogil
 cdef void merge_grams(Gram* total, Gram* other, double* scratch) noexcept nogil

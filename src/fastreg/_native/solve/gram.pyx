@@ -2,14 +2,14 @@
 
 from libc.math cimport NAN, ilogb, ldexp, log
 
-from ..base cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
-from ..layout cimport gram_size, is_same_level
+from ..base cimport Planes, dd, dd_add, dd_mul, dd_sub, get, put, two_sum
+from ..layout cimport gram_size, is_same_level, symmetric
 from ..rows.driver cimport merge
 from ..rows.pilot cimport first_shifted, recentre
 
 cdef double REREAD_SHARE = 63.0 / 64  # 8 deviations cost float64 sums six bits, so read again
 cdef double MOVE_SHARE = 0.5  # 1 deviation: moving sums is cheap, but rounds them, so is kept rare
-cdef double SPOILT_SHARE = 1 - 1e-12  # a million deviations spoil the rank, even in double-double
+cdef double SPOILT_SHARE = 1 - 1e-6  # 1,000 deviations blur the rank, even in double-double
 
 
 cdef Tally reweighted(Tally tally, int power) noexcept nogil:
@@ -74,6 +74,25 @@ cdef void recentre_gram(Gram* gram, const double* shift, dd* steps) noexcept nog
                     get(sums, at),
                     dd_add(dd_mul(steps[i], get(sums, j)), dd_mul(steps[j], moved_sum))
                 ))
+
+
+cdef void recentre_powers(Gram* gram, double shift) noexcept nogil:
+    """For the terms 1, t, t², … of t = x − shift[1], and one target. Horner's rule takes them to
+    the powers of t + d, in steps of zᵢ += d·zᵢ₋₁."""
+    cdef Planes sums = gram.sums.values
+    cdef Py_ssize_t k, i, j, p = gram.design.p, q = gram.design.q
+    cdef dd step = two_sum(gram.design.shift[1], -shift), before
+    gram.design.shift[1] = shift
+    for k in range(p - 1 if step.hi else 0):
+        for i in range(p - 1, k, -1):
+            for j in range(q):
+                before = get(sums, symmetric(q, i - 1, j))
+                if j == i:  # by now, that entry has had its step
+                    before = dd_add(before, dd_sub(before, dd_mul(step, get(sums, (i - 1) * (q + 1)))))
+                put(
+                    sums, symmetric(q, i, j),
+                    dd_add(get(sums, symmetric(q, i, j)), dd_mul(step, before)),
+                )
 
 
 cdef double common_scale(const Gram* a, const Gram* b, Py_ssize_t j) noexcept nogil:

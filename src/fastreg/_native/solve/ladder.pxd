@@ -2,6 +2,8 @@ from ..base cimport Arena
 from .gram cimport Gram
 from .state cimport Goal, Ladder, Method, Stage
 
+cdef double ROUNDED_ERROR, LEAST_SQUARE
+
 cdef bint in_range(double square) noexcept nogil
 cdef Goal default_goal() noexcept nogil
 cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil

@@ -33,13 +33,14 @@ from .state cimport (
 )
 
 cdef double ROUNDED_ERROR = 4e-16  # of such an entry in float64, with the elimination
+cdef double LEAST_SQUARE = 1e-120
 cdef int MAX_RECENTRINGS = 3  # each gains 16 digits of the mean
 cdef int MAX_REFINEMENTS = 20  # each gains three digits or more
 
 
 cdef bint in_range(double square) noexcept nogil:
     """Whether a squared norm leaves room for double-double products and their inverses."""
-    return 1e-120 < square < 1e120
+    return LEAST_SQUARE < square < 1 / LEAST_SQUARE
 
 
 cdef Goal default_goal() noexcept nogil:

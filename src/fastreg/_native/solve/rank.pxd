@@ -10,6 +10,9 @@ cdef enum Policy:
     LITERAL  # as STEADIEST, but alias only what double-double cannot resolve, rounding or not
 
 
+cdef double DOUBT
+
+
 cdef inline Py_ssize_t rule_size(const Design* design) noexcept nogil:
     return 6 * padded(design.p) + 2 * padded(design.q)
 

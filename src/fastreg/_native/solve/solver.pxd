@@ -12,4 +12,5 @@ cdef object prepare(Solution solution, Basis basis, Ladder* ladder, int n_thread
 cdef object run_ladder(Solution solution, Basis basis, Ladder* ladder, Rows rows)
 cdef int conclude(Solution solution, const Ladder* ladder) except -1
 cdef Goal goal_named(method, str policy) except *
+cdef Solution solve_many(Rows rows, Basis basis, Goal goal)
 cdef Solution solve_rows(Rows rows, Basis basis, Goal goal)
