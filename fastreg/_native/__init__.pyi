@@ -1,12 +1,15 @@
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any, Literal, NoReturn, Self, TypeAlias
+from fractions import Fraction
+from typing import Any, Literal, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._support.options import Method, Missing
 from .._support.types import Array, Data, Fields, Matrix
+
+_Found = TypeVar("_Found")
 
 # base
 def locked(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any: ...
@@ -43,6 +46,12 @@ class ArrowColumn:
     is_zoned: bool
 
 def arrow_column(source: object, owns_buffers: bool) -> ArrowColumn | None: ...
+
+TICKS: dict[str, tuple[int, float]]
+
+def number_keys(
+    column: Any, rank: Callable[[Matrix], tuple[_Found, Matrix]]
+) -> tuple[_Found, Matrix] | None: ...
 
 class Columns:
     arrays: tuple[NDArray[Any], ...]
@@ -179,9 +188,6 @@ def terms_at(
 ) -> Array: ...
 def predict(fitted: Coefficients, inputs: Columns) -> Array: ...
 def residuals(fitted: Coefficients, inputs: Columns, targets: Columns) -> Array: ...
-def predict_fits(
-    coef: Array, intercept_low: Array, x: Array, origin: Array, fits: Matrix, rows: Matrix
-) -> Array: ...
 
 # bases
 def orthogonalised(solution: Solution) -> Matrix: ...
@@ -191,16 +197,49 @@ def legendre(domain: Domain, degree: int, intercept: bool, plain_powers: bool = 
 def hinges(domain: Domain, origin: float, offsets: Array, with_steps: bool) -> Basis: ...
 
 # many
-def new_results(n_fits: int, p: int) -> Fields: ...
-def solve_groups(
-    rows: Rows, basis: Basis, codes: Matrix, n_codes: int
-) -> tuple[Fields, Matrix, Matrix]: ...
-def solve_stack(
-    first: Rows, basis: Basis, strides: Sequence[int], mask_strides: Sequence[int], results: Fields
-) -> tuple[int, int, int, int] | None: ...
-def solve_windows(
-    rows: Rows, basis: Basis, window: int, min_obs: int, first_end: int, largest_root: float
-) -> Fields: ...
+class Outputs:
+    arrays: Fields
+    n_fits: int
+    def __init__(
+        self,
+        n_fits: int,
+        n_inputs: int,
+        intercept: bool,
+        degree: int | None,
+        decays: bool,
+        keeps_aliased: bool,
+        solve_curve: Callable[[Observations], Solution],
+        name_fit: Callable[[int], Any] | None,
+    ) -> None: ...
+
+class Windows:
+    decays: bool
+    def __init__(
+        self,
+        order: Matrix | None,
+        bounds: Matrix,
+        times: Matrix | None,
+        length: Fraction | None,
+        halflife: Fraction | None,
+        min_obs: int,
+        first_end: int,
+    ) -> None: ...
+    def first_fall(self) -> tuple[int, int] | None: ...
+
+def rows_by_code(codes: Matrix, n_codes: int) -> tuple[Matrix, Matrix, Matrix]: ...
+def solve_groups(outputs: Outputs, rows: Rows, order: Matrix, starts: Matrix) -> None: ...
+def solve_stack(outputs: Outputs, first: Rows, shape: Matrix, strides: Matrix) -> None: ...
+def solve_shared(outputs: Outputs, rows: Rows, first: int) -> bool: ...
+def solve_windows(outputs: Outputs, rows: Rows, windows: Windows) -> None: ...
+def evaluate_fits(
+    arrays: Fields,
+    intercept: bool,
+    degree: int | None,
+    rows: Rows,
+    out: Array,
+    fits: Matrix | None = ...,
+    stack: tuple[Matrix, Matrix] | None = ...,
+) -> bool: ...
 
 # knots
 MAX_SEARCHED_KNOTS: int

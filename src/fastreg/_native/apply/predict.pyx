@@ -1,11 +1,9 @@
 """Terms, predictions and residuals at any rows."""
 
-import numpy as np
-
 cimport numpy as cnp
 from libc.math cimport fabs
 
-from ..base cimport Planes, dd, dd_add, dd_mul, dd_of, two_sum
+from ..base cimport Planes
 from ..base.arrays cimport blank, cells, doubles
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Design, Tally
@@ -100,31 +98,3 @@ def residuals(Coefficients fitted not None, Columns inputs not None, Columns tar
     cdef Design design = design_at(fitted, rows)
     job.coef, job.scales = fitted.estimate.coef, design.scale + design.p
     return tabulate(rows, &design, fold_residuals, PassKind.EXTENDED, job, job.n_outputs)
-
-
-def predict_fits(
-    const double[:, ::1] coef, const double[::1] intercept_low, const double[:, ::1] x,
-    const double[::1] origin, const Py_ssize_t[:, :] fits, const Py_ssize_t[:, :] rows,
-):
-    """Fit fits[a, b] at origin + x[rows[a, b]], in double-double, where offsets cannot cancel."""
-    values = np.empty((fits.shape[0], fits.shape[1]))
-    cdef double[:, ::1] out = values
-    cdef Py_ssize_t a, b, i, j, first = coef.shape[1] - x.shape[1]
-    cdef dd total
-    with nogil:
-        for a in range(fits.shape[0]):
-            for b in range(fits.shape[1]):
-                i = fits[a, b]
-                total = dd(coef[i, 0] if first else 0, intercept_low[i])
-                for j in range(x.shape[1]):
-                    total = dd_add(
-                        total, product_of(coef[i, first + j], two_sum(origin[j], x[rows[a, b], j]))
-                    )
-                out[a, b] = total.hi
-    return values
-
-
-cdef inline dd product_of(double a, dd b) noexcept nogil:
-    """Beyond 1e300 the halves of Dekker's product overflow, so there it is rounded."""
-    cdef dd product = dd_mul(dd_of(a), b)
-    return product if product.hi == product.hi else dd_of(a * b.hi)

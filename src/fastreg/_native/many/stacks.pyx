@@ -1,72 +1,182 @@
 """One fit for each layer of stacked arrays."""
 
-from ..base cimport BATCH_TASK_CELLS, LAYER_BYTES
-from ..base.simd cimport v_prefetch
-from ..layout cimport Design, Panel, Panels
-from ..rows.basis cimport Basis
+cimport numpy as cnp
+
+from ..base cimport (
+    BATCH_TASK_CELLS, LANE_CHAIN, LANE_COLUMNS, MAX_LANES, Arena, Planes, run_tasks, take,
+    thread_limit,
+)
+from ..kernels.dispatch cimport kernels
+from ..layout cimport (
+    UNSOLVED, Design, Lanes, Panel, Slab, Span, slab_scratch, sums_size,
+)
+from ..rows.basis cimport Basis, Expansion, constant_alone
 from ..rows.columns cimport Rows
-from .batch cimport Batch, fit_one, run_batch
+from ..solve.estimate cimport Estimate
+from ..solve.evidence cimport has_tiny_column
+from ..solve.ladder cimport Ladder, Stage, default_goal
+from ..solve.rank cimport DOUBT
+from ..solve.solution cimport Solution
+from ..solve.solver cimport conclude, run_ladder, solve_many
+from ..solve.targets cimport has_many_targets
+from .batch cimport (
+    Batch, begin_batch, carry_on, clear_lanes, run_lanes, solve_the_rest, suits_lanes,
+)
+from .curves cimport solve_curves
+from .layers cimport (
+    INPUTS, TARGETS, WEIGHTS, Band, Stack, choose_band, describe_stack, last_stride, layer,
+    offset_of, read_band, reserve_band, slab_at,
+)
+from .outputs cimport Outputs, record
+
+from ..rows.basis import LINEAR
+
+cnp.import_array()
 
 
-cdef struct Stack:
-    Design first
-    Py_ssize_t strides[3]  # between fits, of the inputs, targets and weights; 0 if shared
-    Py_ssize_t mask_strides[3]
-    Py_ssize_t per_task
-
-
-cdef inline Panels layer(
-    const Stack* stack, int argument, Panels first, Py_ssize_t i, Panel* panel
+cdef void locate_layer(
+    const Batch* batch, Py_ssize_t i, Design* design, Panel* panels
 ) noexcept nogil:
-    """Layer i of the inputs, targets or weights. A stacked array is one panel."""
-    if stack.strides[argument] or stack.mask_strides[argument]:
-        panel[0], first.panels = first.panels[0], panel
-        panel.data += i * stack.strides[argument]
-        if panel.mask:
-            panel.mask += i * stack.mask_strides[argument]
-    return first
+    cdef const Stack* stack = <const Stack*>batch.context
+    design.inputs = layer(stack, INPUTS, i, &panels[0])
+    design.targets = layer(stack, TARGETS, i, &panels[1])
+    design.weights, design.rows = layer(stack, WEIGHTS, i, &panels[2]), batch.design.rows
 
 
-cdef inline void fetch(const Panel* panel, Py_ssize_t stride) noexcept nogil:
-    """Prefetch the next layer of a stack of small ones."""
-    cdef Py_ssize_t line
-    for line in range(0, stride if stride <= LAYER_BYTES else 0, 64):
-        v_prefetch(panel.data + stride + line)
+cdef inline Py_ssize_t state_size(const Batch* batch) noexcept nogil:
+    """A vector of fits' sums and shifts."""
+    return (2 * sums_size(batch.model) + batch.model.n) * MAX_LANES
 
 
-cdef void fit_stack(void* job, Py_ssize_t task, int thread) noexcept nogil:
+cdef double* reserve(Band* band, Arena* arena, const Batch* batch) noexcept nogil:
+    """Return the states of a band's vectors."""
+    cdef const Stack* stack = <const Stack*>batch.context
+    reserve_band(band, arena, stack)
+    band.slab.scratch = take(arena, slab_scratch(batch.model, LANE_CHAIN))
+    band.slab.drop = batch.design.drop
+    return take(arena, stack.width // kernels.lanes * state_size(batch))
+
+
+cdef void plan_prefetches(
+    Slab* slab, const Stack* stack, const Band* band, Py_ssize_t fit
+) noexcept nogil:
+    """While one vector of whole layers is summed, fetch its place in the next band."""
+    cdef Py_ssize_t stride
+    cdef const Panel* panel
+    cdef int a
+    for a in range(2):
+        panel, stride = stack.first[a].panels, last_stride(stack, a)
+        slab.upcoming[a], slab.upcoming_bytes[a] = <const char*>slab.scratch, 0
+        if stack.height == stack.n_rows and 8 < stride <= 8 * stack.n_rows * panel.n_columns:
+            slab.upcoming[a] = panel.data + offset_of(stack, a, band.first)
+            slab.upcoming[a] += (stack.width + fit) * stride
+            slab.upcoming_bytes[a] = kernels.lanes * panel.size * panel.n_columns
+
+
+cdef void solve_bands(void* job, Py_ssize_t task, int thread) noexcept nogil:
     cdef Batch* batch = <Batch*>job
     cdef const Stack* stack = <const Stack*>batch.context
-    cdef Design* design = &batch.solvers[thread].ladder.design
-    cdef Panel[3] panels
-    cdef Py_ssize_t i, j, k = design.q - design.p
+    cdef Lanes* lanes = &batch.workers[thread].lanes
+    cdef Arena arena = Arena(batch.workers[thread].scratch, 0)
+    cdef Band band
+    cdef Slab slab
+    cdef double* states = reserve(&band, &arena, batch)
+    cdef double* state
+    cdef Py_ssize_t index, row, fit, plane = sums_size(batch.model) * MAX_LANES
     if batch.halted:
         return
-    for j in range(task * stack.per_task, min((task + 1) * stack.per_task, batch.n_fits // k)):
-        i = j * k
-        design.inputs = layer(stack, 0, stack.first.inputs, i, &panels[0])
-        design.targets = layer(stack, 1, stack.first.targets, i, &panels[1])
-        design.weights = layer(stack, 2, stack.first.weights, i, &panels[2])
-        if i + k < batch.n_fits:
-            fetch(design.inputs.panels, stack.strides[0])
-            fetch(design.targets.panels, stack.strides[1])
-        if not fit_one(batch, thread, i):
-            return
+    for index in range(task * batch.per_task, min((task + 1) * batch.per_task, stack.n_bands)):
+        choose_band(&band, stack, index)
+        for row from 0 <= row < stack.n_rows by stack.height:
+            read_band(&band, stack, row)
+            state = states
+            for fit from 0 <= fit < band.count by kernels.lanes:
+                lanes.sums, lanes.shifts = Planes(state, state + plane), state + 2 * plane
+                if not row:
+                    clear_lanes(lanes)
+                slab = slab_at(&band, stack, fit)
+                plan_prefetches(&slab, stack, &band, fit)
+                kernels.sum_slab(&slab, lanes)
+                if stack.height < stack.n_rows:
+                    state += state_size(batch)
+                if row + stack.height >= stack.n_rows and not kernels.solve_lanes(
+                    lanes, Span(band.first + fit, min(kernels.lanes, band.count - fit), 1, NULL)
+                ):
+                    batch.has_unsolved = True
+            if not carry_on(batch, thread, 3.0 * band.count * stack.height * batch.model.n**2):
+                return
 
 
-def solve_stack(Rows first not None, Basis basis not None, strides, mask_strides, dict results):
-    """Fit the problems whose arrays lie at multiples of these strides from the first one's.
-    If that has k targets, they are k fits, and the count must be a multiple of k."""
-    cdef Design design
-    cdef Stack stack
+def solve_stack(Outputs outputs not None, Rows first not None, shape, strides):
+    """Fit the problems that a `Stack` describes."""
     cdef Batch batch
-    first.describe(&design)
-    basis.describe(&design)
-    for a in range(3):
-        stack.strides[a] = strides[a] if a < len(strides) else 0
-        stack.mask_strides[a] = mask_strides[a] if a < len(strides) else 0
-    stack.first = design
-    stack.per_task = BATCH_TASK_CELLS // ((design.rows.count + 32) * design.q) + 1
-    batch.context = &stack
-    cdef Py_ssize_t n_tasks = (len(results["rss"]) // (design.q - design.p) - 1) // stack.per_task
-    return run_batch(&batch, basis, &design, results, fit_stack, n_tasks + 1, 0)
+    cdef Stack stack
+    cdef Band band
+    cdef Arena arena = Arena(NULL, 0)
+    begin_batch(&batch, outputs, first)
+    describe_stack(&stack, &batch.design, shape, strides)
+    batch.context, batch.locate = &stack, locate_layer
+    cdef Py_ssize_t m = stack.n_rows, n = batch.model.n, length = stack.shape[stack.n_axes - 1]
+    # Where the fits are adjacent, the ladder would use one cell of each line that it reads.
+    cdef bint are_adjacent = abs(last_stride(&stack, TARGETS)) < min(
+        abs(batch.design.targets.panels.row_stride), 64
+    )
+    if suits_lanes(batch.model, m) or n <= LANE_COLUMNS and length >= MAX_LANES and (
+        batch.model.powers or are_adjacent and stack.is_shared[INPUTS] and n < 16
+    ):
+        reserve(&band, &arena, &batch)
+        batch.per_task = BATCH_TASK_CELLS // ((m + 8) * n * min(stack.width, length)) + 1
+        run_lanes(&batch, solve_bands, (stack.n_bands - 1) // batch.per_task + 1, arena.used)
+    else:
+        outputs.leave_all(UNSOLVED)
+        batch.has_unsolved = True
+    if batch.has_unsolved and batch.model.powers:
+        solve_curves(&batch, outputs, first)
+    elif batch.has_unsolved:
+        solve_the_rest(&batch, outputs, first, m, m * batch.n_fits)
+
+
+cdef struct Shared:
+    const Batch* batch
+    const Estimate* estimate
+    const Design* design
+    Py_ssize_t first
+
+
+cdef void record_targets(void* job, Py_ssize_t task, int thread) noexcept nogil:
+    cdef const Shared* shared = <const Shared*>job
+    cdef const Batch* batch = shared.batch
+    cdef Expansion expansion = constant_alone()
+    cdef Py_ssize_t first = task * batch.per_task, k = shared.design.q - shared.design.p
+    record(
+        &batch.results, batch.model, shared.first, shared.estimate, shared.design, &expansion,
+        first, min(first + batch.per_task, k),
+    )
+
+
+def solve_shared(Outputs outputs not None, Rows rows not None, Py_ssize_t first):
+    """Make the targets of one linear design the fits from `first` on, and return True; unless they
+    have gaps or faults, or would each judge its columns differently."""
+    cdef Batch batch
+    cdef Ladder ladder
+    cdef Basis basis = LINEAR[outputs.model.intercept]
+    cdef Solution solution
+    begin_batch(&batch, outputs, rows)
+    if has_many_targets(rows, basis):
+        solution = solve_many(rows, basis, default_goal())
+    else:
+        solution, ladder.goal = Solution.__new__(Solution), default_goal()
+        run_ladder(solution, basis, &ladder, rows)
+        conclude(solution, &ladder)
+        if ladder.stage != Stage.SOLVED or ladder.inverse_trace * DOUBT**2 > 1e-2 or solution.doubted:
+            return False
+    if solution is None or has_tiny_column(&solution.estimate, &solution.design):
+        return False
+    cdef Shared shared = Shared(&batch, &solution.estimate, &solution.design, first)
+    cdef int n_threads = thread_limit()
+    batch.per_task = BATCH_TASK_CELLS // (16 * solution.p) + 1
+    with nogil:
+        run_tasks(
+            record_targets, &shared, (solution.n_targets - 1) // batch.per_task + 1, n_threads
+        )
+    return True

@@ -73,7 +73,7 @@ cdef class ArrowColumn:
                 <const uint8_t*>(chunk.buffers[0] if chunk.null_count else NULL),
             )
             self.n_pieces += 1
-            self.is_aligned &= <size_t>chunk.buffers[1] % self.dtype.itemsize == 0
+            self.is_aligned &= <size_t>chunk.buffers[1] % min(self.dtype.itemsize, 8) == 0
             if self.owner is None:
                 self.n_chunks += 1
             else:
@@ -116,8 +116,8 @@ cdef class ArrowColumn:
         return self[np.arange(self.n_rows)]
 
 
-def arrow_column(source, bint owns_buffers):
-    """The column that `source` exports, or None unless it holds plain numbers or times.
+def arrow_column(source, bint owns_buffers, dict dtypes=DTYPES):
+    """The column that `source` exports, or None unless its format has one of these dtypes.
 
     If the source is immutable and exports its own buffers, holding it is enough. Each chunk is
     then returned at once, which spares the memory that its library sets aside for the loan.
@@ -132,11 +132,11 @@ def arrow_column(source, bint owns_buffers):
     try:
         code, _, zone = (<bytes>schema.format).partition(b":")
         # Categories and extension types have the format of the numbers that encode them.
-        if schema.dictionary or schema.metadata or code not in DTYPES:
+        if schema.dictionary or schema.metadata or code not in dtypes:
             return None
     finally:
         schema.release(&schema)
-    column.dtype, column.is_zoned = DTYPES[code], len(zone) > 0
+    column.dtype, column.is_zoned = dtypes[code], len(zone) > 0
     column.owner = source if owns_buffers else None
     column.take_chunks(stream)
     column.index_pieces()

@@ -75,11 +75,11 @@ def interval(low, high, epsilons=None, margins=None):
     return domain
 
 
-def domain_of(Rows rows not None):
+def domain_of(Rows rows not None, bint with_targets=False):
     """The domain of the rows that count. Raises for a bad cell, but does not read the targets
-    unless their gaps leave rows out."""
+    unless asked, or their gaps leave rows out."""
     cdef Columns inputs = rows.inputs
-    if not rows.drop:
+    if not (rows.drop or with_targets):
         rows = Rows.__new__(Rows, inputs, None, rows.weights, False)
     cdef Py_ssize_t v, n = inputs.table.n_columns
     cdef Domain domain = Domain.__new__(Domain, n)

@@ -1,0 +1,99 @@
+"""Polynomials that the lanes cannot settle. Each is fitted as `polynomial` would fit it, since
+its basis may have to follow its own x."""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+
+from ..base cimport Arena, dd, dd_add, dd_mul, dd_of, get
+from ..base.arrays cimport allocate, cells
+from ..layout cimport UNSOLVED, Design, Panel, curve_size, n_terms
+from ..rows.basis cimport Basis, Expansion
+from ..solve.solution cimport Solution
+from ..solve.solver cimport Observations
+from .decay cimport allow_for_decay
+from .moving cimport Moving, reserve_moving, sum_window
+from .outputs cimport leave_blank, record
+
+from ..rows.domain import domain_of, survey
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+
+cdef class Part(Observations):
+    """The rows of one fit in a batch."""
+
+    cdef Design located
+    cdef Panel[3] panels
+
+    cdef void describe(self, Design* design) noexcept:
+        Rows.describe(self, design)
+        design.inputs, design.targets = self.located.inputs, self.located.targets
+        design.weights, design.rows = self.located.weights, self.located.rows
+        design.clock, design.now = self.located.clock, self.located.now
+
+    def domain(self):
+        return domain_of(self, with_targets=True)
+
+
+cdef int store_curve(Solution solution, double* curve, Py_ssize_t n) except -1:
+    """Its n coefficients for the powers of the basis's own t."""
+    cdef Basis basis = solution.basis
+    cdef Expansion powers
+    _table = Basis(basis.intercept, basis.terms, basis.input_scale, np.zeros(1)).expand(&powers)
+    cdef Py_ssize_t i, j, p = solution.p
+    cdef dd total
+    curve[0], curve[1] = cells(basis.input_scale)[0], cells(basis.input_shift)[0]
+    for i in range(n):
+        total = dd_of(0 if i else solution.design.shift[p])
+        for j in range(p):
+            total = dd_add(total, dd_mul(
+                get(powers.rows, i * n + j + n - p), get(solution.estimate.coef.values, j)
+            ))
+        curve[2 + i] = total.hi / solution.design.scale[p]
+        curve[2 + n + i] = total.lo / solution.design.scale[p]
+    return 0
+
+
+cdef int solve_curve(Batch* batch, Outputs outputs, Part part, Py_ssize_t at) except -1:
+    cdef Py_ssize_t n_obs = survey(part, allow_empty=True)[0]
+    cdef Expansion expansion
+    cdef Moving moving
+    cdef Arena arena = Arena(NULL, 0)
+    if n_obs < (1 if batch.results.keeps_aliased else n_terms(batch.model)):
+        leave_blank(&batch.results, batch.model, at, n_obs, 0)
+        return 0
+    cdef Solution solution = outputs.solve_curve(part)
+    _table = solution.basis.expand(&expansion)
+    store_curve(
+        solution, batch.results.curves + at * curve_size(batch.model), batch.model.n - 1
+    )
+    record(&batch.results, batch.model, at, &solution.estimate, &solution.design, &expansion, 0, 1)
+    if batch.model.decays:
+        reserve_moving(&moving, &arena, &solution.design)
+        _memory = allocate(&arena)
+        reserve_moving(&moving, &arena, &solution.design)
+        sum_window(&moving, &solution.design)
+        allow_for_decay(&batch.results, at, &solution.estimate, &expansion, &moving)
+    return 0
+
+
+cdef int solve_curves(Batch* batch, Outputs outputs, Rows rows) except -1:
+    cdef Part part = Part(rows.inputs, rows.targets, rows.weights, rows.drop)
+    cdef Py_ssize_t i, at, n_obs
+    part.located = batch.design
+    for i in range(batch.n_fits):
+        at = batch.order[i] if batch.order else i
+        if batch.results.rank[at] == UNSOLVED:
+            PyErr_CheckSignals()
+            batch.locate(batch, i, &part.located, part.panels)
+            n_obs = batch.results.n_obs[at]
+            try:
+                solve_curve(batch, outputs, part, at)
+            except ValueError as error:
+                outputs.blame(i, error)
+            if batch.model.decays:  # rows count even once their weights are 0
+                batch.results.n_obs[at] = n_obs
+    return 0
