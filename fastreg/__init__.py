@@ -13,12 +13,14 @@ from ._bases.orthogonal import OrthogonalBasis
 from ._compat.lstsq import lstsq
 from ._compat.polyfit import polyfit
 from ._models.accumulator import Accumulator
-from ._models.batches import grouped, rolling, stacked
 from ._models.descent import gradient_descent
+from ._models.grouped import grouped
 from ._models.ols import ols
 from ._models.orthogonal import orthogonal
 from ._models.piecewise import piecewise
 from ._models.polynomial import polynomial
+from ._models.rolling import rolling
+from ._models.stacked import stacked
 from ._present.tables import Summary
 from ._results.anova import Anova
 from ._results.descent import DescentFit

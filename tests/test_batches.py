@@ -214,7 +214,7 @@ GAP = np.array([0, 1, np.nan, 3])
     [
         (lambda: fastreg.stacked(x, [x, GAP, GAP]), "in fit 1, y is missing .* row 2"),
         (lambda: fastreg.stacked(x, [x, x + np.inf], missing="drop"), "in fit 1, y is infinite"),
-        (lambda: fastreg.stacked(x, x), r"shape \(n, m\)"),
+        (lambda: fastreg.stacked(x, 1.0), r"shape \(n, m\)"),
         (lambda: fastreg.stacked(x, [x[:3]]), "X has 4 rows but y has 3"),
         (lambda: fastreg.stacked(np.ones((3, 4, 1)), [x, x]), "y has 2 fits but X has 3"),
         (lambda: fastreg.grouped(x, GAP, [1, 0, 1, 0]), "y is missing .* row 2"),

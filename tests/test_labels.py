@@ -147,7 +147,7 @@ def test_keys_of_another_kind():
     fits = fastreg.grouped(X, Y, zoned)
     assert_allclose(fits.predict(X, by=fits.keys[CODES]), Y)
     for naive in (zoned.dt.tz_localize(None), TIMES):
-        with pytest.raises(TypeError, match="by holds naive datetimes but the fits saw zoned"):
+        with pytest.raises(TypeError, match="by holds naive datetimes but the fit saw zoned"):
             fits.predict(X, by=naive)
     fits = fastreg.grouped(X, Y, large)
     assert_allclose(fits.predict(X, by=large.astype(np.uint64)), Y)

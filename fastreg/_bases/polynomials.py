@@ -72,6 +72,12 @@ def orthogonalise(solve: Solver, start: Basis) -> Orthogonalised:
     return best
 
 
+def count_powers(degree: int, intercept: bool) -> int:
+    if not (degree or intercept):
+        raise ValueError("degree 0 without an intercept leaves no terms to fit")
+    return degree + bool(intercept)
+
+
 def polynomial_basis(domain: Domain, degree: int, intercept: bool) -> Basis:
     n = len(domain.scale)
     if n > 1 and (n_terms := math.comb(n + degree, degree)) > MAX_TERMS:
@@ -79,8 +85,7 @@ def polynomial_basis(domain: Domain, degree: int, intercept: bool) -> Basis:
         raise ValueError(
             f"degree {degree} in {n} variables has {count} terms, over the limit of {MAX_TERMS:,}"
         )
-    if not (degree or intercept):
-        raise ValueError("degree 0 without an intercept leaves no terms to fit")
+    count_powers(degree, intercept)
     return legendre(domain, degree, intercept)
 
 

@@ -171,71 +171,99 @@ def from_frame(values: Data, label: str, names: Names) -> Columns:
     return columns
 
 
-def _key_column(values: Data) -> Data:
-    if getattr(values, "nlevels", 1) > 1 or getattr(values, "shape", ())[1:] not in ((), (1,)):
-        raise ValueError("by must be one column; combine several into one key first")
-    if len(getattr(values, "shape", ())) == 2:
-        if "pyarrow" in library_of(values):
-            return values.column(0)
-        return next(_wrap(values, "by").iter_columns()).to_native()
-    return values
+def cells_of(series: Data, label: str) -> Cells:
+    """One column as an array, which may be a copy."""
+    column, *others = columns_of(series, label).values()
+    if others:
+        raise ValueError(f"{label} must be one column")
+    return _cells(_wrap(column, label), label)
 
 
-def keys_of(values: Data) -> tuple[Matrix, Matrix | None, Matrix | None, str | None]:
-    """The keys that are not null, or for text, codes and the labels they index; any nulls; and
+def columns_of(values: Data, label: str) -> dict[str, Data]:
+    """The series of a frame or of a MultiIndex, by name. Anything else is one column."""
+    if getattr(values, "nlevels", 1) > 1:
+        values = values.to_frame(index=False, allow_duplicates=True)
+    if len(getattr(values, "shape", ())) < 2:
+        return {str(getattr(values, "name", None) or ""): values}
+    titles, holders = _contents(values)
+    if not titles:
+        raise ValueError(f"{label} has no columns")
+    if hasattr(values, "iloc"):
+        holders = [series for _, series in values.items()]
+    return {name: holders[j] for name, j in _places(values, titles, label, None).items()}
+
+
+def hashable_cells(series: Data) -> Any:
+    """For text or categories: Arrow's text, or the categories' numbers. Otherwise None."""
+    dtype = getattr(series, "dtype", None)
+    if "pandas" in library_of(series):
+        cells = getattr(series, "array", series)
+        if str(dtype) == "category":
+            return cells.codes
+        return cells.__arrow_array__() if getattr(dtype, "storage", None) == "pyarrow" else None
+    if type(dtype).__name__ in ("Categorical", "Enum"):
+        return series.to_physical().to_numpy()
+    if hasattr(series, "__arrow_c_stream__"):
+        return series if dtype is None or str(dtype) in ("String", "Binary") else None
+    return _wrap(series, "by").to_native()
+
+
+def keys_of(values: Data, label: str) -> tuple[Matrix, Matrix | None, Matrix | None, str | None]:
+    """The keys that are not null, or for periods, codes and the labels they index; any nulls; and
     their kind of time."""
-    series, gaps = _wrap(_key_column(values), "by").alias("by"), None
+    series, gaps = _wrap(values, label).alias("by"), None
     dtype = series.dtype
     if dtype.is_nested():
-        raise TypeError("by holds several values in each cell; combine them into one key first")
+        raise TypeError(f"{label} holds several values in each cell; give each its own column")
     if series.null_count():
         series, gaps = series.drop_nulls(), series.is_null().to_numpy()
-    if dtype in (nw.String, nw.Categorical, nw.Enum) and len(series):
-        labels = series.unique().to_list()
-        codes = series.replace_strict(labels, range(len(labels)), return_dtype=nw.Int64)
-        return codes.to_numpy(), np.fromiter(labels, object, len(labels)), gaps, None
-    if dtype in (nw.Time, nw.Int128, nw.UInt128):
-        return np.array(series.to_list(), object), None, gaps, None
+    if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Time, nw.Int128, nw.UInt128):
+        return np.fromiter(series.to_list(), object, len(series)), None, gaps, None
     if _is_periods(series):
         codes, periods = series.to_native().factorize()
         return codes, np.array(periods, object), gaps, None
     keys, _, time_kind = (
-        _cells(series, "by") if dtype.is_temporal() else (series.to_numpy(), None, None)
+        _cells(series, label) if dtype.is_temporal() else (series.to_numpy(), None, None)
     )
     return keys.astype("M8[D]") if dtype == nw.Date else keys, None, gaps, time_kind
 
 
-def keys_at(values: Data, rows: Matrix) -> Labels:
+def keys_at(column: Data, rows: Matrix) -> Labels:
     """The keys of these rows, in their own type."""
-    column = _key_column(values)
     taken = _wrap(column, "by")[rows].to_native()
     if "pyarrow" in library_of(column):
         return Labels(taken.cast(column.type))
     return Labels(taken.reset_index(drop=True) if hasattr(taken, "iloc") else taken)
 
 
+def _key_frame(name: str, keys: Labels | Matrix, backend: Any) -> Any:
+    if isinstance(keys, Labels):
+        frame = nw.from_native(keys.native, series_only=True).alias(name).to_frame()
+        if frame.implementation == backend:
+            return frame
+        convert = frame.to_polars if backend.is_polars() else frame.to_arrow
+        return nw.from_native(frame.to_pandas() if backend.is_pandas() else convert())
+    has_common_unit = keys.dtype.str[-3:-1] in ("ms", "us", "ns") or keys.dtype == "M8[D]"
+    if keys.dtype.kind in "mM" and not has_common_unit:
+        keys = keys.astype(f"{keys.dtype.kind}8[ms]")
+    # From a list, the backend infers the type of objects.
+    return nw.from_dict({name: keys.tolist() if keys.dtype.kind in "OT" else keys}, backend=backend)
+
+
 def frame_of(
-    columns: dict[str, Matrix], backend: str, keys: Labels | Matrix | None, index: Labels | None
+    columns: dict[str, Matrix],
+    backend: str,
+    keys: dict[str, Labels | Matrix] | None = None,
+    index: Labels | None = None,
 ) -> Any:
     """A frame of these columns, after any keys. pandas marks a gap with NaN, and has an index;
     the others have null."""
-    if isinstance(keys, np.ndarray):  # from a list, the backend infers the type of objects
-        if (
-            keys.dtype.kind in "mM"
-            and keys.dtype.str[-3:-1] not in ("ms", "us", "ns")
-            and keys.dtype != "M8[D]"
-        ):
-            keys = keys.astype(f"{keys.dtype.kind}8[ms]")  # a unit that all of them have
-        columns = {"key": keys.tolist() if keys.dtype.kind in "OT" else keys} | columns
     frame = nw.from_dict(columns, backend=backend)  # type: ignore[arg-type]
     library = frame.implementation
     if not library.is_pandas():
         frame = frame.with_columns(nw.selectors.by_dtype(nw.Float64).fill_nan(None))
-    if isinstance(keys, Labels):
-        key = nw.from_native(keys.native, series_only=True).alias("key").to_frame()
-        if key.implementation != library:
-            convert = key.to_polars if library.is_polars() else key.to_arrow
-            key = nw.from_native(key.to_pandas() if library.is_pandas() else convert())
-        frame = nw.concat([key, frame], how="horizontal")
+    if keys:
+        parts = [_key_frame(name + "_" * (name in columns), keys[name], library) for name in keys]
+        frame = nw.concat([*parts, frame], how="horizontal")
     native = frame.to_native()
     return native.set_axis(index.native.copy()) if index and library.is_pandas() else native

@@ -7,40 +7,54 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._native import number_keys
 from .._support.types import Data, Matrix
 from .arrays import NAIVE, ZONED, as_array, is_gap, refuse_lazy, untyped
 from .inputs import is_frame
 
 Codes: TypeAlias = NDArray[np.intp]
 NO_KEY = -1
+FEW_KEYS = 200  # rows, up to which hashing them first gains nothing
 
 
-def encode(by: Data, n_rows: int) -> tuple[Matrix, Codes, str | None]:
-    """Sorted candidates, not all of which need occur; each row's index among them; and their
-    kind, if they are datetimes. NumPy's own have none, as they also stand for instants in UTC."""
+def encode(by: Data, n_rows: int, label: str = "by") -> tuple[Matrix, Codes, str | None]:
+    """Sorted candidates, not all of which need occur; each row's index among them, in a new
+    array; and their kind, if they are datetimes. NumPy's own have none, as they also stand for instants in UTC."""
     if isinstance(by, str) or type(by).__name__ in ("Grouper", "TimeGrouper", "Expr"):
         raise TypeError(
-            "by must hold each row's key, and not name a column or a rule; pass the column itself, "
-            'such as data["firm"] or data["day"].dt.to_period("M")'
+            f"{label} must hold each row's key, and not name a column or a rule; pass the column "
+            'itself, such as data["firm"] or data["day"].dt.to_period("M")'
         )
-    refuse_lazy(by, "by")
+    refuse_lazy(by, label)
     if is_frame(by):
-        from .._data.frames import keys_of
-
-        keys, labels, gaps, time_kind = keys_of(by)
-        candidates, codes = _encode(keys if labels is None else labels)
-        codes = _around(gaps, codes if labels is None else codes[keys])
+        candidates, codes, time_kind = _encode_series(by, label)
     else:
         # NumPy would turn a list that mixes numbers or gaps with text into text.
         mixed = isinstance(by, list | tuple) and len(set(map(type, by))) > 1
-        keys, time_kind = np.array(by, object) if mixed else untyped(by, "by"), None
+        keys, time_kind = np.array(by, object) if mixed else untyped(by, label), None
         if keys.ndim != 1:
-            raise ValueError(f"by must hold one key for each row, not shape {keys.shape}")
-        candidates, codes = _encode(keys)
+            raise ValueError(f"{label} must hold one key for each row, not shape {keys.shape}")
+        candidates, codes = encode_array(keys)
     if len(codes) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but by has {len(codes)}")
+        raise ValueError(f"X has {n_rows} rows but {label} has {len(codes)}")
     if len(candidates) and isinstance(candidates[0], datetime):
         time_kind = NAIVE if candidates[0].tzinfo is None else ZONED
+    return candidates, codes, time_kind
+
+
+def _encode_series(series: Data, label: str) -> tuple[Matrix, Codes, str | None]:
+    from .frames import hashable_cells, keys_at, keys_of
+
+    def encode_all(series: Data) -> tuple[tuple[Matrix, str | None], Codes]:
+        keys, labels, gaps, time_kind = keys_of(series, label)
+        candidates, codes = encode_array(keys if labels is None else labels)
+        return (candidates, time_kind), _around(gaps, codes if labels is None else codes[keys])
+
+    cells = hashable_cells(series) if len(series) > FEW_KEYS else None
+    numbered = cells is not None and number_keys(
+        cells, lambda rows: encode_all(keys_at(series, rows).native)
+    )
+    (candidates, time_kind), codes = numbered or encode_all(series)
     return candidates, codes, time_kind
 
 
@@ -74,37 +88,44 @@ def _around(gaps: Any, codes: Codes) -> Codes:
     return whole
 
 
-def _encode(keys: Matrix) -> tuple[Matrix, Codes]:
-    gaps, keys = np.ma.getmask(keys), np.asarray(keys)
-    if keys.dtype.kind in "fmM":
-        gaps = gaps | (keys != keys)
-    if gaps.any():
-        candidates, codes = _encode(keys[~gaps])
+def encode_array(keys: Matrix) -> tuple[Matrix, Codes]:
+    """As `encode`, for a vector that may be masked."""
+    if (gaps := np.ma.getmask(keys)).any():
+        candidates, codes = encode_array(np.asarray(keys)[~gaps])
         return candidates, _around(gaps, codes)
+    keys = np.asarray(keys)
     if keys.dtype.kind in "iu" and len(keys):
         low, high = keys.min(), keys.max()
-        if int(high) - int(low) < 2 * len(keys):
+        if int(high) - int(low) < len(keys):
             wide = np.uint64 if keys.dtype.kind == "u" else np.int64
-            candidates = (wide(low) + np.arange(int(high) - int(low) + 1, dtype=wide)).astype(
-                keys.dtype
-            )
-            return candidates, np.subtract(keys, low, dtype=wide).astype(np.intp, copy=False)
-    if keys.dtype.kind not in "OSUT":
+            candidates = wide(low) + np.arange(int(high) - int(low) + 1, dtype=wide)
+            codes = np.subtract(keys, low, dtype=wide).view(np.int64)
+            return candidates.astype(keys.dtype), codes
+    numbered = len(keys) > FEW_KEYS and number_keys(keys, lambda rows: _sort_out(keys[rows]))
+    return numbered or _sort_out(keys)
+
+
+def _sort_out(keys: Matrix) -> tuple[Matrix, Codes]:
+    if keys.dtype.kind in "fmM" and (gaps := keys != keys).any():
+        candidates, codes = _sort_out(keys[~gaps])
+        return candidates, _around(gaps, codes)
+    if keys.dtype.kind not in "OT":
         return np.unique(keys, return_inverse=True)
     cells = keys.tolist()  # hashing text is ten times as fast as sorting it
     first = next(filterfalse(is_gap, cells), None)
     if isinstance(first, datetime) and first.tzinfo:  # Python equates the two passes of a DST hour
         instants, nulls, _ = as_array(keys, "by")
-        codes = _encode(np.ma.masked_array(instants, False if nulls is None else nulls))[1]
+        codes = encode_array(np.ma.masked_array(instants, False if nulls is None else nulls))[1]
         found, firsts = np.unique(codes, return_index=True)
         return keys[firsts[found != NO_KEY]], codes
     try:
         places = dict.fromkeys(cells, NO_KEY)
-        present = sorted(key for key in places if not is_gap(key))
+        is_text = set(map(type, places)) == {str}
+        present = sorted(places if is_text else filterfalse(is_gap, places))
     except TypeError as error:
         raise TypeError(
-            f"by must hold single values that can be sorted together: {error}"
+            f"the keys must be single values that can be sorted together: {error}"
         ) from None
-    places.update((key, place) for place, key in enumerate(present))
+    places.update(zip(present, range(len(present)), strict=True))
     candidates = np.fromiter(present, object, len(present)).astype(keys.dtype)
     return candidates, np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))

@@ -31,7 +31,10 @@ class Schema(NamedTuple):
         """Describe new inputs, which must be of the fitted kind."""
         if is_scalar(X):
             X = np.reshape(X, 1) if isinstance(X, np.ndarray) else [X]
-        columns = as_columns(X, label, self.names)
+        return self.check(as_columns(X, label, self.names))
+
+    def check(self, columns: Columns) -> Columns:
+        label = columns.label
         if columns.n_columns != self.n_inputs:
             hint = "; pass a single row as shape (1, n)" if columns.flat else ""
             raise ValueError(

@@ -42,6 +42,16 @@ def _as_chebyshev(solution: Solution, domain: Array, target: int) -> np.polynomi
     return chebyshev(series.coef * solution.target_unit[target], domain=[low, high])
 
 
+def monomial_names(variables: tuple[str, ...], degree: int) -> tuple[str, ...]:
+    return tuple(
+        "*".join(
+            name if power == 1 else f"{name}^{power}" for name, power in Counter(factors).items()
+        )
+        for level in range(1, degree + 1)
+        for factors in combinations_with_replacement(variables, level)
+    )
+
+
 class PolynomialFit(Fit):
     """A polynomial fit. `coef`, `stderr` and `cov` refer to plain powers of the user's inputs.
 
@@ -60,14 +70,7 @@ class PolynomialFit(Fit):
     _stored = (*Fit._stored, "degree", "_chose_degree", "_low", "_high", "_epsilons")
 
     def _term_names(self) -> tuple[str, ...]:
-        return tuple(
-            "*".join(
-                name if power == 1 else f"{name}^{power}"
-                for name, power in Counter(factors).items()
-            )
-            for degree in range(1, self.degree + 1)
-            for factors in combinations_with_replacement(self._schema.variables, degree)
-        )
+        return monomial_names(self._schema.variables, self.degree)
 
     def to_numpy(self, target: int | None = None) -> np.polynomial.Chebyshev:
         """Return a curve in one variable as a Chebyshev series on the range of the data.

@@ -48,14 +48,16 @@ def _from_format_1(fields: Fields) -> None:
                 solution["explained"] = (solution["effects"][first:] ** 2).sum(axis=0)
             else:  # of a descent
                 solution.update(total=fields["total"], sizes=solution["norms"])
-    if "arrays" in fields:
-        fields["labels"] = None
     if "robust_root" in fields:
         fields["unseen"] = None
     if "learning_rate" in fields:  # it did not say how the rate or the degree was found
         fields["automatic"] = False
     if "degree" in fields or "domain" in fields:
         fields["chose_degree"] = False
+    if "arrays" in fields:
+        keys = {"name": "key", "values": fields.pop("keys"), "labels": None, "time_kind": None}
+        fields["key_columns"] = {} if keys["values"] is None else {0: keys}
+        fields.update(labels=None, degree=None)
 
 
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}

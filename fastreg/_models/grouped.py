@@ -1,0 +1,45 @@
+"""One fit for each group of rows."""
+
+from .._data.groups import Keys
+from .._native import rows_by_code, solve_groups
+from .._results.fits import Fits
+from .._support.options import Missing
+from .._support.types import Data
+from .batches import Aliased, Batch, first_index, one_target
+
+
+def grouped(
+    X: Data,
+    y: Data,
+    by: Data,
+    *,
+    degree: int | None = None,
+    aliased: Aliased = "blank",
+    intercept: bool = True,
+    weights: Data = None,
+    missing: Missing = "raise",
+) -> Fits:
+    """Fit one regression to each group of rows.
+
+    Parameters
+    ----------
+    X, y, intercept, weights, missing
+        As for `ols`, with one target.
+    by : array_like, series or frame
+        A key for each row, in any order: numbers, text, categories or times. A frame, or a list
+        of series, gives several columns of keys. A missing key is a gap, as `missing` treats it.
+    degree, aliased
+        As for `stacked`.
+
+    Returns
+    -------
+    Fits
+        In the order of its sorted `keys`.
+    """
+    rows = one_target(X, y, weights, missing)
+    batch = Batch(rows, intercept, degree, aliased)
+    keys = Keys(by, rows.inputs.n_rows, first_index(X, y, weights))
+    keys.check_gaps(rows.drop)
+    found, order, starts = rows_by_code(keys.codes, keys.count)
+    solve_groups(batch.outputs(found.shape), rows, order, starts)
+    return batch.finish("grouped", key_columns=keys.of_groups(found, order[starts[:-1]]))

@@ -1,0 +1,93 @@
+"""Many fits of equal size: stacks of tables, and cubes."""
+
+import numpy as np
+
+from .._data.layers import Layers, check_layers, geometry, input_layers, row_axis, weight_layers
+from .._native import Outputs, Rows, solve_shared, solve_stack
+from .._results.fits import Fits
+from .._support.options import Missing, drops
+from .._support.types import Data
+from .batches import Aliased, Batch
+
+SHARED_TERMS = 3  # from here, one factor for all the fits beats the lanes
+SHARED_CELLS = 2**18  # terms times the targets that share a factor at once: about 20 MB
+
+
+def _solved_on_one_factor(outputs: Outputs, first: Rows, targets: Layers, n_terms: int) -> bool:
+    step = max(SHARED_CELLS // max(n_terms, 4), 256)
+    return all(
+        solve_shared(
+            outputs,
+            Rows(first.inputs, targets.as_targets(start, start + step), first.weights, first.drop),
+            start,
+        )
+        for start in range(0, outputs.n_fits, step)
+    )
+
+
+def stacked(
+    X: Data,
+    y: Data,
+    *,
+    axis: int | str = -1,
+    degree: int | None = None,
+    aliased: Aliased = "blank",
+    intercept: bool = True,
+    weights: Data = None,
+    missing: Missing = "raise",
+) -> Fits:
+    """Fit one regression to each line of y along an axis.
+
+    Parameters
+    ----------
+    X : array_like or frame
+        Shape (m, p) or (m,), shared by all the fits; or y's shape and then p, such as (n, m, p).
+        With `degree`, it may also have just y's shape.
+    y : array_like
+        Of any shape, such as (n, m) or (time, lat, lon).
+    axis : int or str
+        The axis of y along which each fit's m rows run; for xarray, it may be a name.
+    degree : int, optional
+        Fit a polynomial in one variable, as `polynomial` does, up to degree 30.
+    aliased : {"blank", "drop"}
+        A fit without full rank is left blank; or as in `ols`, its aliased terms get a coefficient
+        of 0 and no standard error.
+    intercept : bool
+        Whether each fit has one.
+    weights : array_like, optional
+        Of y's shape, or (m,) if shared.
+    missing : {"raise", "drop"}
+        As for `ols`, fit by fit.
+
+    Returns
+    -------
+    Fits
+        Whose arrays have y's shape without that axis.
+    """
+    drop, targets = drops(missing), Layers(y, "y").read()
+    ndim = targets.cells.ndim
+    if not ndim:
+        raise ValueError("y is one number; it must have shape (n, m), with m rows for each fit")
+    axis = row_axis(axis, y, ndim)
+    shape = targets.lay_out(axis, ndim).shape
+    if 0 in shape:
+        raise ValueError(f"y has shape {np.shape(y)}, and so holds no fits; it must be (n, m)")
+    inputs = input_layers(X, axis, targets, ndim, degree is not None)
+    weighting = None if weights is None else weight_layers(weights, axis, targets)
+    others = [inputs, weighting] if weighting else [inputs]
+    check_layers([inputs, targets, *others[1:]], shape)
+    first = Rows(inputs.first(), targets.first(), weighting and weighting.first(), drop)
+    batch = Batch(first, intercept, degree, aliased)
+    outputs = batch.outputs(
+        shape, name_fit=lambda i: i if ndim < 3 else tuple(map(int, np.unravel_index(i, shape)))
+    )
+    lengths, strides = geometry(shape, [inputs, targets, weighting])
+    can_share = all(other.shared for other in others) and targets.mask is None and len(lengths) == 1
+    if not (
+        can_share
+        and degree is None
+        and batch.n_terms >= SHARED_TERMS
+        and _solved_on_one_factor(outputs, first, targets, batch.n_terms)
+    ):
+        solve_stack(outputs, first, lengths, strides)
+    return batch.finish("stacked", targets.fit_labels, axis=axis)
