@@ -13,7 +13,7 @@ from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns
 from ..solve.estimate cimport Estimate
 from ..solve.ladder cimport Goal, Method, default_goal
-from ..solve.rank cimport Policy
+from ..solve.rule cimport Policy
 from ..solve.report cimport Report
 from ..solve.solution cimport Solution
 from ..solve.solver cimport Observations, solve_rows

@@ -15,8 +15,9 @@ from ..layout cimport Factor, right_row
 from ..rows.pilot cimport sample_rounding
 from .errors cimport scaled_norm, unshifted_blur
 from .estimate cimport Estimate, measure_columns
-from .rank cimport Policy, clear_under_the_diagonal, is_plain_alias
+from .rank cimport clear_under_the_diagonal, is_plain_alias
 from .refine cimport can_be_quick, set_column
+from .rule cimport Policy
 from .state cimport Method, Stage, watch_rounding
 
 cdef double UNRESOLVED = 3e-7  # of a column: ten times the root of a float64 Gram entry's error

@@ -25,8 +25,9 @@ from .gram cimport move_shifts, square_of
 from .guide cimport (
     guided_gram, looks_easy, needs_extended_gram, refine_from_guide, rehearsal_rows, take_guide,
 )
-from .rank cimport Policy, rule_size, settle_rank
+from .rank cimport rule_size, settle_rank
 from .refine cimport can_be_quick, quick_gradient, refine, refine_on_sums, set_column
+from .rule cimport Policy
 from .state cimport (
     AUTO, BAD_CELL, CHOLESKY, EXTENDED_GRAM, GRADIENT, GRAM, INTERRUPTED, NEEDS_QR, NO_ROWS,
     OVERFLOWED, QR, QUICK_GRADIENT, SOLVED, SURVEY, TRIPLE_GRADIENT, watch_rounding,

@@ -2,12 +2,7 @@ from ..base cimport Planes, padded
 from ..layout cimport Design, Factor
 from ..rows.driver cimport Workspace
 from .estimate cimport Estimate
-
-
-cdef enum Policy:
-    EARLIEST  # name later columns as aliased wherever that is sound, as a model's user expects
-    STEADIEST  # pivot sooner, for a solution of least norm, which names no column
-    LITERAL  # as STEADIEST, but alias only what double-double cannot resolve, rounding or not
+from .rule cimport Policy
 
 
 cdef double DOUBT

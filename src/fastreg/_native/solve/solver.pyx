@@ -9,7 +9,7 @@ from ..base.arrays cimport allocate
 from ..rows.columns cimport view
 from ..rows.driver cimport threads_for
 from .ladder cimport Method, Stage, climb, default_goal, reserve_scratch, start
-from .rank cimport Policy
+from .rule cimport Policy
 from .targets cimport has_many_targets, solve_targets
 
 from ..rows.domain import domain_of

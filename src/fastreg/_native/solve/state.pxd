@@ -6,7 +6,7 @@ from ..base cimport Planes
 from ..layout cimport Design, Residual
 from ..rows.driver cimport Sums, Workspace
 from .estimate cimport Estimate
-from .rank cimport Policy
+from .rule cimport Policy
 
 
 cdef enum Stage:
