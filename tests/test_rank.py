@@ -99,6 +99,20 @@ def test_a_coarse_column_does_not_excuse_a_precise_one(rng):
         fit.predict(X.assign(end=t + 61))
 
 
+@pytest.mark.parametrize("method", ["auto", "qr"])
+@pytest.mark.parametrize("gap", [1e-12, 1e-9, 1e-8])
+@pytest.mark.parametrize("wild", [1e9, 1e12])
+def test_fitted_rows_have_predictions_beside_a_wild_one(rng, method, gap, wild):
+    x, y, noise = rng.standard_normal((3, 50))
+    x[7], noise[7] = wild, 0
+    X = np.c_[x, x + gap * noise]
+    with pytest.warns(fastreg.RankWarning):
+        fit = fastreg.ols(X, y, intercept=False, method=method)
+    assert_allclose(fit.predict(X), x * solve(x, y, intercept=False).coef, rtol=1e-13)
+    with pytest.warns(fastreg.RankWarning, match="cannot predict"):
+        assert np.isnan(fit.predict([[1, 2]]))
+
+
 def test_cholesky_refuses_what_it_cannot_do(rng):
     x, y = rng.standard_normal((2, 50))
     with pytest.raises(np.linalg.LinAlgError, match="qr"):

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from .._native import Columns, Solution, leverage, terms_at
+from .._native import ERROR_BOUNDS, Columns, Solution, leverage, terms_at
+from .._support.arithmetic import row_norms
 from .._support.types import Matrix
+
+_, _, EXTENDED_ERROR = ERROR_BOUNDS
 
 
 def breaks_aliases(solution: Solution, inputs: Columns) -> Matrix:
@@ -18,7 +21,9 @@ def breaks_aliases(solution: Solution, inputs: Columns) -> Matrix:
     mapped, raw = np.split(inputs.epsilons, [len(basis.input_scale)])
     rounding = np.append(np.full(p - len(raw), mapped.max(initial=0)), raw) * solution.sizes[:p]
     noise = np.sqrt(((relations * np.maximum(solution.noise, rounding)) ** 2).sum(axis=1))
-    remainders = solution.remainders[aliased]
+    # The double-double Gram matrix cannot tell a smaller remainder from none.
+    unresolved = np.sqrt(EXTENDED_ERROR) * row_norms(relations * solution.norms[:p])
+    remainders = np.maximum(solution.remainders[aliased], unresolved)
     gaps = terms_at(inputs, basis, solution.scale[:p], solution.shift[:p], relations)
     lightest, heaviest = np.multiply(solution.tally["root_range"], solution.root_scale)
     small = 1e-5 * solution.norms[:p][aliased] / solution.n_obs**0.5
