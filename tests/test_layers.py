@@ -67,7 +67,7 @@ def test_the_map_names_every_folder():
 def test_a_new_covariance(monkeypatch, rng):
     assert set(get_args(Cov)) == {"classical", *COVARIANCES}
     known = SimpleNamespace(
-        name="known", root=lambda fitted: (fitted.tangent.inverse.T[None], None)
+        name="known", root=lambda fitted: (fitted.tangent.inverse.T[None], None, None)
     )
     monkeypatch.setitem(COVARIANCES, "known", known)
     x, y = rng.standard_normal((2, 30))

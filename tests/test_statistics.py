@@ -1,5 +1,7 @@
 """Each statistic against statsmodels or exact arithmetic, and each test against its null."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,6 +173,48 @@ def test_a_row_of_sentinels(rng, sentinel):
     assert_allclose(fit.stderr, [float(root(v)) for v in variances], rtol=1e-6)
     cooks = residuals**2 * (1 - slack) / slack**2 / 3 / (exact.exact_rss / 37)
     assert_allclose(fit.influence(X, y).cooks, cooks.astype(float), rtol=1e-5)
+
+
+def assert_exact_sandwich(X, y, weights, cov="HC3", power=2):
+    """A row with leverage 1 adds nothing."""
+    _, residuals, slack, parts = exact_leave_one_out(X, y, weights)
+    seen = slack > 0
+    want = (parts[seen].T * (residuals[seen] ** 2 / slack[seen] ** power)) @ parts[seen]
+    stderr = np.array([float(root(v)) for v in want.diagonal()])
+    # Rows that do not count: one with a gap, and one with no weight.
+    X, y = np.r_[X, X[:2] * np.nan], np.r_[y, 0, 1e300]
+    fit = fastreg.ols(X, y, weights=np.r_[weights, 1, 0], missing="drop", cov=cov)
+    assert_allclose(fit.stderr, stderr, rtol=1e-8)
+    error = pickle.loads(pickle.dumps(fit)).cov - want.astype(float)
+    assert_allclose(error / np.outer(stderr, stderr), 0, atol=2e-8)
+
+
+@pytest.mark.parametrize("weight", [1e12, 1, 1e-12, 1e-20])
+@pytest.mark.parametrize("noise", [1, 1e-9])
+@pytest.mark.parametrize("beside", [0, 1], ids=["dummy", "duplicate"])
+def test_a_term_that_rests_on_one_row(rng, weight, noise, beside):
+    X, weights = rng.standard_normal((60, 3)), np.ones(60)
+    X[:, 1] = beside * X[:, 0] + (np.arange(60) == 40)
+    weights[40] = max(weight, beside * 1e-12)
+    assert_exact_sandwich(X, X.sum(axis=1) + noise * rng.standard_normal(60), weights)
+
+
+@pytest.mark.parametrize(("cov", "power"), [("HC0", 0), ("HC2", 1), ("HC3", 2)])
+@pytest.mark.parametrize("row", [0, 45], ids=["sampled", "unsampled"])
+@pytest.mark.parametrize("wild", [1e6, 1e12, 1e14])
+@pytest.mark.parametrize("y_follows", [False, True])
+def test_every_term_beside_a_wild_cell(rng, y_follows, wild, row, cov, power):
+    X = rng.standard_normal((100, 2))
+    y = X.sum(axis=1) + 1e-5 * rng.standard_normal(100)
+    X[row, 0], y[row] = wild, y[row] + wild * y_follows
+    assert_exact_sandwich(X, y, np.ones(100), cov, power)
+
+
+@pytest.mark.parametrize("quiet", [1e-3, 1e-6, 1e-12])
+def test_a_term_that_rests_on_quiet_rows(rng, quiet):
+    groups = np.eye(3)[np.arange(60) % 3]
+    y = groups @ [0, 1, 2] + rng.standard_normal(60) * (groups @ [quiet, 1, quiet])
+    assert_exact_sandwich(groups[:, 1:], y, rng.uniform(1, 2, 60))
 
 
 def test_each_target_has_its_own_outlier(rng):

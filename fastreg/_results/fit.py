@@ -52,7 +52,15 @@ class Fit(Estimates):
     _chose_degree = False
     _robust_root: Array | None = None
     _unseen: Matrix | None = None  # the terms that rest on a row whose noise a sandwich cannot see
-    _stored: tuple[str, ...] = ("coef", "stderr", "_cov_type", "_robust_root", "_unseen")
+    _mapped_root: Array | None = None  # `_user_root`, where mapping the robust root would cancel
+    _stored: tuple[str, ...] = (
+        "coef",
+        "stderr",
+        "_cov_type",
+        "_robust_root",
+        "_unseen",
+        "_mapped_root",
+    )
 
     @classmethod
     def _of(cls, schema: tuple[Any, ...], solution: Solution, **fields: Any) -> Self:
@@ -77,10 +85,12 @@ class Fit(Estimates):
     def _with_cov(self, robust: tuple[Covariance, Observations] | None) -> Self:
         """Finish construction with another covariance, or with one from the tangent."""
         if robust:
-            root, unseen = robust[0].root(
+            root, unseen, mapped = robust[0].root(
                 Fitted(self._solution, self._tangent, robust[1], self.df_resid)
             )
-            self.__dict__.update(_cov_type=robust[0].name, _robust_root=root, _unseen=unseen)
+            self.__dict__.update(
+                _cov_type=robust[0].name, _robust_root=root, _unseen=unseen, _mapped_root=mapped
+            )
         if robust or self._own_tangent:
             stderr = row_norms(self._user_root[:, : self._solution.p])
             self.__dict__["stderr"] = self._by_target(stderr.T)
@@ -133,7 +143,8 @@ class Fit(Estimates):
 
     @cached_property
     def _user_root(self) -> Array:
-        root = self._tangent.to_user(self._root)
+        mapped = self._mapped_root
+        root = self._tangent.to_user(self._root) if mapped is None else mapped.copy()
         root[:, ~self._tangent.kept] = np.nan
         return root
 

@@ -5,7 +5,7 @@ is enough to cause. Such rows are at most p, and are worked out again in double-
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from .._data.inputs import as_floats, rows_at, select
 from .._native import HIGH_LEVERAGE, Columns, Observations, Solution, leverage, residuals, slacks
 from .._support.arithmetic import ratio
 from .._support.linalg import product
+from .._support.options import Method
 from .._support.types import Array, Matrix
 
 GRAM_ERROR = 1e-29  # of the double-double sums, relative to their columns' norms, with a margin
+FAINT_SLACK = 1e-14  # a 1 − h under which the row's residual cancels even in double-double
 OUTLYING = 1e-3  # of the RSS: if no more is left without a row, subtracting its part would cancel
 
 
@@ -40,6 +42,16 @@ class Influence:
     studentized: Array
 
 
+class Parts(NamedTuple):
+    """What some rows bring to a fit."""
+
+    slack: Array  # 1 − h, or 0 for a leverage of 1
+    errors: Array  # unweighted
+    weights: Array
+    q: Array  # R⁻ᵀz
+    moves: Array  # G⁻¹z, for the columns before their shift
+
+
 class Fitted(NamedTuple):
     """A fit, the linear model that has its covariance, and the rows that it was fitted to."""
 
@@ -48,16 +60,37 @@ class Fitted(NamedTuple):
     rows: Observations
     df_resid: int
 
-    def exactly_at(self, chosen: Matrix) -> tuple[Array, Array, Array]:
-        """At these rows: 1 − h, with 0 for a leverage of 1; the unweighted residuals; and the
-        rows of Q. An error E in G = ZᵀZ moves h by uᵀEu, where u = G⁻¹z."""
-        few, exact = rows_at(self.rows, chosen), self.rows.solve(self.solution.basis, "qr")
-        errors = residuals(exact, few.inputs, few.targets)
+    def extended(self) -> Self:
+        """The same, solved again in double-double."""
+        solution = tangent = self.rows.solve(self.solution.basis, "qr")
         if self.tangent is not self.solution:
-            exact = self.rows.solve(self.tangent.basis, "qr", factor_only=True)
-        slack, q = slacks(exact, few)
-        reach = (product(abs(q), abs(exact.inverse)) * exact.norms[: exact.p]).sum(axis=1)
-        return slack * (slack > GRAM_ERROR * reach**2), errors, q
+            tangent = self.rows.solve(self.tangent.basis, "qr", factor_only=True)
+        return self._replace(solution=solution, tangent=tangent)
+
+    def without(self, row: int, targets: Columns, method: Method = "auto") -> Solution:
+        inputs, given = self.rows.inputs, self.rows.weights
+        weights = np.ones(inputs.n_rows) if given is None else as_floats(given)
+        weights[row] = 0
+        others = Observations(inputs, targets, Columns("weights", (weights,)), True)
+        return others.solve(self.solution.basis, method)
+
+    def at(self, chosen: Matrix) -> Parts:
+        """For an extended fit. An error E in G = ZᵀZ moves h by uᵀEu, where u = G⁻¹z."""
+        few, tangent = rows_at(self.rows, chosen), self.tangent
+        weights = np.ones((len(chosen), 1)) if few.weights is None else as_floats(few.weights)
+        errors = residuals(self.solution, few.inputs, few.targets)
+        slack, q, moves = slacks(tangent, few)
+        reach = (product(abs(q), abs(tangent.inverse)) * tangent.norms[: tangent.p]).sum(axis=1)
+        slack *= slack > GRAM_ERROR * reach**2
+        # In the fit without a row, its leverage is h/(1 − h) and its residual r/(1 − h).
+        for i in np.flatnonzero((slack > 0) & (slack < FAINT_SLACK) & (tangent is self.solution)):
+            rest = self.without(chosen[i], self.rows.targets, "qr")
+            if rest.rank == tangent.rank:
+                row = rows_at(few, np.array([i]))
+                weight = weights[i, 0] * rest.root_scale * rest.root_scale
+                slack[i] = 1 / (1 + weight * leverage(rest, row.inputs)[0])
+                errors[i] = slack[i] * residuals(rest, row.inputs, row.targets)[0]
+        return Parts(slack, errors, weights, q, moves)
 
 
 def influence(fitted: Fitted, sigma: Array, n_parameters: int) -> tuple[Array, Array, Array]:
@@ -71,7 +104,7 @@ def influence(fitted: Fitted, sigma: Array, n_parameters: int) -> tuple[Array, A
     hats = leverage(tangent, rows.inputs)[:, None] * weights * solution.root_scale**2
     slack = np.where(hats > 1 - 1e-12, 0, 1 - hats)
     if is_whole and len(high := np.flatnonzero(hats > HIGH_LEVERAGE)):
-        slack[high, 0], errors[high], _ = fitted.exactly_at(high)
+        slack[high, 0], errors[high], *_ = fitted.extended().at(high)
     hats = np.where(hats > HIGH_LEVERAGE, 1 - slack, hats)
     slack[slack == 0] = np.nan
     standardized = errors / np.where(sigma > 0, sigma, np.nan) * np.sqrt(weights / slack)
@@ -88,12 +121,6 @@ def influence(fitted: Fitted, sigma: Array, n_parameters: int) -> tuple[Array, A
 def _share_left(fitted: Fitted, row: int, targets: Matrix) -> Array:
     """These targets' RSS without this row, as a share of that with it."""
     solution, _, rows, _ = fitted
-    assert rows.weights is not None
-    weights = as_floats(rows.weights)
-    weights[row] = 0
-    others = Observations(
-        rows.inputs, select(rows.targets, targets), Columns("weights", (weights,)), True
-    )
-    without = others.solve(solution.basis)
+    without = fitted.without(row, select(rows.targets, targets))
     units = solution.root_scale / without.root_scale / solution.target_unit[targets]
     return ratio(without.rss * (units / without.scale[solution.p :]) ** 2, solution.rss[targets])

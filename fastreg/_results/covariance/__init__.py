@@ -14,9 +14,10 @@ Cov: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3"]
 class Covariance(Protocol):
     @property
     def name(self) -> str: ...
-    def root(self, fitted: Fitted) -> tuple[Array, Matrix | None]:
-        """F of shape (k, p, p) such that FFᵀ is the covariance of the tangent's coefficients; and
-        if it cannot see some rows' noise, which of the user's terms rest on them."""
+    def root(self, fitted: Fitted) -> tuple[Array, Matrix | None, Array | None]:
+        """F of shape (k, p, p) such that FFᵀ is the covariance of the tangent's coefficients; if
+        it cannot see some rows' noise, which of the user's terms rest on them; and if mapping F to
+        the user's coefficients would cancel, their own F."""
 
 
 COVARIANCES: dict[str, Covariance] = {covariance.name: covariance for covariance in SANDWICHES}

@@ -5,7 +5,7 @@ import numpy as np
 cimport numpy as cnp
 from libc.string cimport memset
 
-from ..base cimport Planes, dd, dd_mul, dd_of, dd_sub, get
+from ..base cimport Planes, dd, dd_mul, dd_of, dd_sub, get, offset
 from ..base.arrays cimport cells, doubles
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Design, Scoring, Tally, gram_size
@@ -16,8 +16,7 @@ from .rowwise cimport Job, combination, design_at, emit, new_job, residuals_of, 
 
 cnp.import_array()
 
-cdef double HIGH = 0.99  # a leverage from which 1 − h, in float64, has lost two digits
-HIGH_LEVERAGE = HIGH
+HIGH_LEVERAGE = 0.99  # from which 1 − h, in float64, has lost two digits
 
 
 cdef void fold_lengths(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
@@ -31,20 +30,25 @@ cdef void fold_lengths(const Pass* scan, Block* block, Planes probe, Tally* tall
 
 cdef void fold_slacks(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
     cdef const Job* job = <const Job*>scan.context
-    cdef Py_ssize_t i, j, size = job.factor.n_outputs * block.pitch * sizeof(double)
-    cdef dd slack, entry
+    cdef Py_ssize_t i, j, p = scan.design.p, size = 2 * p * block.pitch * sizeof(double)
+    cdef Planes moves = offset(block.spare, p * block.pitch)
+    cdef dd slack, entry, move, first
     cdef double* out
     kernels.fill(scan.design, block, True, tally)
     memset(block.spare.hi, 0, size)
     memset(block.spare.lo, 0, size)
     kernels.subtract(block, &job.factor, block.spare)
-    for i in range(block.rows.count):
-        slack, out = dd_of(1), job.out + (block.rows.first + i) * job.n_outputs
-        for j in range(job.factor.n_outputs):
-            entry = get(block.spare, j * block.pitch + i)
+    cdef Block minus_q = block[0]
+    minus_q.z = block.spare
+    kernels.subtract(&minus_q, &job.coef, moves)
+    for i in range(block.rows.count if p else 0):
+        slack, first, out = dd_of(1), get(moves, i), job.out + (block.rows.first + i) * (2 * p + 1)
+        for j in range(p):
+            entry, move = get(block.spare, j * block.pitch + i), get(moves, j * block.pitch + i)
             slack = dd_sub(slack, dd_mul(entry, entry))
-            out[j + 1] = -entry.hi
-        out[0] = slack.hi
+            first = dd_sub(first, dd_mul(move, dd_of(scan.design.shift[j])))
+            out[1 + j], out[1 + p + j] = -entry.hi, move.hi
+        out[0], out[1 + p] = slack.hi, first.hi
 
 
 cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil:
@@ -55,7 +59,8 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
     cdef Py_ssize_t i, t, p = square.p, k = square.q - p
     cdef double* fitted = block.spare.hi + block.pitch
     cdef Scoring scoring = Scoring(
-        block.z.hi, p, block.z.hi + p * block.pitch, NULL, job.power, HIGH, block.spare.hi, NULL
+        block.z.hi, p, block.z.hi + p * block.pitch, NULL, job.power, job.highest, block.spare.hi,
+        NULL,
     )
     if scan.kind == PassKind.EXTENDED:
         residuals_of(scan, block, tally)
@@ -66,16 +71,17 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
     if scan.kind != PassKind.EXTENDED:
         kernels.combine(scan.design, &part, &job.coef, fitted)
     kernels.combine(scan.design, block, &job.factor, block.z.hi)
-    block.n_ones, square.q = 0, p
+    block.n_ones, square.q, part.upcoming = 0, p, block.upcoming
     for t in range(k):  # the last target may overwrite Q
         part.z.hi = scoring.out = fitted + k * block.pitch if t < k - 1 else block.z.hi
         if scan.kind != PassKind.EXTENDED:
             scoring.fitted = fitted + t * block.pitch
         if kernels.score_rows(block, &scoring):
+            job.high[square.rows.count] = True
             for i in range(block.rows.count):
-                job.high[block.rows.first + i] = scoring.leverages[i] > HIGH
+                job.high[block.rows.first + i] = scoring.leverages[i] > job.highest
         kernels.gram(&square, &part, sums.hi + t * gram_size(p, p))
-        scoring.y += block.pitch
+        scoring.y, part.upcoming.count = scoring.y + block.pitch, 0
 
 
 def leverage(Solution solution not None, Columns inputs not None, factor=None):
@@ -89,32 +95,33 @@ def leverage(Solution solution not None, Columns inputs not None, factor=None):
 
 
 def slacks(Solution solution not None, Rows rows not None):
-    """1 − ‖q‖² and q = R⁻ᵀz for each weighted row z, from an extended factor."""
+    """For each weighted row z, from an extended factor: 1 − ‖q‖²; q = R⁻ᵀz; and R⁻¹q, how far its
+    target moves the coefficients of the unshifted columns."""
     cdef Design design = design_at(solution, rows)
     cdef cnp.ndarray inverse = solution.exact_inverse
-    cdef Job job = new_job(design.p + 1)
-    job.factor = combination(inverse, False)
-    table = tabulate(rows, &design, fold_slacks, PassKind.EXTENDED, job, design.p)
-    return table[:, 0], table[:, 1:]
+    cdef cnp.ndarray transposed = doubles(inverse.mT)
+    cdef Py_ssize_t p = design.p
+    cdef Job job = new_job(2 * p + 1)
+    job.factor, job.coef = combination(inverse, False), combination(transposed, False)
+    table = tabulate(rows, &design, fold_slacks, PassKind.EXTENDED, job, 2 * p)
+    return table[:, 0], table[:, 1:p + 1], table[:, p + 1:]
 
 
-def meat(Solution solution not None, Rows rows not None, int power, bint extended):
-    """The middle of each target's sandwich; and the rows of high leverage, which it leaves out.
-    `extended` is the precision of the residuals."""
+def meat(Solution solution not None, Rows rows not None, int power, bint extended, double highest):
+    """The middle of each target's sandwich; and the rows with a leverage over the highest, which it
+    leaves out. `extended` is the precision of the residuals."""
     cdef Design design = design_at(solution, rows)
     cdef Sums total
     cdef Job job = new_job(solution.n_targets)
-    cdef Py_ssize_t p = design.p, k = job.n_outputs, size = gram_size(p, p)
-    cdef cnp.ndarray sums = np.empty((3, k, size)), high = np.zeros(design.rows.count, bool)
+    cdef Py_ssize_t p = design.p, k = job.n_outputs, size = gram_size(p, p), m = design.rows.count
+    cdef cnp.ndarray sums = np.empty((3, k, size)), high = np.zeros(m + 1, bool)
     design.screen = design.drop or rows.weights is not None
     job.coef, job.factor = solution.estimate.coef, combination(solution.inverse, True)
-    job.high, job.power = high.data, power
+    job.high, job.highest, job.power = high.data, highest, power
     cdef PassKind kind = PassKind.EXTENDED if extended else PassKind.PLAIN
-    cdef Pass scan = Pass(
-        &design, fold_meat, &job, kind, k * size, k * p * (p + 4.0)
-    )
+    cdef Pass scan = Pass(&design, fold_meat, &job, kind, k * size, k * p * (p + 4.0))
     total.values = Planes(cells(sums), cells(sums) + k * size)
     total.carry = cells(sums) + 2 * k * size
     run_once(&scan, &total, 1 + k + (p if k > 1 else 0))
     upper = np.triu(sums[0, :, :p * p].reshape(k, p, p))
-    return upper + np.triu(upper, 1).transpose(0, 2, 1), high.nonzero()[0]
+    return upper + np.triu(upper, 1).transpose(0, 2, 1), high[:m if high[m] else 0].nonzero()[0]

@@ -17,7 +17,8 @@ cdef struct Job:
     double* out
     Py_ssize_t n_outputs
     int power
-    char* high  # for each row, whether its leverage is high
+    double highest
+    char* high  # whether each row's leverage is over that, then whether any is
 
 
 ctypedef void (*Fold)(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil
