@@ -55,6 +55,24 @@ def test_the_promise(rng, split, noise, kind):
         assert_allclose(fit.stderr, exact.stderr, rtol=1e-8)
 
 
+@pytest.mark.parametrize("rows", ["repeated", "sorted", "whole"])
+@pytest.mark.parametrize("later", ["alike", "opposite", "larger"])
+@pytest.mark.parametrize("cond", [8, 40, 1000])
+@pytest.mark.parametrize(("n", "copies"), [(50, 2200), (1000, 30)])
+def test_the_promise_on_chunks_large_enough_to_dither(rng, rows, later, cond, n, copies):
+    """Opposite slopes leave a solution far smaller than either chunk's own."""
+    X = np.tile(conditioned(rng, n, 3, cond), (2, 1)) + 1e-3 * rng.standard_normal((2 * n, 3))
+    X = np.round(1000 * X) if rows == "whole" else X
+    X[n:] *= 1e4 if later == "larger" else 1
+    y = 100 + X @ [1, -2, 3] + 0.01 * X[:n].std() * rng.standard_normal(2 * n)
+    y[n:] = -y[:n] if later == "opposite" else y[n:]
+    exact = solve(X, y, weights=np.full(2 * n, copies))
+    index = (np.repeat if rows == "sorted" else np.tile)(np.arange(n), copies)
+    fit, both = stream([index, n + index], X, y).fit(), np.r_[index, n + index]
+    assert exact.error(fit.coef) < max(1e-13, 10 * exact.error(householder(X[both], y[both])))
+    assert_allclose(fit.rss, exact.rss, rtol=1e-8)
+
+
 @pytest.mark.parametrize("split", SPLITS)
 @pytest.mark.parametrize(
     ("options", "whole"),

@@ -88,8 +88,6 @@ cdef bint meets_goal(Ladder* ladder, Py_ssize_t t, double error, double rss_erro
         rss[0] = 0
     elif rss_error > STATISTIC_TOLERANCE * rss[0] and not final:
         return False
-    if ladder.goal.sums_only and ladder.inverse_trace < 4 * ladder.design.p:
-        return True  # so near orthogonal that QR would do no better
     return error * ladder.amplification <= tolerance * reported_norm(ladder, t)
 
 

@@ -5,16 +5,18 @@ If the sample's fit w₀ is nearly perfect, yᵀy − ‖Qᵀy‖² will cancel.
 exact residual y − Xw₀ as its target, which gives the Gram matrix and a gradient at once.
 """
 
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from ..base cimport REHEARSAL_SHARE, Planes, dd, dd_add, dd_of, dd_sub, padded, put, two_product
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Design, Tally, diagonal, symmetric
-from ..rows.driver cimport Pass, is_tiled, run
-from ..rows.passes cimport gram_pass, mark_underflow
+from ..rows.driver cimport Pass, PassKind, block_rows, is_tiled, run
+from ..rows.passes cimport gram_error, gram_pass, mark_underflow
 from ..rows.pilot cimport spread_out
 from .errors cimport coef_of, meets_goal, reach, unshifted_blur
 from .estimate cimport Estimate
+from .merging cimport tolerates
 from .refine cimport can_be_quick, refine, unshifted_constant, without_shift
 from .report cimport explained
 from .state cimport Method, Stage
@@ -23,6 +25,9 @@ cdef double NEARLY_PERFECT = 1e-7  # 1 − R², below which even dithered sums l
 cdef double MOST_CANCELLED = 1e8  # ‖w₀‖²/‖y‖², which leaves ‖y‖ seven digits
 cdef double SIGNAL_F = 3  # which noise reaches in a few samples of a hundred
 cdef double HOPELESS_TRACE = 1e11  # so far past the float64 factor's reach that chance is no cause
+cdef double ALIASED_TRACE = 1e14  # what float64 rounding makes of an exact alias
+cdef double INDEPENDENT = 3  # a sample inflates such columns' variances about twice
+cdef double SAMPLE_MARGIN = 8  # a sample and its trace each overstate the error a few times
 
 
 cdef Span rehearsal_rows(const Ladder* ladder) noexcept nogil:
@@ -30,25 +35,36 @@ cdef Span rehearsal_rows(const Ladder* ladder) noexcept nogil:
     cdef const Design* design = &ladder.design
     cdef Py_ssize_t m = design.rows.count, n = padded(2 * design.p + 8)
     if m < REHEARSAL_SHARE * n or design.n_mapped or (
-        ladder.goal.method != Method.AUTO or ladder.goal.sums_only or not ladder.goal.coef
+        ladder.goal.method != Method.AUTO or not ladder.goal.coef
     ):
         return Span(0, 0, 1, NULL)
     return spread_out(&design.rows, n)
 
 
-cdef bint needs_extended_gram(const Ladder* ladder) noexcept nogil:
-    return ladder.stage == Stage.SOLVED and ladder.estimate.factor.extended and (
-        ladder.estimate.doubted or ladder.inverse_trace > HOPELESS_TRACE
-    )
-
-
-cdef bint looks_easy(Ladder* ladder, double gram_error) noexcept nogil:
-    """Whether sums with this error would do, with a margin. A sample makes columns look more alike
-    than they are, but it also overfits."""
-    cdef Py_ssize_t t, p = ladder.design.p, n_free = ladder.estimate.tally.n_obs - p
-    cdef double size, error = 4 * gram_error  # a wrong guess costs ten times what a right one saves
+cdef bint needs_extended_gram(Ladder* ladder) noexcept nogil:
+    """Sums to be merged cannot be refined, so they need it if even the dither would clearly fail.
+    An exact alias is no sign of that: the sample may only lack a rare level."""
+    cdef const Design* design = &ladder.design
+    cdef double n_blocks = design.rows.count / <double>block_rows(design, PassKind.MIXED)
+    cdef double error = gram_error(design) / (SAMPLE_MARGIN * sqrt(n_blocks))
+    cdef double trace = ladder.inverse_trace
     if ladder.stage != Stage.SOLVED:
         return False
+    if ladder.goal.sums_only:
+        return 0 < trace < ALIASED_TRACE and not tolerates(ladder, error, error * trace)
+    return ladder.estimate.factor.extended and (ladder.estimate.doubted or trace > HOPELESS_TRACE)
+
+
+cdef bint looks_easy(Ladder* ladder) noexcept nogil:
+    """Whether undithered sums would do, with a margin. A sample makes columns look more alike
+    than they are, but it also overfits."""
+    cdef Py_ssize_t t, p = ladder.design.p, n_free = ladder.estimate.tally.n_obs - p
+    # A wrong guess costs ten times what a right one saves.
+    cdef double size, error = 4 * gram_error(&ladder.design)
+    if ladder.stage != Stage.SOLVED:
+        return False
+    if ladder.goal.sums_only:
+        return not ladder.demoted and ladder.inverse_trace < INDEPENDENT * p
     for t in range(ladder.design.q - p):
         size = reach(ladder, t)
         if not (
@@ -65,7 +81,7 @@ cdef void take_guide(Ladder* ladder) noexcept nogil:
     cdef Py_ssize_t p = design.p
     if ladder.stage != Stage.SOLVED or design.q != p + 1 or design.weights.n_columns:
         return
-    if design.rescaled or is_tiled(design) or not can_be_quick(ladder):
+    if ladder.goal.sums_only or design.rescaled or is_tiled(design) or not can_be_quick(ladder):
         return
     if ladder.estimate.rss[0] < NEARLY_PERFECT * ladder.estimate.norms[p] ** 2:
         memcpy(ladder.guide_coef, coef_of(ladder, 0), p * sizeof(double))

@@ -25,6 +25,7 @@ from .gram cimport move_shifts, square_of
 from .guide cimport (
     guided_gram, looks_easy, needs_extended_gram, refine_from_guide, rehearsal_rows, take_guide,
 )
+from .merging cimport can_be_merged
 from .rank cimport rule_size, settle_rank
 from .refine cimport can_be_quick, quick_gradient, refine, refine_on_sums, set_column
 from .rule cimport Policy
@@ -102,14 +103,14 @@ cdef void start(Ladder* ladder) noexcept nogil:
 
 cdef void rehearse(Ladder* ladder, Span sample) noexcept nogil:
     cdef Span rows = ladder.design.rows
-    ladder.design.rows = sample
+    ladder.design.rows, ladder.inverse_trace = sample, 0
     set_frame(ladder)
     climb(ladder)
     take_guide(ladder)
     cdef Residual guide = ladder.guide
-    cdef bint is_hard = needs_extended_gram(ladder)
     ladder.design.rows = rows
-    cdef bint is_easy = looks_easy(ladder, gram_error(&ladder.design))
+    cdef bint is_hard = needs_extended_gram(ladder)
+    cdef bint is_easy = looks_easy(ladder)
     set_frame(ladder)
     if is_hard:
         ladder.stage = demote(ladder)
@@ -143,7 +144,7 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
         tiled_gram(&ladder.work, design, extended, &ladder.sums)
         return
     ladder.dithered = (
-        not (extended or ladder.looks_easy or ladder.goal.sums_only) and ladder.goal.coef
+        not (extended or ladder.looks_easy) and ladder.goal.coef
         and design.rows.count * design.q >= DITHERED_CELLS and can_dither(design)
     )
     scan = gram_pass(design, extended)
@@ -223,7 +224,10 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
     ladder.gram_error = ROUNDED_ERROR if extended else gram_error(design)
     ladder.estimate.tally = sums.tally
     measure_columns(&ladder.estimate, design, gram, ladder.goal.policy == Policy.LITERAL)
-    if ladder.goal.method != QR and not ladder.demoted:
+    if ladder.goal.sums_only:
+        if extended or solve(ladder, sums.values, False) and can_be_merged(ladder):
+            return SOLVED
+    elif ladder.goal.method != QR and not ladder.demoted:
         if solve(ladder, sums.values, False):
             if solution_will_do(ladder) and not ladder.n_unchecked and ladder.guide.column < 0:
                 return SOLVED
@@ -232,14 +236,12 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
                 or ladder.guide.column >= 0 and refine_from_guide(ladder)
             ):
                 return refined(ladder)
-            if not (extended or ladder.goal.sums_only):
+            if not extended:
                 return QUICK_GRADIENT if can_be_quick(ladder) else GRADIENT
         elif ladder.goal.method == CHOLESKY:
             return NEEDS_QR
     if not extended:
         return demote(ladder)
-    if ladder.goal.sums_only:
-        return SOLVED
     if not solve(ladder, sums.values, True):
         return INTERRUPTED
     return SOLVED if solution_will_do(ladder) or ladder.single_read else GRADIENT

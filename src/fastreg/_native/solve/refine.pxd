@@ -5,6 +5,7 @@ from .state cimport Ladder
 cdef bint refine(
     Ladder* ladder, Py_ssize_t t, Planes gradient, double blur, double sum_error
 ) noexcept nogil
+cdef double* dithered_roots(Ladder* ladder) noexcept nogil
 cdef bint refine_on_sums(Ladder* ladder) noexcept nogil
 cdef bint can_be_quick(const Ladder* ladder) noexcept nogil
 cdef dd unshifted_constant(const Design* design, const Residual* residual) noexcept nogil

@@ -91,15 +91,21 @@ cdef void gradient_from_sums(Ladder* ladder, Py_ssize_t t) noexcept nogil:
     put(ladder.gradient, p, square)
 
 
+cdef double* dithered_roots(Ladder* ladder) noexcept nogil:
+    """Entry (i, j) of the sums has a relative error of roots[i] · roots[j]."""
+    cdef double least = ladder.gram_error**2 * ladder.inverse_trace  # what one step leaves
+    if ladder.design.weights.n_columns:  # √weight is rounded before the dither, which costs κ
+        least += DBL_EPSILON / 4 / sqrt(max(ladder.inverse_trace - ladder.estimate.factor.rank, 1))
+    dithered_errors(&ladder.design, ladder.sums.values.hi, least, ladder.rule_memory)
+    return ladder.rule_memory
+
+
 cdef bint refine_on_sums(Ladder* ladder) noexcept nogil:
     """Finish every target, if the sums are good enough for that."""
     cdef const Estimate* estimate = &ladder.estimate
     cdef Py_ssize_t t, j, p = ladder.design.p, k = ladder.design.q - p
-    cdef double* roots = ladder.rule_memory
-    cdef double size, least = ladder.gram_error**2 * ladder.inverse_trace  # what one step leaves
-    if ladder.design.weights.n_columns:  # the roots are rounded before the dither, which costs κ
-        least += DBL_EPSILON / 4 / sqrt(max(ladder.inverse_trace - estimate.factor.rank, 1))
-    dithered_errors(&ladder.design, ladder.sums.values.hi, least, roots)
+    cdef double* roots = dithered_roots(ladder)
+    cdef double size
     for j in range(p + k):
         roots[j] *= estimate.norms[j]
     cdef double gain = exact_amplification(ladder, roots) / ladder.amplification

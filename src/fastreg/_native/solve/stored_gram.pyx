@@ -120,8 +120,7 @@ cdef class StoredGram:
 
 
 def summarise(Rows rows not None, Basis basis not None, bint extended=False):
-    """The Gram matrix of these rows: from a float64 pass if they are well-conditioned by
-    themselves, since its error is then small in every direction, whatever is added later."""
+    """The Gram matrix of these rows: from a float64 pass, if merging.pyx allows it."""
     cdef StoredGram total = StoredGram(basis, rows.inputs.n_columns, rows.targets.n_columns)
     cdef Solution solution = Solution.__new__(Solution)
     cdef Ladder ladder
@@ -140,7 +139,7 @@ def summarise(Rows rows not None, Basis basis not None, bint extended=False):
         total.gram.sums.tally.n_dropped = ladder.sums.tally.n_dropped
         return total
     memcpy(total.gram.sums.values.hi, ladder.sums.values.hi, size)
-    if ladder.demoted or ladder.goal.method == Method.QR:
+    if ladder.dithered or ladder.demoted or ladder.goal.method == Method.QR:
         memcpy(total.gram.sums.values.lo, ladder.sums.values.lo, size)
     total.take_frame(&ladder.design, ladder.estimate.tally)
     total.epsilons[:] = rows.epsilons
