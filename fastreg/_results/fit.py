@@ -63,11 +63,13 @@ class Fit(Estimates):
     )
 
     @classmethod
-    def _of(cls, schema: tuple[Any, ...], solution: Solution, **fields: Any) -> Self:
+    def _of(cls, schema: tuple[Any, ...], solution: Solution, **others: Any) -> Self:
         fit = cls.__new__(cls)
+        fields = fit.__dict__
         fields["coef"], fields["stderr"], is_finite = solution.report(schema[3])
         fields["_solution"], fields["_described"] = solution, schema
-        object.__setattr__(fit, "__dict__", fields)
+        if others:
+            fields.update(others)
         if not is_finite and cls is Fit:
             raise TooLarge("a coefficient is too large for float64; change the units of X or y")
         if solution.deficient:

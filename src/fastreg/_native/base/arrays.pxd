@@ -1,10 +1,12 @@
 # NumPy arrays as plain memory.
 
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.math cimport isfinite
 from libc.string cimport memcpy
 
 from .arena cimport MAX_LANES, Arena, arena_at
+from .tuning cimport L2_CELLS
 
 
 cdef inline double* cells(cnp.ndarray array) noexcept:
@@ -52,7 +54,9 @@ cdef inline bint is_finite(cnp.ndarray array) noexcept:
 
 cdef inline object allocate(Arena* arena):
     """Give memory to an arena that has measured its pieces, and return the owner to hold on to.
-    NumPy's allocator caches small sizes, and asks for huge pages for large ones."""
-    cdef cnp.ndarray owner = blank(arena.used + MAX_LANES)
-    arena[0] = arena_at(owner.data)
+    Bytes are the quickest object to make, but NumPy asks for huge pages for large sizes."""
+    cdef Py_ssize_t n = arena.used + MAX_LANES
+    cdef bint is_large = n > L2_CELLS
+    owner = blank(n) if is_large else <object>PyBytes_FromStringAndSize(NULL, n * sizeof(double))
+    arena[0] = arena_at((<cnp.ndarray>owner).data if is_large else PyBytes_AS_STRING(owner))
     return owner

@@ -100,13 +100,14 @@ cdef class Columns:
     cdef int append(self, array, cnp.ndarray gaps) except -1:
         cdef Panel* panel = &self.table.panels[self.table.n_panels]
         cdef bint is_arrow = isinstance(array, ArrowColumn)
+        cdef Py_ssize_t n_rows = len(array)
         if is_arrow:
             describe_arrow(panel, <ArrowColumn>array)
         else:
             describe_array(panel, array)
-        if self.table.n_panels and len(array) != self.n_rows:
+        if self.table.n_panels and n_rows != self.n_rows:
             raise ValueError(f"the columns of {self.label} differ in length")
-        self.n_rows = len(array)
+        self.n_rows = n_rows
         self.flat = len(self.arrays) == 1 and (is_arrow or (<cnp.ndarray>array).ndim == 1)
         if panel.cell == Cell.TIME:
             unit, count = np.datetime_data(array.dtype)
@@ -182,18 +183,22 @@ cdef int gather_kinds(values, set kinds, int depth) except -1:
     return 0
 
 
+cdef int check_length(Columns inputs, Columns other) except -1:
+    if other is not None and other.n_rows != inputs.n_rows:
+        raise ValueError(
+            f"{inputs.label} has {inputs.n_rows} rows but {other.label} has "
+            f"{other.n_rows}; they need one row for each observation"
+        )
+    return 0
+
+
 cdef class Rows:
     """The inputs, targets and weights of one problem."""
 
     def __cinit__(self, Columns inputs not None, Columns targets, Columns weights, bint drop):
-        cdef Columns other
         self.inputs, self.targets, self.weights, self.drop = inputs, targets, weights, drop
-        for other in (targets, weights):
-            if other is not None and other.n_rows != inputs.n_rows:
-                raise ValueError(
-                    f"{inputs.label} has {inputs.n_rows} rows but {other.label} has "
-                    f"{other.n_rows}; they need one row for each observation"
-                )
+        check_length(inputs, targets)
+        check_length(inputs, weights)
         if inputs.index is not None or weights is not None and weights.index is not None:
             check_aligned(
                 *[(c.label, c.index) for c in (inputs, targets, weights) if c is not None]

@@ -1,5 +1,6 @@
 cimport numpy as cnp
 
+from ..base cimport Arena
 from ..layout cimport Design, Tally
 from ..rows.basis cimport Basis
 from .estimate cimport Estimate
@@ -17,7 +18,7 @@ cdef class Coefficients:
     cdef tuple reported  # what `report` returns, if the solver made it on its way
     cdef object given_sums  # of squares, if it was built from fields: the total, or the explained
 
-    cdef int reserve(self, Basis basis, Design* design, Estimate* estimate) except -1
+    cdef Arena reserve(self, Basis basis, Design* design, Estimate* estimate) except *
     cdef int load(self, Basis basis, dict fields) except -1
     cdef void publish(self) noexcept
     cdef int write_report(self, Report out) except -1

@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport ilogb
 from libc.string cimport memcpy, memset
 
-from ..base cimport Arena, Planes, Watch, begin_watch, propagate
+from ..base cimport Planes, Watch, begin_watch, propagate
 from ..base.arrays cimport allocate, blank, cells, copy_into, copy_of, is_finite
 from ..base.norms cimport singular_values
 from ..layout cimport Combination, Factor, left_row, right_row
@@ -59,14 +59,14 @@ cdef class Coefficients:
     def replace(self, **changes):
         return self.of(self.basis, self.fields() | changes)
 
-    cdef int reserve(self, Basis basis, Design* design, Estimate* estimate) except -1:
+    cdef Arena reserve(self, Basis basis, Design* design, Estimate* estimate) except *:
         """Lay out this object's memory in the design and the estimate that will be its own."""
         cdef Arena arena = Arena(NULL, 0)
         cdef bint with_factor = isinstance(self, Solution)
         reserve_estimate(estimate, &arena, design, with_factor)
         self.basis, self.memory = basis, allocate(&arena)
         reserve_estimate(estimate, &arena, design, with_factor)
-        return 0
+        return arena
 
     cdef int load(self, Basis basis, dict fields) except -1:
         cdef Design* design = &self.design
@@ -77,8 +77,8 @@ cdef class Coefficients:
         design.inputs.n_columns = p - basis.intercept - len(basis.terms) + len(basis.input_scale)
         design.targets.n_columns, design.root_scale = k, fields["root_scale"]
         basis.describe(design)
-        self.reserve(basis, design, estimate)
-        self.memory.fill(0)
+        cdef Arena arena = self.reserve(basis, design, estimate)
+        memset(arena.memory, 0, arena.used * sizeof(double))
         for t in range(k):
             copy_into(estimate.coef.values.hi + t * estimate.coef.pitch, high[t], p)
             copy_into(estimate.coef.values.lo + t * estimate.coef.pitch, low[t], p)
