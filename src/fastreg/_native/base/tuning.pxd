@@ -6,6 +6,8 @@ cdef enum:
     L1_CELLS = 4096  # 32 KB, the smallest first-level cache in common use
     L2_CELLS = 131072  # 1 MB
     WIDE_CHAIN = 32  # rows in a lane, past the first-level cache: enough to pay for summing lanes
+    STREAMED_CELLS = 1048576  # from here the rows come from memory, and blocks of at most …
+    STREAMED_ROWS = 256  # … so many overlap the fetch with the arithmetic best
     EXTENDED_CHAIN = 16  # the same in double-double, whose error grows with it
     EVEN_CHUNKS = 64  # from here, threads can share any number of chunks evenly enough
     IN_PLACE_ROWS = 1024  # nothing is packed, so long runs cost no cache

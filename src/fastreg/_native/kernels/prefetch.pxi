@@ -96,7 +96,7 @@ cdef inline const char* next_stream(
 ) noexcept nogil:
     if ahead.credit < n_bytes // 2 or ahead.bytes_left <= 0 and not next_run(ahead):
         return <const char*>idle
-    ahead.credit -= n_bytes
+    ahead.credit -= min(n_bytes, ahead.bytes_left)  # or short runs would starve the later ones
     ahead.position += n_bytes
     ahead.bytes_left -= n_bytes
     return ahead.position - n_bytes

@@ -9,9 +9,9 @@ from libc.string cimport memset
 
 from ..base cimport (
     BLAS_TERMS, CHUNK_BLOCKS, EVEN_CHUNKS, EXTENDED_CHAIN, IN_PLACE_ROWS, L1_CELLS, L2_CELLS,
-    LIGHT_COST, MAX_LANES, SLICE_ROWS, SLOT_CELLS, STRIPE_CELLS, STRIP_ROWS, TALL_SLICES,
-    TASK_CELLS, THREADED_CELLS, TILED_TERMS, WIDE_CHAIN, begin_watch, interrupted, offset, padded,
-    propagate, round_up, run_tasks, take, thread_limit,
+    LIGHT_COST, MAX_LANES, SLICE_ROWS, SLOT_CELLS, STREAMED_CELLS, STREAMED_ROWS, STRIPE_CELLS,
+    STRIP_ROWS, TALL_SLICES, TASK_CELLS, THREADED_CELLS, TILED_TERMS, WIDE_CHAIN, begin_watch,
+    interrupted, offset, padded, propagate, round_up, run_tasks, take, thread_limit,
 )
 from ..base.arrays cimport allocate
 from ..kernels.dispatch cimport kernels
@@ -40,7 +40,7 @@ cdef bint is_tiled(const Design* design) noexcept nogil:
     return design.p > (TILED_TERMS if kernels.lanes > 2 else BLAS_TERMS)
 
 
-cdef Py_ssize_t block_rows(const Design* design, PassKind kind) noexcept nogil:
+cdef inline Py_ssize_t tallest_block(const Design* design, PassKind kind) noexcept nogil:
     cdef Py_ssize_t rows, n = max(design.q, design.inputs.n_columns + 1)
     if design.rows.count <= STRIP_ROWS:
         return STRIP_ROWS
@@ -55,6 +55,13 @@ cdef Py_ssize_t block_rows(const Design* design, PassKind kind) noexcept nogil:
     else:  # past the first-level cache, taller blocks spread the cost of summing lanes
         rows = min(max(L2_CELLS // n, 64), WIDE_CHAIN * kernels.lanes)
     return min(rows - rows % STRIP_ROWS, round_up(design.rows.count, STRIP_ROWS))
+
+
+cdef Py_ssize_t block_rows(const Design* design, PassKind kind) noexcept nogil:
+    cdef Py_ssize_t rows = tallest_block(design, kind)
+    if design.rows.count * design.q < STREAMED_CELLS or design.in_place or kind == TALL:
+        return rows
+    return min(rows, STREAMED_ROWS) if design.q > 3 and not design.n_mapped else rows
 
 
 cdef inline Py_ssize_t chunk_blocks(const Design* design) noexcept nogil:
@@ -85,7 +92,7 @@ cdef void reserve_workspace(
     Py_ssize_t n_spare,
 ) noexcept nogil:
     """Reserve what any pass with up to n_sums sums needs, on up to design.rows.count rows."""
-    cdef Py_ssize_t shortest = block_rows(design, EXTENDED), rows = block_rows(design, PLAIN)
+    cdef Py_ssize_t shortest = block_rows(design, EXTENDED), rows = tallest_block(design, PLAIN)
     cdef Py_ssize_t slot_size = TALLY_CELLS + 2 * padded(n_sums)
     cdef Py_ssize_t n_chunks = 2 * design.rows.count // (chunk_blocks(design) * min(shortest, rows))
     work.n_threads, work.n_spare = n_threads, max(n_spare, 1)
