@@ -5,12 +5,12 @@ from functools import partial
 from math import prod
 from typing import Any, Literal, TypeAlias
 
-from .._bases.polynomials import count_powers, solve_polynomial
+from .._bases.polynomials import count_powers, polynomial_basis, solve_polynomial
 from .._data.arrays import index_of
 from .._data.inputs import check_one_variable, count_terms, observe
 from .._data.labels import Labels
 from .._data.schema import Schema
-from .._native import Observations, Outputs, Rows, Solution
+from .._native import LINEAR, Basis, Observations, Outputs, Rows, Solution, survey
 from .._results.fits import Fits
 from .._support.options import Missing, whole_number
 from .._support.types import Data
@@ -52,6 +52,15 @@ class Batch:
             self.n_terms = count_powers(degree, intercept)
         self._rows, self._intercept, self._degree = rows, bool(intercept), degree
         self._keeps_aliased = aliased == "drop"
+
+    def shared_basis(self) -> Basis | None:
+        """For fits that all have these rows' inputs; None if some of those are missing."""
+        if self._degree in (None, 1):
+            return LINEAR[self._intercept]
+        rows = Observations(self._rows.inputs, None, self._rows.weights, True)
+        if survey(rows, allow_empty=True)[0] < rows.inputs.n_rows:
+            return None
+        return polynomial_basis(rows.domain(), self._degree, self._intercept)
 
     def outputs(
         self,

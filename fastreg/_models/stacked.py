@@ -9,20 +9,20 @@ from .._support.options import Missing, drops
 from .._support.types import Data
 from .batches import Aliased, Batch
 
-SHARED_TERMS = 3  # from here, one factor for all the fits beats the lanes
+SHARED_WORK = 500  # rows times terms², from which one factor for all the fits beats the lanes
 SHARED_CELLS = 2**18  # terms times the targets that share a factor at once: about 20 MB
 
 
-def _solved_on_one_factor(outputs: Outputs, first: Rows, targets: Layers, n_terms: int) -> bool:
-    step = max(SHARED_CELLS // max(n_terms, 4), 256)
-    return all(
-        solve_shared(
-            outputs,
-            Rows(first.inputs, targets.as_targets(start, start + step), first.weights, first.drop),
-            start,
-        )
-        for start in range(0, outputs.n_fits, step)
-    )
+def _solved_on_one_factor(batch: Batch, outputs: Outputs, first: Rows, targets: Layers) -> bool:
+    if first.inputs.n_rows * batch.n_terms**2 < SHARED_WORK or not (basis := batch.shared_basis()):
+        return False
+    step = max(SHARED_CELLS // max(batch.n_terms, 4), 256)
+    for start in range(0, outputs.n_fits, step):
+        columns = targets.as_targets(start, start + step)
+        rows = Rows(first.inputs, columns, first.weights, first.drop)
+        if not solve_shared(outputs, rows, basis, start):
+            return False
+    return True
 
 
 def stacked(
@@ -83,11 +83,6 @@ def stacked(
     )
     lengths, strides = geometry(shape, [inputs, targets, weighting])
     can_share = all(other.shared for other in others) and targets.mask is None and len(lengths) == 1
-    if not (
-        can_share
-        and degree is None
-        and batch.n_terms >= SHARED_TERMS
-        and _solved_on_one_factor(outputs, first, targets, batch.n_terms)
-    ):
+    if not (can_share and _solved_on_one_factor(batch, outputs, first, targets)):
         solve_stack(outputs, first, lengths, strides)
     return batch.finish("stacked", targets.fit_labels, axis=axis)

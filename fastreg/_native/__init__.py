@@ -19,6 +19,7 @@ from .knots.search import *
 from .many.groups import *
 from .many.outputs import *
 from .many.predictions import *
+from .many.shared import *
 from .many.sort import *
 from .many.stacks import *
 from .many.timeline import *

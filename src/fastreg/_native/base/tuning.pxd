@@ -17,8 +17,8 @@ cdef enum:
     # Many fits, side by side in the lanes of vectors
     LANE_COLUMNS = 34  # with the ones and y: up to here their factors fit the second-level cache
     LANE_CHAIN = 64  # rows that are summed at once: ten columns fit the first-level cache
-    LANE_WORK = 8192  # rows times columns², from which the ladder's float64 sums are quicker
-    LANE_ROWS = 2048  # of a polynomial, from which a call through Python costs little
+    LANE_WORK = 131072  # rows times columns², from which the ladder's float64 sums are quicker
+    LANE_ROWS = 2048  # of a fit, from which the ladder's fixed costs are small, even Python's
     WIDEST_SLAB = 64  # fits that are read at once where they are adjacent: 512-byte runs
     SLAB_CELLS = 32768  # 256 KB of them
     TAIL_CELLS = 131072  # 1 MB of the sums that windows start with …

@@ -249,20 +249,32 @@ cdef inline bint solve_in(const Lanes* lanes, Model model, Span fits, bint exten
     return report_lanes(lanes, model, &work, fits, extended)
 
 
-cdef bint solve_straight_lines(const Lanes* lanes, Span fits) noexcept nogil:
-    """The commonest model, with its loops unrolled."""
+cdef bint solve_for_one(const Lanes* lanes, Span fits) noexcept nogil:
     return solve_in(lanes, Model(3, 1, False, lanes.model.decays), fits, False)
 
 
-cdef bint solve_any(const Lanes* lanes, Span fits) noexcept nogil:
+cdef bint solve_for_few(const Lanes* lanes, Span fits) noexcept nogil:
+    if lanes.model.n == 4:
+        return solve_in(lanes, Model(4, 1, False, lanes.model.decays), fits, False)
+    if lanes.model.n == 5:
+        return solve_in(lanes, Model(5, 1, False, lanes.model.decays), fits, False)
+    return solve_in(lanes, Model(6, 1, False, lanes.model.decays), fits, False)
+
+
+cdef bint solve_for_any(const Lanes* lanes, Span fits) noexcept nogil:
     return solve_in(lanes, lanes.model, fits, False)
 
 
 cdef bint solve_lanes(const Lanes* lanes, Span fits) noexcept nogil:
-    """Solve up to a vector of fits from tidy sums, and store them. Say whether all are settled."""
-    if lanes.model.n == 3 and lanes.model.intercept and not lanes.model.powers:
-        return solve_straight_lines(lanes, fits) or solve_in_double_double(lanes, fits)
-    return solve_any(lanes, fits) or solve_in_double_double(lanes, fits)
+    """Solve up to a vector of fits from tidy sums, and store them. Say whether all are settled.
+    The commonest models, of an intercept and a few inputs, have their loops unrolled."""
+    cdef Model model = lanes.model
+    cdef bint is_settled
+    if model.powers or not (model.intercept and 3 <= model.n <= (6 if LANES > 2 else 3)):
+        is_settled = solve_for_any(lanes, fits)
+    else:
+        is_settled = solve_for_one(lanes, fits) if model.n == 3 else solve_for_few(lanes, fits)
+    return is_settled or solve_in_double_double(lanes, fits)
 
 
 cdef bint solve_in_double_double(const Lanes* lanes, Span fits) noexcept nogil:

@@ -59,6 +59,7 @@ cdef inline bint choose_shift(
 ) noexcept nogil:
     """Set it in the lanes that have no count so far. Say whether subtracting it is exact."""
     cdef vec x, weight, low = v_splat(INFINITY), high = v_splat(-INFINITY)
+    cdef vec other_low = low, other_high = high  # taking turns halves the wait for each step
     cdef Py_ssize_t i
     for i in range(chain.n_rows):
         x = v_load(column.cells + i * column.row_step)
@@ -68,6 +69,8 @@ cdef inline bint choose_shift(
             high = v_max(high, v_if_less(v_zero(), weight, x, v_splat(-INFINITY)))
         else:
             low, high = v_min(low, x), v_max(high, x)
+        low, other_low, high, other_high = other_low, low, other_high, high
+    low, high = v_min(low, other_low), v_max(high, other_high)
     cdef vec radius = times(0.5, v_sub(high, low)), middle = v_add(low, radius)
     middle = only_if_less(
         middle, v_abs(radius), v_splat(INFINITY) if is_forced else times(0.25, v_abs(middle))
@@ -93,10 +96,11 @@ cdef inline vec fill_column(
     cdef Planes weighted = offset(chain.weighted, j * CHAIN_PITCH)
     cdef const double* weights = chain.weights
     cdef bint is_weighted = not is_exact and slab.weights.cells
-    cdef vec shift = v_sub(v_zero(), shift_at(lanes, j)), weight, squares = v_zero()
-    cdef Py_ssize_t i, to_low = slab.to_low
+    cdef vec shift = v_sub(v_zero(), shift_at(lanes, j)), weight
+    cdef vec[4] squares = [v_zero(), v_zero(), v_zero(), v_zero()]  # which take turns
+    cdef Py_ssize_t i, to_low = slab.to_low, stop = chain.n_rows * LANES
     cdef pair cell, left
-    for i from 0 <= i < chain.n_rows * LANES by LANES:
+    for i from 0 <= i < stop by LANES:
         if not j:
             cell = single(v_splat(1))
         elif is_exact:
@@ -120,8 +124,9 @@ cdef inline vec fill_column(
         if is_weighted:
             left = pair_times(cell, weight)
             pair_store(weighted, i, left)
-        squares = v_fma(left.hi, cell.hi, squares)
-    return v_sqrt(squares)
+        weight = v_fma(left.hi, cell.hi, squares[0])
+        squares[0], squares[1], squares[2], squares[3] = squares[1], squares[2], squares[3], weight
+    return v_sqrt(v_add(v_add(squares[0], squares[1]), v_add(squares[2], squares[3])))
 
 
 cdef inline void add_products(
@@ -138,6 +143,7 @@ cdef inline void add_products(
     cdef const char* second = slab.upcoming[1] + chain.first * slab.upcoming_bytes[1]
     cdef Py_ssize_t first_step = <int>slab.upcoming_bytes[0] // <int>n_turns
     cdef Py_ssize_t second_step = <int>slab.upcoming_bytes[1] // <int>n_turns
+    cdef Py_ssize_t stop = chain.n_rows * LANES
     cdef vec[6] anchors
     cdef pair[6] sums
     for e from 0 <= e < n by width:
@@ -148,7 +154,7 @@ cdef inline void add_products(
             if e + b + 1 < n:
                 column += row == column
                 row = e + b + 1 - packed(0, column)
-        for i from 0 <= i < chain.n_rows * LANES by LANES:
+        for i from 0 <= i < stop by LANES:
             v_prefetch_far(first)
             v_prefetch_far(second)
             first, second = first + first_step, second + second_step
@@ -178,8 +184,10 @@ cdef inline void sum_chain(const Slab* slab, Lanes* lanes, Chain* chain) noexcep
             lanes.shifts + (model.n - 1 if j == y else j + 1) * lanes.pitch,
         )
     for j in range(model.n):
-        if not is_exact:
-            norms[j] = fill_column(slab, lanes, chain, j, False, chain.weights != NULL)
+        if not (is_exact or chain.weights):
+            norms[j] = fill_column(slab, lanes, chain, j, False, False)
+        elif not is_exact:
+            norms[j] = fill_column(slab, lanes, chain, j, False, True)
         elif chain.weights:
             norms[j] = fill_column(slab, lanes, chain, j, True, True)
         else:

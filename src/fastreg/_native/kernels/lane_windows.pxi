@@ -1,10 +1,10 @@
 # Running sums in double-double. A row's products are formed with the rows across the lanes, and
 # added up with the entries across them, so that any row may restart the sums, or start a window.
 
-from ..base cimport LANE_COLUMNS, Planes, offset
+from ..base cimport LANE_COLUMNS, Planes, dd_add, get, offset, put
 from ..layout cimport (
-    Lanes, Model, Stretch, Sweep, count_at, n_inputs, n_sums, packed, subspan, sums_size,
-    twice_decayed_at,
+    Lanes, Model, Results, Span, Stretch, Sweep, count_at, n_inputs, n_sums, n_terms, packed,
+    row_at, subspan, sums_size, twice_decayed_at,
 )
 
 
@@ -78,7 +78,7 @@ cdef inline void run_sums(
             if restarts[row]:
                 total = single(v_zero())
             pair_store(tails, (i + row) * size, total)
-        elif direction == WINDOWS:
+        else:
             window = pair_add(total, pair_load(tails, stretch.tail_rows[i + row] * size))
             highs[row], lows[row] = window.hi, window.lo
     pair_store(stretch.total, e, tidy(total))
@@ -90,14 +90,53 @@ cdef inline void run_sums(
                 pair_store(sums, (e + c) * LANES, exact_sum(highs[c], lows[c]))
 
 
+cdef inline void fetch_results(const Lanes* lanes, Span fits) noexcept nogil:
+    """Those of interleaved groups lie far apart."""
+    cdef const Results* results = &lanes.results
+    cdef Py_ssize_t lane, row, p = n_terms(lanes.model)
+    for lane in range(fits.count):
+        row = row_at(&fits, lane)
+        v_prefetch(results.coef + row * p)
+        v_prefetch(results.errors + row * p)
+        v_prefetch(results.rss + row)
+        v_prefetch(results.r2 + row)
+        v_prefetch(results.intercept_low + row)
+        v_prefetch(results.n_obs + row)
+        v_prefetch(results.rank + row)
+
+
+cdef inline void add_up(
+    const Sweep* sweep, const Stretch* stretch, Model model, Planes products
+) noexcept nogil:
+    """Each lane sums its own rows, in the tails' memory."""
+    cdef Planes sums = stretch.tails
+    cdef Py_ssize_t i, e, lane, size = n_sums(model) * LANES
+    cdef pair total
+    for e from 0 <= e < size by LANES:
+        pair_store(sums, e, single(v_zero()))
+    for i from 0 <= i < sweep.block.n_rows by LANES:
+        write_products(sweep, model, i, products)
+        for e from 0 <= e < size by LANES:
+            total = pair_add(pair_load(sums, e), pair_load(products, e))
+            pair_store(sums, e, total if i % (8 * LANES) else tidy(total))
+    for e in range(n_sums(model)):
+        for lane in range(LANES):
+            put(stretch.total, e, dd_add(get(stretch.total, e), get(sums, e * LANES + lane)))
+
+
 cdef inline bint sweep_in(
     const Sweep* sweep, const Stretch* stretch, Lanes* lanes, Model model, Direction direction
 ) noexcept nogil:
     cdef Py_ssize_t step, i, e, n_rows = sweep.block.n_rows
     cdef Planes sums = lanes.sums
     cdef bint are_settled = True
+    if direction == TOTAL:
+        add_up(sweep, stretch, model, sums)
+        return True
     for step from 0 <= step < n_rows by LANES:
         i = n_rows - LANES - step if direction == TAILS else step
+        if direction == WINDOWS and stretch.fits.order:
+            fetch_results(lanes, subspan(&stretch.fits, i + LANES, LANES))
         write_products(sweep, model, i, sums)
         for e from 0 <= e < n_sums(model) by LANES:
             run_sums(sweep, stretch, model, direction, i, e, sums)

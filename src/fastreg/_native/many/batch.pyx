@@ -41,7 +41,7 @@ cdef int begin_batch(Batch* batch, Outputs outputs, Rows rows) except -1:
 cdef bint suits_lanes(Model model, Py_ssize_t n_rows) noexcept nogil:
     if model.powers:
         return n_rows <= LANE_ROWS
-    return model.n <= LANE_COLUMNS and n_rows * model.n * model.n <= LANE_WORK
+    return model.n <= LANE_COLUMNS and n_rows <= min(LANE_ROWS, LANE_WORK // model.n**2)
 
 
 cdef bint carry_on(Batch* batch, int thread, double cost) noexcept nogil:

@@ -6,9 +6,8 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 
 from ..base cimport Arena, dd, dd_add, dd_mul, dd_of, get
-from ..base.arrays cimport allocate, cells
-from ..layout cimport UNSOLVED, Design, Panel, curve_size, n_terms
-from ..rows.basis cimport Basis, Expansion
+from ..base.arrays cimport allocate
+from ..layout cimport UNSOLVED, Panel, curve_size, n_terms
 from ..solve.solution cimport Solution
 from ..solve.solver cimport Observations
 from .decay cimport allow_for_decay
@@ -38,37 +37,43 @@ cdef class Part(Observations):
         return domain_of(self, with_targets=True)
 
 
-cdef int store_curve(Solution solution, double* curve, Py_ssize_t n) except -1:
-    """Its n coefficients for the powers of the basis's own t."""
-    cdef Basis basis = solution.basis
-    cdef Expansion powers
-    _table = Basis(basis.intercept, basis.terms, basis.input_scale, np.zeros(1)).expand(&powers)
-    cdef Py_ssize_t i, j, p = solution.p
+cdef object expand_in_t(Basis basis, Expansion* powers):
+    """As `Basis.expand`, for the powers of the basis's own t."""
+    shift = np.zeros_like(basis.input_shift)
+    return Basis(basis.intercept, basis.terms, basis.input_scale, shift).expand(powers)
+
+
+cdef void store_curve(
+    const Estimate* estimate, const Design* design, const Expansion* powers, Py_ssize_t t,
+    double* curve,
+) noexcept nogil:
+    cdef Py_ssize_t i, j, p = design.p, n = powers.n
     cdef dd total
-    curve[0], curve[1] = cells(basis.input_scale)[0], cells(basis.input_shift)[0]
+    curve[0], curve[1] = design.input_scale[0], design.input_shift[0]
     for i in range(n):
-        total = dd_of(0 if i else solution.design.shift[p])
-        for j in range(p):
+        total = dd_of(0 if i else design.shift[p + t])
+        for j in range(max(i + p - n, 0), p):
             total = dd_add(total, dd_mul(
-                get(powers.rows, i * n + j + n - p), get(solution.estimate.coef.values, j)
+                get(powers.rows, i * n + j + n - p),
+                get(estimate.coef.values, t * estimate.coef.pitch + j),
             ))
-        curve[2 + i] = total.hi / solution.design.scale[p]
-        curve[2 + n + i] = total.lo / solution.design.scale[p]
-    return 0
+        curve[2 + i] = total.hi / design.scale[p + t]
+        curve[2 + n + i] = total.lo / design.scale[p + t]
 
 
 cdef int solve_curve(Batch* batch, Outputs outputs, Part part, Py_ssize_t at) except -1:
     cdef Py_ssize_t n_obs = survey(part, allow_empty=True)[0]
-    cdef Expansion expansion
+    cdef Expansion expansion, powers
     cdef Moving moving
     cdef Arena arena = Arena(NULL, 0)
     if n_obs < (1 if batch.results.keeps_aliased else n_terms(batch.model)):
         leave_blank(&batch.results, batch.model, at, n_obs, 0)
         return 0
     cdef Solution solution = outputs.solve_curve(part)
-    _table = solution.basis.expand(&expansion)
+    _tables = solution.basis.expand(&expansion), expand_in_t(solution.basis, &powers)
     store_curve(
-        solution, batch.results.curves + at * curve_size(batch.model), batch.model.n - 1
+        &solution.estimate, &solution.design, &powers, 0,
+        batch.results.curves + at * curve_size(batch.model),
     )
     record(&batch.results, batch.model, at, &solution.estimate, &solution.design, &expansion, 0, 1)
     if batch.model.decays:

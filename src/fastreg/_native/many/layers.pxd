@@ -42,6 +42,7 @@ cdef void reserve_band(Band* band, Arena* arena, const Stack* stack) noexcept no
 cdef void choose_band(Band* band, const Stack* stack, Py_ssize_t index) noexcept nogil
 cdef void read_band(Band* band, const Stack* stack, Py_ssize_t first_row) noexcept nogil
 cdef Slab slab_at(const Band* band, const Stack* stack, Py_ssize_t fit) noexcept nogil
+cdef void fetch_rows(const Design* design, Span rows) noexcept nogil
 cdef void read_rows(
     const Design* design, Span rows, Planes memory, Py_ssize_t pitch, Slab* slab
 ) noexcept nogil

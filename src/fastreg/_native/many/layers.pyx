@@ -5,8 +5,9 @@ cimport numpy as cnp
 from libc.string cimport memset
 
 from ..base cimport LANE_CHAIN, MAX_LANES, SLAB_CELLS, WIDEST_SLAB, padded, take_planes
+from ..base.simd cimport v_prefetch_far
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Block
+from ..layout cimport Block, piece_at, row_at
 
 cnp.import_array()
 
@@ -176,6 +177,27 @@ cdef Slab slab_at(const Band* band, const Stack* stack, Py_ssize_t fit) noexcept
     return slab
 
 
+cdef inline void fetch_table(const Panels* table, Span rows) noexcept nogil:
+    cdef Panel panel
+    cdef Py_ssize_t index, i, j, step
+    for index in range(table.n_panels):
+        panel = table.panels[index]
+        if panel.pieces.directory:  # the piece of the first row is most often that of all
+            panel.data = piece_at(&panel.pieces, row_at(&rows, 0)).data
+        step = 64 // panel.column_stride if 0 < panel.column_stride < 64 else 1
+        for j from 0 <= j < panel.n_columns by step:
+            for i in range(rows.count):
+                v_prefetch_far(panel.data + row_at(&rows, i) * panel.row_stride + j * panel.column_stride)
+
+
+cdef void fetch_rows(const Design* design, Span rows) noexcept nogil:
+    """Ask for scattered rows all at once: more can be in flight than loads would allow."""
+    if rows.order and rows.count:
+        fetch_table(&design.inputs, rows)
+        fetch_table(&design.targets, rows)
+        fetch_table(&design.weights, rows)
+
+
 cdef void read_rows(
     const Design* design, Span rows, Planes memory, Py_ssize_t pitch, Slab* slab
 ) noexcept nogil:
@@ -184,6 +206,7 @@ cdef void read_rows(
     cdef Block block = block_of(memory, rows, pitch)
     cdef bint with_lo = design.inputs.two_words or design.targets.two_words
     cdef double* targets = memory.hi + design.inputs.n_columns * pitch
+    fetch_rows(design, rows)
     cdef bint two_words = kernels.read_raw(&design.inputs, &block, memory.hi, with_lo)
     two_words |= kernels.read_raw(&design.targets, &block, targets, with_lo)
     kernels.read_raw(&design.weights, &block, targets + pitch, False)

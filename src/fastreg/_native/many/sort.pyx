@@ -8,6 +8,7 @@ import numpy as np
 cimport numpy as cnp
 
 from ..base cimport THREADED_CELLS, run_tasks, thread_limit
+from ..base.simd cimport v_prefetch
 
 cnp.import_array()
 
@@ -28,6 +29,8 @@ cdef void sweep_stripe(void* context, Py_ssize_t stripe, int thread) noexcept no
     cdef Py_ssize_t i, code
     for i in range(stripe * job.stripe_rows, min((stripe + 1) * job.stripe_rows, job.n_rows)):
         if job.order:
+            code = (job.codes[min(i + 16, job.n_rows - 1)] >> job.shift) - 1
+            v_prefetch(job.order + cursors[max(code, 0)])
             code = (job.codes[i] >> job.shift) - 1
         else:
             code = job.codes[i]

@@ -1,24 +1,9 @@
 """One fit for each layer of stacked arrays."""
 
-cimport numpy as cnp
-
-from ..base cimport (
-    BATCH_TASK_CELLS, LANE_CHAIN, LANE_COLUMNS, MAX_LANES, Arena, Planes, run_tasks, take,
-    thread_limit,
-)
+from ..base cimport BATCH_TASK_CELLS, LANE_CHAIN, LANE_COLUMNS, MAX_LANES, Arena, Planes, take
 from ..kernels.dispatch cimport kernels
-from ..layout cimport (
-    UNSOLVED, Design, Lanes, Panel, Slab, Span, slab_scratch, sums_size,
-)
-from ..rows.basis cimport Basis, Expansion, constant_alone
+from ..layout cimport UNSOLVED, Design, Lanes, Panel, Slab, Span, slab_scratch, sums_size
 from ..rows.columns cimport Rows
-from ..solve.estimate cimport Estimate
-from ..solve.evidence cimport has_tiny_column
-from ..solve.ladder cimport Ladder, Stage, default_goal
-from ..solve.rank cimport DOUBT
-from ..solve.solution cimport Solution
-from ..solve.solver cimport conclude, run_ladder, solve_many
-from ..solve.targets cimport has_many_targets
 from .batch cimport (
     Batch, begin_batch, carry_on, clear_lanes, run_lanes, solve_the_rest, suits_lanes,
 )
@@ -27,11 +12,7 @@ from .layers cimport (
     INPUTS, TARGETS, WEIGHTS, Band, Stack, choose_band, describe_stack, last_stride, layer,
     offset_of, read_band, reserve_band, slab_at,
 )
-from .outputs cimport Outputs, record
-
-from ..rows.basis import LINEAR
-
-cnp.import_array()
+from .outputs cimport Outputs
 
 
 cdef void locate_layer(
@@ -134,49 +115,3 @@ def solve_stack(Outputs outputs not None, Rows first not None, shape, strides):
         solve_curves(&batch, outputs, first)
     elif batch.has_unsolved:
         solve_the_rest(&batch, outputs, first, m, m * batch.n_fits)
-
-
-cdef struct Shared:
-    const Batch* batch
-    const Estimate* estimate
-    const Design* design
-    Py_ssize_t first
-
-
-cdef void record_targets(void* job, Py_ssize_t task, int thread) noexcept nogil:
-    cdef const Shared* shared = <const Shared*>job
-    cdef const Batch* batch = shared.batch
-    cdef Expansion expansion = constant_alone()
-    cdef Py_ssize_t first = task * batch.per_task, k = shared.design.q - shared.design.p
-    record(
-        &batch.results, batch.model, shared.first, shared.estimate, shared.design, &expansion,
-        first, min(first + batch.per_task, k),
-    )
-
-
-def solve_shared(Outputs outputs not None, Rows rows not None, Py_ssize_t first):
-    """Make the targets of one linear design the fits from `first` on, and return True; unless they
-    have gaps or faults, or would each judge its columns differently."""
-    cdef Batch batch
-    cdef Ladder ladder
-    cdef Basis basis = LINEAR[outputs.model.intercept]
-    cdef Solution solution
-    begin_batch(&batch, outputs, rows)
-    if has_many_targets(rows, basis):
-        solution = solve_many(rows, basis, default_goal())
-    else:
-        solution, ladder.goal = Solution.__new__(Solution), default_goal()
-        run_ladder(solution, basis, &ladder, rows)
-        conclude(solution, &ladder)
-        if ladder.stage != Stage.SOLVED or ladder.inverse_trace * DOUBT**2 > 1e-2 or solution.doubted:
-            return False
-    if solution is None or has_tiny_column(&solution.estimate, &solution.design):
-        return False
-    cdef Shared shared = Shared(&batch, &solution.estimate, &solution.design, first)
-    cdef int n_threads = thread_limit()
-    batch.per_task = BATCH_TASK_CELLS // (16 * solution.p) + 1
-    with nogil:
-        run_tasks(
-            record_targets, &shared, (solution.n_targets - 1) // batch.per_task + 1, n_threads
-        )
-    return True

@@ -6,6 +6,7 @@ from libc.string cimport memset
 from ..base cimport LANE_COLUMNS, MAX_LANES, offset, padded, take, take_planes
 from ..kernels.dispatch cimport kernels
 from ..layout cimport TILE, Block, Clock, Span, Tally, n_inputs, sums_size, time_since
+from .layers cimport fetch_rows
 
 
 cdef void reserve_sweep(Sweep* sweep, Arena* arena, const Sweeper* sweeper) noexcept nogil:
@@ -43,6 +44,7 @@ cdef void load(Sweeper* sweeper, Sweep* sweep, Py_ssize_t first, Py_ssize_t stop
     cdef Py_ssize_t j, n = stop - first
     memset(&tally, 0, sizeof(Tally))
     sweep.block.rows = Span(first, n, 1, sweeper.line.clock.order)
+    fetch_rows(design, sweep.block.rows)
     kernels.fill(design, &sweep.block, design.inputs.two_words or design.targets.two_words, &tally)
     sweep.two_words = tally.has_low_words
     sweeper.has_fault |= tally.fault != 0
