@@ -252,6 +252,15 @@ def test_project(rig, rng, m, p, k):
     assert_array_equal(peaks, abs(z).max(axis=0))
 
 
+@shapes
+def test_deduct(rig, rng, m, p, k):
+    terms, coef, shift = two_words(rng, m, p), two_words(rng, p, 64), rng.standard_normal(64)
+    n = k + 2 * p
+    y = terms[0] @ coef[0, :, :n] + shift[:n]
+    want = fractions(y) - fractions(shift[:n]) - exact(terms) @ exact(coef[..., :n])
+    assert_within(fractions(rig.deduct(y, shift, terms, coef)), want, 1e-30 * p * (p + 4))
+
+
 def test_add_multiple(rig, rng):
     total, parts, gains = (
         np.array([np.full(16, 1e3), np.zeros(16)]),

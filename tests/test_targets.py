@@ -64,6 +64,25 @@ def test_the_zoo(rng, name, intercept, weighted):
     assert_each_alone(fastreg.ols(X, Y, **options), X, Y, **options)
 
 
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("level", [1, 1 + 2**-52, 3])
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_a_constant_column_in_any_place(rng, place, level, noise):
+    X = np.insert(100 + rng.standard_normal((60, 4)), place, level, axis=1)
+    X[::2, place] = round(level)
+    Y = targets(rng, X, noise)
+    assert_each_alone(fastreg.ols(X, Y, intercept=False), X, Y, intercept=False)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("p", [3, 20, 60])
+def test_a_perfect_fit_that_float64_cannot_hold(rng, p, intercept):
+    X, slopes = rng.integers(-999, 999, (200, p)), rng.integers(-9, 9, (p, 2000))
+    fit = fastreg.ols(3.0 * X, 1.0 * X @ slopes, intercept=intercept)
+    assert not fit.rss.any()
+    assert_array_equal(fit.coef[-p:], slopes / 3)
+
+
 @pytest.mark.parametrize("n_distinct", [3, 5, 16])
 def test_repeated_rows(rng, n_distinct):
     X, Y = rng.standard_normal((n_distinct, 1)), rng.standard_normal((n_distinct, 2000))

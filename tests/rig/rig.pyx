@@ -9,8 +9,8 @@ from fastreg._native.base cimport PATCH_COLUMNS, Planes, padded
 from fastreg._native.base.arrays cimport cells
 from fastreg._native.kernels.dispatch cimport kernels
 from fastreg._native.layout cimport (
-    Block, Combination, Design, Factor, Patch, Projection, Residual, Scoring, Tally, diagonal,
-    gram_size,
+    Block, Combination, Design, Factor, Fitted, Patch, Projection, Residual, Scoring, Tally,
+    diagonal, gram_size,
 )
 from fastreg._native.rows.basis cimport Basis
 from fastreg._native.rows.columns cimport Rows
@@ -158,6 +158,19 @@ def project(cnp.ndarray y, cnp.ndarray shift, cnp.ndarray onto):
     )
     kernels.project(&job)
     return sums.sum(axis=0)[:, :k], peaks[:k]
+
+
+def deduct(cnp.ndarray y, cnp.ndarray shift, cnp.ndarray terms, cnp.ndarray coef):
+    """The shift and the coefficients must be padded to whole strips."""
+    cdef Py_ssize_t m = y.shape[0], k = y.shape[1], p = coef.shape[1], pitch = coef.shape[2]
+    bounded = np.dstack([terms, abs(terms).max(axis=2)])
+    reaches, out = abs(coef[0]).sum(axis=0), np.zeros((m, pitch))
+    cdef Projection job = Projection(
+        cells(y), k, 0, m, k, cells(shift), NULL, 0, p, Planes(NULL, NULL), pitch, NULL
+    )
+    cdef Fitted fitted = Fitted(planes(bounded), planes(coef), cells(reaches), True, True)
+    kernels.deduct(&job, &fitted, cells(out))
+    return out[:, :k]
 
 
 def add_multiple(cnp.ndarray total, double gain, cnp.ndarray part):

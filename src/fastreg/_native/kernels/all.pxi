@@ -50,6 +50,7 @@ cdef Kernels table = Kernels(
     score_rows=score_rows,
     fused_gradient=fused_gradient,
     project=project,
+    deduct=deduct,
     accumulate=accumulate,
     add_multiple=add_multiple,
     add_exactly=add_exactly,

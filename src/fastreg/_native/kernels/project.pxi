@@ -1,8 +1,8 @@
 # Qᵀy for many targets, with vectors running across the targets, so that y is read where it lies.
 # A few rows are summed pairwise in float64, and join double-double totals.
 
-from ..base cimport Planes
-from ..layout cimport GROUP_ROWS, Projection
+from ..base cimport Planes, offset
+from ..layout cimport GROUP_ROWS, Fitted, Projection
 
 
 cdef inline void add_group(
@@ -60,3 +60,56 @@ cdef void project(const Projection* job) noexcept nogil:
         if whole < job.n_targets:
             project_vector(job, first, whole, job.n_targets - whole, False, depth)
         first += depth
+
+
+cdef inline void add_small_terms(
+    pair* sums, const double* terms, const double* coef, const Projection* job
+) noexcept nogil:
+    """Products with a low word, which need no low word of their own."""
+    cdef Py_ssize_t j, s
+    for j in range(job.p):
+        for s in range(STRIP):
+            sums[s].lo = v_fma(
+                v_splat(terms[j]), v_load(coef + j * job.pitch + s * LANES), sums[s].lo
+            )
+
+
+cdef inline void deduct_strip(
+    const Projection* job, const Fitted* fit, Py_ssize_t i, Py_ssize_t t, bint is_whole, double* out
+) noexcept nogil:
+    cdef Planes terms = offset(fit.terms, i * (job.p + 1))
+    cdef const double* y = job.y + i * job.y_pitch
+    cdef vec[4] anchors
+    cdef pair[4] sums
+    cdef pair z
+    cdef Py_ssize_t j, s, at, width
+    for s in range(STRIP):
+        anchors[s] = v_mul(v_splat(3 * terms.hi[job.p]), v_load(fit.reaches + t + s * LANES))
+        sums[s] = pair(anchors[s], v_zero())
+    for j in range(job.p):
+        add_term(sums, v_splat(terms.hi[j]), fit.coef.hi + j * job.pitch + t)
+    if fit.has_low_terms:
+        add_small_terms(sums, terms.lo, fit.coef.hi + t, job)
+    if fit.has_low_coef:
+        add_small_terms(sums, terms.hi, fit.coef.lo + t, job)
+    for s in range(STRIP):
+        at = t + s * LANES
+        width = LANES if is_whole else min(LANES, job.n_targets - at)
+        if width > 0:
+            v_prefetch(y + at + job.ahead)
+            z = exact_sum(load_cells(y + at, width), v_sub(v_zero(), v_load(job.shift + at)))
+            z = pair(v_sub(z.hi, v_sub(sums[s].hi, anchors[s])), v_sub(z.lo, sums[s].lo))
+            v_store(out + i * job.pitch + at, v_add(z.hi, z.lo))
+
+
+cdef void deduct(const Projection* job, const Fitted* fit, double* out) noexcept nogil:
+    """out = y − shift − fitted, by the anchored sums of extended.pxi. `out` may be y itself."""
+    cdef Projection rows = job[0]
+    cdef Fitted values = fit[0]  # copies, which no store can change
+    cdef Py_ssize_t i, t
+    for t from 0 <= t < rows.n_targets by STRIP * LANES:
+        for i in range(rows.n_rows):
+            if t + STRIP * LANES <= rows.n_targets:
+                deduct_strip(&rows, &values, i, t, True, out)
+            else:
+                deduct_strip(&rows, &values, i, t, False, out)

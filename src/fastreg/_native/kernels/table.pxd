@@ -1,7 +1,7 @@
 from ..base cimport Planes, dd
 from ..layout cimport (
-    Block, Combination, Design, Factor, Lanes, Model, Panels, Patch, Projection, Residual, Scoring,
-    Slab, Span, Stretch, Sweep, Tally,
+    Block, Combination, Design, Factor, Fitted, Lanes, Model, Panels, Patch, Projection, Residual,
+    Scoring, Slab, Span, Stretch, Sweep, Tally,
 )
 
 
@@ -26,6 +26,7 @@ cdef struct Kernels:
     bint (*score_rows)(const Block*, const Scoring*) noexcept nogil
     void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
     void (*project)(const Projection*) noexcept nogil
+    void (*deduct)(const Projection*, const Fitted*, double*) noexcept nogil
     void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
     void (*add_multiple)(Planes, double, const double*, Py_ssize_t) noexcept nogil
     void (*add_exactly)(Planes, double*, dd, Planes, Py_ssize_t) noexcept nogil

@@ -18,3 +18,12 @@ cdef struct Projection:
     Planes sums  # p rows of products, then one of weighted squares
     Py_ssize_t pitch
     double* peaks  # the largest |y − shift|
+
+
+# The fitted values Σⱼ terms[i, j] · coef[j] of those rows and targets, in double-double.
+cdef struct Fitted:
+    Planes terms  # rows of p + 1; the last cell, times a target's reach, bounds its Σ|term · coef|
+    Planes coef  # p rows, of the projection's pitch
+    const double* reaches
+    bint has_low_terms
+    bint has_low_coef

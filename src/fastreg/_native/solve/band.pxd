@@ -18,7 +18,9 @@ cdef struct Plan:
     bint in_place  # y's rows are contiguous float64
     const double* onto  # Qᵀ√W, then the weights
     Py_ssize_t onto_pitch
-    Combination terms  # the unweighted rows of [Z, 1], in double-double
+    Planes terms  # the unweighted rows of Z, each followed by its largest |zⱼ| / normⱼ
+    bint has_low_terms
+    Py_ssize_t ones  # a kept column of ones, which lets y be shifted; or −1
     Combination inverse  # R⁻¹, on Qᵀy
     Combination factor  # −R, in double-double
     Combination to_unit  # to the coefficients as the promise measures them

@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from ..base cimport dd_add, dd_of, get, offset, put
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Projection, Span, Tally, columns_of, left_row
+from ..layout cimport Fitted, Projection, Span, Tally, columns_of, left_row
 from .errors cimport EXTENDED_ERROR, STATISTIC_TOLERANCE, TOLERANCE
 from .ladder cimport climb, in_range
 from .report cimport report_targets
@@ -17,6 +17,7 @@ from .state cimport Stage
 
 cdef int MAX_ROUNDS = 3  # enough for an exact fit: w, its low words, and the proof
 cdef int ROUND_COST = 8  # a round costs about what the ladder does on this share of the band
+cdef double DEDUCTION_ERROR = 1e-31  # of y − Zw for each term, as a share of Σⱼ |wⱼ| · normⱼ
 
 
 cdef inline Block columns_at(const Band* band, Planes columns) noexcept nogil:
@@ -32,16 +33,14 @@ cdef inline void apply(
     kernels.combine(&plan.across, &view, by, out)
 
 
-cdef void pack(
-    const Plan* plan, Band* band, Py_ssize_t first, Py_ssize_t n, bint precise
-) noexcept nogil:
+cdef void pack(const Plan* plan, Band* band, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
     """Put n rows of y in the block's columns."""
     cdef Design design = plan.across
     cdef Panel panel = columns_of(design.inputs.panels, first, n)
     cdef Tally ignored
     memset(&ignored, 0, sizeof(Tally))
     design.inputs.panels, design.inputs.n_columns, design.p, design.q = &panel, n, n, n
-    kernels.fill(&design, &band.block, precise, &ignored)
+    kernels.fill(&design, &band.block, False, &ignored)
 
 
 cdef void choose_shifts(const Plan* plan, Band* band, const Projection* job) noexcept nogil:
@@ -49,45 +48,59 @@ cdef void choose_shifts(const Plan* plan, Band* band, const Projection* job) noe
     cdef double* shift = band.w.hi + job.p * job.pitch
     cdef const double* y = job.y
     cdef Py_ssize_t t, step = job.y_pitch * (job.n_rows // 4)
-    if not plan.design.intercept:
+    if plan.ones < 0:
         memset(shift, 0, job.pitch * sizeof(double))
         return
     for t in range(band.count):
         shift[t] = ((y[t] + y[t + step]) + (y[t + 2 * step] + y[t + 3 * step])) / 4
 
 
-cdef void project(const Plan* plan, Band* band, bint of_residuals) noexcept nogil:
-    """Leave Qᵀz and zᵀz in the sums, for z = y − shift or z = y − shift − Zw."""
+cdef void find_reaches(const Plan* plan, Band* band) noexcept nogil:
+    """Leave Σⱼ |wⱼ| · normⱼ in the squares."""
+    cdef Py_ssize_t t, j
+    cdef double norm
+    memset(band.squares, 0, band.block.pitch * sizeof(double))
+    for j in range(plan.design.p):
+        norm = plan.estimate.norms[j]
+        for t in range(band.count):
+            band.squares[t] += fabs(band.w.hi[j * band.block.pitch + t]) * norm
+
+
+cdef void project(const Plan* plan, Band* band, int n_rounds) noexcept nogil:
+    """Leave Qᵀz and zᵀz in the sums, for z = y − shift, less Zw after the first round."""
     cdef Py_ssize_t i, first = 0, m = plan.design.rows.count, p = plan.design.p
     cdef Py_ssize_t pitch = band.block.pitch, stride = plan.targets.row_stride // 8
-    cdef Combination terms = plan.terms
-    cdef Block coef = columns_at(band, band.w)
-    cdef Projection job = Projection(
-        band.block.z.hi, pitch, 0, 0, band.count, band.zeros, NULL, plan.onto_pitch, p, band.sums,
-        pitch, band.peaks,
-    )
+    cdef Fitted fitted = Fitted(plan.terms, band.w, band.squares, plan.has_low_terms, n_rounds > 1)
+    cdef Projection job
     memset(band.sums.hi, 0, (p + 1) * pitch * sizeof(double))
     memset(band.sums.lo, 0, (p + 1) * pitch * sizeof(double))
     memset(band.peaks, 0, pitch * sizeof(double))
+    if n_rounds:
+        find_reaches(plan, band)
     while first < m:
-        job.n_rows, job.onto = min(plan.depth, m - first), plan.onto + first
-        if plan.in_place and not of_residuals:
+        job = Projection(
+            band.block.z.hi, pitch, 0, min(plan.depth, m - first), band.count,
+            band.w.hi + p * pitch, plan.onto + first, plan.onto_pitch, p, band.sums, pitch,
+            band.peaks,
+        )
+        if plan.in_place:
             job.y = <const double*>plan.targets.data + first * stride + band.first
             job.y_pitch, job.ahead = stride, plan.depth * stride
             if first + plan.depth >= m:  # the next band comes next
                 job.ahead = plan.width - first * stride
         else:
-            pack(plan, band, first, job.n_rows, of_residuals)
-        if of_residuals:
-            terms.values, terms.n_outputs = offset(plan.terms.values, first * (p + 1)), job.n_rows
-            kernels.subtract(&coef, &terms, band.block.z)
+            pack(plan, band, first, job.n_rows)
+        if n_rounds:
+            fitted.terms = offset(plan.terms, first * (p + 1))
+            kernels.deduct(&job, &fitted, band.block.z.hi)
+            job.y, job.y_pitch, job.ahead, job.shift = band.block.z.hi, pitch, 0, band.zeros
         elif not first:
             choose_shifts(plan, band, &job)
-            job.shift = band.w.hi + p * pitch
         kernels.project(&job)
         first += plan.depth
     for i in range((p + 1) * pitch):
         band.sums.hi[i] += band.sums.lo[i]
+    memset(band.sums.lo, 0, p * pitch * sizeof(double))
 
 
 cdef bint measure_targets(const Plan* plan, Band* band) noexcept nogil:
@@ -97,13 +110,18 @@ cdef bint measure_targets(const Plan* plan, Band* band) noexcept nogil:
     cdef const double* square = band.sums.hi + p * pitch
     cdef double* norms = plan.estimate.norms + at
     cdef double* sizes = plan.estimate.sizes + at
-    cdef double root = plan.estimate.norms[0], size, least = 1, most = 1
+    cdef double* totals = band.squares  # Σ weight · z, which is R's column of ones times Qᵀz
+    cdef double weight = plan.estimate.norms[max(plan.ones, 0)] ** 2, size, least = 1, most = 1
     cdef double limit = 2.0**106 if plan.across.inputs.two_words else INFINITY  # held in one word
+    cdef Combination ones = Combination(Planes(band.mapped, NULL), 0, plan.ones + 1, 1, False)
+    for t in range(ones.n_terms):
+        ones.values.hi[t] = left_row(&plan.estimate.factor, t).hi[plan.ones]
+    apply(plan, band, &ones, band.sums, totals)
     for t in range(band.count):
-        norms[t], plan.design.scale[at + t] = sqrt(square[t]), 1
+        sizes[t] = sqrt(fabs(square[t] + shift[t] * (2 * totals[t] + shift[t] * weight)))
     for t in range(band.count):
-        sizes[t] = sqrt(fabs(square[t] + shift[t] * root * (2 * band.sums.hi[t] + shift[t] * root)))
-    memcpy(plan.design.shift + at, shift, band.count * sizeof(double))
+        norms[t] = sqrt(square[t]) if plan.design.intercept else sizes[t]
+        plan.design.scale[at + t], plan.design.shift[at + t] = 1, shift[t] * plan.design.intercept
     for t in range(band.count):
         size = square[t] if band.peaks[t] else shift[t] ** 2 if shift[t] else 1
         least, most = min(least, size), max(most, size)
@@ -146,6 +164,31 @@ cdef Py_ssize_t judge(const Plan* plan, Band* band) noexcept nogil:
     return n_helped
 
 
+cdef void mark_faint_residuals(const Plan* plan, Band* band) noexcept nogil:
+    """Those so near the rounding of y − Zw that the RSS lacks its digits."""
+    cdef const double* rss = plan.estimate.rss + band.first
+    cdef double least = 2 * plan.design.p * DEDUCTION_ERROR / STATISTIC_TOLERANCE
+    cdef Py_ssize_t t
+    find_reaches(plan, band)
+    for t in range(band.count):
+        if 0 < rss[t] < (least * band.squares[t]) ** 2:
+            band.missed[t] = True
+
+
+cdef void absorb_shifts(const Plan* plan, Band* band) noexcept nogil:
+    """Without an intercept, a solution has no shift. Add it to the ones' coefficient, and as many
+    times their column of R to Qᵀy."""
+    cdef Py_ssize_t t, p = plan.design.p, pitch = band.block.pitch
+    cdef Planes w = offset(band.w, plan.ones * pitch)
+    cdef Block shift = columns_at(band, offset(band.w, p * pitch))
+    cdef Combination column = Combination(
+        offset(plan.factor.values, plan.ones), p, 1, plan.ones + 1, False
+    )
+    for t in range(band.count):
+        put(w, t, dd_add(get(w, t), dd_of(shift.z.hi[t])))
+    kernels.subtract(&shift, &column, band.sums)
+
+
 cdef void refine_alone(const Plan* plan, Band* band, Py_ssize_t t) noexcept nogil:
     cdef Ladder* ladder = &band.ladder
     cdef Py_ssize_t j, p = plan.design.p, at = p + band.first + t
@@ -175,8 +218,8 @@ cdef void store(const Plan* plan, Band* band, bint is_refined) noexcept nogil:
             out.hi[t * coef.pitch + j] = band.w.hi[j * pitch + t]
         for t in range(band.count if is_refined else 0):
             out.lo[t * coef.pitch + j] = band.w.lo[j * pitch + t]
-    memset(band.sums.lo, 0, p * pitch * sizeof(double))
     if is_refined:
+        memset(band.sums.lo, 0, p * pitch * sizeof(double))
         memset(band.sums.hi, 0, p * pitch * sizeof(double))
         kernels.subtract(&view, &plan.factor, band.sums)
     for j in range(p):
@@ -186,7 +229,7 @@ cdef void store(const Plan* plan, Band* band, bint is_refined) noexcept nogil:
 
 
 cdef void report_plainly(const Plan* plan, Band* band) noexcept nogil:
-    """In float64, which is all that an unrefined w has."""
+    """In float64, which keeps the promise."""
     cdef Py_ssize_t t, j, at, df = plan.design.rows.count - plan.estimate.factor.rank
     cdef double deviation, share = 1.0 / df if df else NAN
     apply(plan, band, &plan.to_user, band.w, band.mapped)
@@ -201,7 +244,6 @@ cdef void report_plainly(const Plan* plan, Band* band) noexcept nogil:
 
 cdef void solve_band(Plan* plan, Band* band) noexcept nogil:
     cdef Py_ssize_t t, n_rounds = 0, n_helped = band.count
-    cdef bint is_refined = False
     band.block.rows, band.block.lead = Span(band.first, band.count, 1, NULL), plan.width
     band.block.n_rows = (band.count + kernels.lanes - 1) // kernels.lanes * kernels.lanes
     while n_rounds < MAX_ROUNDS and ROUND_COST * n_helped >= band.count:
@@ -211,12 +253,17 @@ cdef void solve_band(Plan* plan, Band* band) noexcept nogil:
             return
         take_steps(plan, band, not n_rounds)
         n_helped, n_rounds = judge(plan, band), n_rounds + 1
+    cdef bint is_refined = n_rounds > 1
+    if is_refined:
+        mark_faint_residuals(plan, band)
+    if plan.ones >= 0 and not plan.design.intercept:
+        absorb_shifts(plan, band)
     for t in range(band.count):
         if band.missed[t] and not band.ladder.work.watch.raised:
             refine_alone(plan, band, t)
             is_refined = True
-    store(plan, band, is_refined or n_rounds > 1)
-    if n_rounds > 1 or not plan.to_user.values.hi:
+    store(plan, band, is_refined)
+    if not plan.to_user.values.hi:
         report_targets(
             &plan.estimate, plan.design, &plan.expansion, &plan.out, band.first,
             band.first + band.count, NULL,
@@ -224,5 +271,5 @@ cdef void solve_band(Plan* plan, Band* band) noexcept nogil:
         return
     report_plainly(plan, band)
     for t in range(band.first, band.first + band.count if is_refined else 0):
-        if band.missed[t - band.first]:
+        if band.missed[t - band.first] or not plan.estimate.rss[t]:  # a perfect fit has exact zeros
             report_targets(&plan.estimate, plan.design, &plan.expansion, &plan.out, t, t + 1, NULL)

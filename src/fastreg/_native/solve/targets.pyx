@@ -1,7 +1,7 @@
 """Many targets on one factor: form Q once, then share out the targets in bands."""
 
 cimport numpy as cnp
-from libc.math cimport ldexp, sqrt
+from libc.math cimport fabs, ldexp, sqrt
 from libc.string cimport memcpy, memset
 
 from ..base cimport (
@@ -102,7 +102,7 @@ cdef void reserve_plan(Job* job, Arena* arena) noexcept:
     cdef Plan* plan = &job.plan
     cdef Py_ssize_t m = plan.design.rows.count, p = plan.design.p
     plan.onto_pitch = round_up(m, GROUP_ROWS)
-    plan.onto, plan.terms = take(arena, (p + 1) * plan.onto_pitch), take_map(arena, m, p + 1)
+    plan.onto, plan.terms = take(arena, (p + 1) * plan.onto_pitch), take_planes(arena, m * (p + 1))
     plan.inverse, plan.factor = take_map(arena, p, p), take_map(arena, p, p)
     plan.to_unit, plan.to_user = take_map(arena, p, p + 1), take_map(arena, p, p + 1)
     plan.deviations, job.inverse_rows = take(arena, p), take_planes(arena, p * p)
@@ -143,18 +143,20 @@ cdef void fold_terms(const Pass* scan, Block* block, Planes sums, Tally* tally) 
     cdef Planes q = offset(block.spare, pitch)
     cdef Combination inverse = Combination(job.inverse_rows, p, p, p, False)
     cdef double* onto = <double*>plan.onto
-    cdef double weight
+    cdef double weight, peak
     kernels.fill(scan.design, block, True, tally)
     memset(q.hi, 0, p * pitch * sizeof(double))
     memset(q.lo, 0, p * pitch * sizeof(double))
     kernels.subtract(block, &inverse, q)
     for i in range(block.rows.count):
-        row = block.rows.first + i
+        row, peak = block.rows.first + i, 0
         weight = block.spare.hi[i] if scan.design.weights.n_columns else 1
         for j in range(p):
-            put(plan.terms.values, row * (p + 1) + j, get(block.z, j * pitch + i))
+            put(plan.terms, row * (p + 1) + j, get(block.z, j * pitch + i))
+            if plan.estimate.factor.kept[j]:
+                peak = max(peak, fabs(block.z.hi[j * pitch + i]) / plan.estimate.norms[j])
             onto[j * plan.onto_pitch + row] = -weight * q.hi[j * pitch + i]
-        put(plan.terms.values, row * (p + 1) + p, dd_of(1))
+        put(plan.terms, row * (p + 1) + p, dd_of(peak))
         onto[p * plan.onto_pitch + row] = weight
 
 
@@ -177,6 +179,18 @@ cdef int form_q(Job* job, const Factor* factor) except -1:
     design.q, design.weights_apart, design.screen = p, True, False
     cdef Pass scan = Pass(&design, fold_terms, job, PassKind.EXTENDED, 0, 12.0 * p * p)
     return run_once(&scan, &nothing, p + 1)
+
+
+cdef void inspect_terms(Plan* plan) noexcept:
+    """Find whether they have low words, and whether their constant is exactly 1."""
+    cdef Py_ssize_t i, m = plan.design.rows.count, pitch = plan.design.p + 1
+    cdef Py_ssize_t constant = plan.estimate.constant
+    cdef bint is_ones = constant >= 0 and plan.estimate.factor.kept[constant]
+    for i in range(m if is_ones else 0):
+        is_ones &= plan.terms.hi[i * pitch + constant] == 1
+    plan.ones, plan.has_low_terms = constant if is_ones else -1, False
+    for i in range(m * pitch):
+        plan.has_low_terms |= plan.terms.lo[i] != 0
 
 
 cdef void form_maps(Plan* plan, Ladder* ladder) noexcept:
@@ -204,7 +218,8 @@ cdef void form_maps(Plan* plan, Ladder* ladder) noexcept:
         if plan.estimate.factor.kept[i]:
             entry = unshifted_norm(ladder, right_row(&ladder.estimate.factor, i).hi, 0)
             amplification += entry * entry
-    to_unit[p] = sizes[0] * design.intercept
+    if plan.ones >= 0:
+        to_unit[plan.ones * (p + 1) + p] = sizes[plan.ones]
     plan.coef_error, plan.rss_error = error * sqrt(amplification), error * (1 + 2 * sqrt(p))
     if not is_in_range:
         plan.to_user.values.hi = NULL
@@ -276,6 +291,7 @@ cdef Solution solve_targets(Solution terms, Rows rows, Goal goal):
     solution.estimate.factor.extended = goal.method == Method.QR or not suits_float64(ladder)
     _table = terms.basis.expand(&plan.expansion)
     form_q(&job, &terms.estimate.factor)
+    inspect_terms(plan)
     form_maps(plan, ladder)
     cdef cnp.ndarray coef = blank(p, k), errors = blank(p, k)
     plan.out = Report(cells(coef), cells(errors), NULL, NULL, k, 1)
