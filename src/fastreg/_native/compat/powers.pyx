@@ -21,24 +21,23 @@ def rounding_of_powers(
     cdef Basis basis = solution.basis
     cdef const Term* table = <const Term*>basis.terms.data
     cdef const Estimate* estimate = &solution.estimate
-    cdef Py_ssize_t t, j, v, p = solution.design.p, k = solution.design.q - p
+    cdef Py_ssize_t t, j, p = solution.design.p, k = solution.design.q - p
     cdef Py_ssize_t n = basis.terms.shape[0] + 1
-    cdef cnp.ndarray totals = blank(n)
+    cdef cnp.ndarray totals = blank(n, k)
     cdef double* total = cells(totals)  # Horner's rule on magnitudes, from each term to its parent
-    cdef double move, size, over_residuals = 0, over_spread = 0
+    cdef double reach, move, size, over_residuals = 0, over_spread = 0
     cdef double root_weight = estimate.norms[0]
     if not basis.intercept:
         root_weight = sqrt(estimate.tally.n_obs) * (estimate.tally.largest_root or 1)
+    for t in range(n * k):  # without an intercept, the first row is 0
+        total[t] = fabs(cells(coef)[t - (n - p) * k]) if t >= (n - p) * k else 0
+    for j in range(n - 1, 0, -1):
+        reach = max(-cells(low)[table[j - 1].input], cells(high)[table[j - 1].input])
+        for t in range(k):
+            total[table[j - 1].parent * k + t] += total[j * k + t] * reach
     for t in range(k):
-        total[0] = 0
-        for j in range(p):
-            total[n - p + j] = fabs(cells(coef)[j * k + t])
-        for j in range(n - 1, 0, -1):
-            v = table[j - 1].input
-            total[table[j - 1].parent] += total[j] * max(-cells(low)[v], cells(high)[v])
-        move, size = 1e-16 * total[0] * solution.design.scale[p + t] * root_weight, (
-            estimate.sizes[p + t]
-        )
+        move = 1e-16 * total[t] * solution.design.scale[p + t] * root_weight
+        size = estimate.sizes[p + t]
         if not move < INFINITY:
             return INFINITY, INFINITY
         if move * move > over_residuals * over_residuals * estimate.rss[t]:  # seldom, of many
