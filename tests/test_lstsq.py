@@ -6,6 +6,7 @@ from numpy.linalg import LinAlgError
 from numpy.testing import assert_allclose
 
 import fastreg
+from fastreg._native import norms
 
 
 def random(rng, shape, dtype):
@@ -124,3 +125,11 @@ def test_same_exceptions(a, b, error):
 def test_masked_cell():
     with pytest.raises(LinAlgError, match="b is masked at row 1"):
         fastreg.lstsq(np.eye(2), np.ma.masked_equal([1, 2], 2))
+
+
+@pytest.mark.parametrize("unit", [5e-324, 1e-200, 1, 1e300])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", "dD")
+def test_column_norms_at_any_scale(dtype, order, unit):
+    a = np.array([[3, 0, 5], [4j if dtype == "D" else 4, 0, -12]], dtype, order=order) * unit
+    assert_allclose(norms(a), np.array([5, 0, 13]) * unit, rtol=1e-15)

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._native import (
     QR,
-    column_sizes,
+    are_in_range,
     count_pivots,
     divide,
     norms,
@@ -27,7 +27,8 @@ EPSILON = 2.0**-52
 REGULAR_PIVOT = 1e-11  # of its column: with a smaller one, full rank is too unlikely to try first
 SOUND_PIVOT = 1e-4  # of its column: columns with larger ones need no pivoting to show the rank
 N_PROBED = 24  # columns that cost a square matrix 1% to factor twice, if it has five times as many
-WIDEST_SPAN = 1e12  # of the columns' norms: past it, the smallest are near the largest's rounding
+FAINT = 1e-12  # of the largest column: a smaller one is near that column's rounding …
+LEAST_ROUNDING = 1e-19  # … and one under this is too small to be that rounding
 TIE = 3 * EPSILON  # of the largest singular value: two stable methods differ by less in small ones
 
 Truncation = tuple[Matrix, Array, int, Array]  # x, the RSS at full rank, the rank, singular values
@@ -68,9 +69,8 @@ class Decomposition:
     products of `left` and `right`. T is `triangle`, or its adjoint if there is a `right`.
     Truncating changes them, so it is done once. `effects` then holds Uᴴb, over the rest of b."""
 
-    def __init__(self, a: Matrix, b: Matrix, measures: Array, target_sizes: Array) -> None:
-        self.a, self.b, self.target_sizes = a, b, target_sizes
-        self.sizes, self.spreads = measures[0], measures[1]
+    def __init__(self, a: Matrix, b: Matrix, sizes: Array, target_sizes: Array) -> None:
+        self.a, self.b, self.sizes, self.target_sizes = a, b, sizes, target_sizes
         self.left: list[QR] = []
         self.right: list[QR] = []
         self.pivoted_rows: Matrix | None = None
@@ -87,10 +87,10 @@ class Decomposition:
     def of(cls, a: Matrix, b: Matrix) -> Self | None:
         """None if a is zero, or a column is not finite or needs scaling."""
         b = b.reshape(len(b), -1)
-        measures, of_targets = column_sizes(a), column_sizes(b)
-        if measures is None or of_targets is None or not np.count_nonzero(measures[0]):
+        sizes, target_sizes = norms(a), norms(b)
+        if not (are_in_range(sizes) and are_in_range(target_sizes) and np.count_nonzero(sizes)):
             return None
-        return cls(a, b.astype(complex) if a.dtype.kind == "c" else b, measures, of_targets[0])
+        return cls(a, b.astype(complex) if a.dtype.kind == "c" else b, sizes, target_sizes)
 
     @cached_property
     def singular(self) -> Array:
@@ -122,18 +122,19 @@ class Decomposition:
         self.effects = rotated(self.left, self.b)
         return self._answer(self.divided(self.effects), len(self.triangle), self.singular)
 
-    def truncate(self, cutoff: float, pivot: bool = True) -> Truncation | None:
+    def truncate(self, cutoff: float) -> Truncation | None:
         """None if rounding would decide the rank, or the fit along the smallest columns."""
         if self.has_full_rank(cutoff):
             return self.solve()
         if cutoff < 4 * svd_rounding(max(self.a.shape)):
             return None
-        if self.sizes.max() > WIDEST_SPAN * self.sizes[self.sizes > 0].min():
+        shares = self.sizes / self.sizes.max()
+        is_dropped = shares == 0
+        if shares[~is_dropped].min() < FAINT:
             return None
-        if pivot := pivot or not (self.left or self.right):
-            self._pivot(cutoff)
+        self._pivot(cutoff)
         self.effects = rotated(self.left, self.b)
-        y, rank, found = (self._split(cutoff) if pivot else None) or self._by_svd(cutoff)
+        y, rank, found = self._split(cutoff) or self._by_svd(cutoff)
         values = np.zeros(min(self.a.shape))
         values[: len(found)] = found
         kept, dropped = values.item(rank - 1), values.item(rank) if rank < len(values) else -np.inf
@@ -171,7 +172,7 @@ class Decomposition:
         if not rank or dropped**2 > EPSILON * pivots[0] * pivots[rank - 1]:
             return None
         head = singular_values(whole[:rank, :rank])
-        tail = singular_values(whole[rank:, rank:], head[0])
+        tail = singular_values(whole[rank:, rank:])
         is_split = tail.max(initial=0) <= cutoff * head[0] < head[-1]
         if not is_split or dropped**2 > EPSILON * head[0] * head[-1]:
             return None

@@ -10,7 +10,7 @@ from .._native import (
     MAX_COLUMNS,
     Columns,
     Observations,
-    imbalance,
+    is_preferred,
     least_norm,
     needs_no_comparison,
     solve_by_svd,
@@ -20,28 +20,26 @@ from .._native import (
 from .._support.types import Data, Matrix
 from .contract import (
     EPSILON,
+    FEW_CELLS,
     SINGLE_EPSILON,
     TALL,
     Answer,
     Problem,
     clear_share,
-    is_preferred,
     original_answer,
 )
 from .decomposition import Decomposition, svd_rounding
-from .normal_equations import by_normal_equations
 from .proposal import Proposal, propose, propose_for
 from .shortcuts import at_full_rank, at_numpys_rank, keeps_every_column
+from .tall_complex import by_normal_equations
 
 SINGLE_KINDS = frozenset(("ff", "fF", "Ff", "FF"))
 FLOAT64 = np.dtype(np.float64)
 PLAIN_KINDS = frozenset("?bBhHiIlLqQfdFD")
 _RANKS = tuple(np.arange(256, dtype=np.intc))  # making a NumPy scalar takes 0.2 µs
-FEW_CELLS = 2000  # of a complex matrix, up to which its SVD takes less time than setting up a pass
 FEW_COLUMNS = 64  # under this, even the ladder's double-double factor costs less than an SVD
 MANY_COLUMNS = 128  # from here, Cholesky saves a stout matrix less than its failure costs
 LITTLE_WORK = 25_000  # m·n·min(m, n), up to which one call of LAPACK's SVD beats several of QR
-PIVOTED_FROM = 100  # rows and columns; with fewer, pivoting costs an SVD more than it saves
 
 Result = tuple[Matrix, Matrix, int, Matrix]
 
@@ -187,13 +185,8 @@ def _real(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) -> 
     epsilon = SINGLE_EPSILON if single else EPSILON
     if (numpy_keeps_them or not explicit) and needs_no_comparison(solution, x, cutoff, epsilon):
         return least_norm(solution, coef, 0).reshape(x.shape), rss, rank, s
-    problem, numpys = original_answer(
-        solution,
-        0,
-        cutoff,
-        lambda: solution if explicit else rows.solve(LINEAR[0], "qr", True, policy="literal"),
-        lambda: Problem(a, b.reshape(len(b), -1), len(b)),
-    )
+    problem = Problem(a, b.reshape(m, -1), m)
+    problem, numpys = original_answer(solution, 0, cutoff, rows, lambda: problem)
     if explicit and rank == numpys.rank == len(s):
         return x, rss, rank, s
     answer = numpys if explicit else _better(propose(solution, coef, 0), numpys, problem, single)
@@ -207,8 +200,10 @@ def _complex(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) 
         x, rss, rank, s = _real(a, pairs, cutoff, explicit, single)
         x = np.ascontiguousarray(x, float).view(complex)
         return x.reshape(n, *b.shape[1:]), rss[::2] + rss[1::2], rank, s
-    is_tall = m * n > FEW_CELLS and 2 * n <= min(m, MAX_COLUMNS)
-    if is_tall and (found := by_normal_equations(a, b.reshape(m, -1))):
+    if m * n <= FEW_CELLS or 2 * n > min(m, MAX_COLUMNS):
+        return _by_lapack(a, b, cutoff, explicit, single)
+    targets = b.reshape(m, -1).astype(complex, copy=False)
+    if found := by_normal_equations(a, targets):
         answer, sizes, inverse_norm = found
         numpy_keeps_them = answer.singular[-1] > (cutoff + svd_rounding(m)) * answer.singular[0]
         if numpy_keeps_them or (
@@ -218,27 +213,23 @@ def _complex(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) 
     return _by_lapack(a, b, cutoff, explicit, single)
 
 
+def _joined(x: Matrix) -> Matrix:
+    """From rows that are real and imaginary parts in turn."""
+    return np.ascontiguousarray(x.T, float).view(complex).T.copy()
+
+
 def _shaped(answer: Result, b: Matrix) -> Result:
     return answer[0].reshape(-1, *b.shape[1:]), *answer[1:]
-
-
-def _decomposed(a: Matrix, b: Matrix, is_promised: bool) -> tuple[Decomposition | None, bool]:
-    """None if LAPACK's SVD is as quick; and whether to pivot. On a small matrix that only pays by
-    sparing the rank rule, and QR only if it leaves a much smaller one."""
-    short, long = sorted(a.shape)
-    pivot = is_promised or len(a) >= 2 * short or short >= PIVOTED_FROM or imbalance(a) > 1
-    return Decomposition.of(a, b) if pivot or long >= 2 * short else None, pivot
 
 
 def _by_lapack(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) -> Result:
     """Start from NumPy's answer, and go to the rank rule only if that might replace it."""
     (m, n), is_complex, epsilon = a.shape, a.dtype.kind == "c", _rounding(a)
     is_promised = m >= n and not is_complex  # more than LAPACK's accuracy
-    is_little = m * n * (m if m < n else n) <= LITTLE_WORK
-    parts, pivot = (None, False) if is_little else _decomposed(a, b, is_promised)
+    parts = Decomposition.of(a, b) if m * n * (m if m < n else n) > LITTLE_WORK else None
     if parts and (answer := at_full_rank(parts, cutoff, explicit, epsilon)):
         return _shaped(answer, b)
-    if parts and (found := parts.truncate(cutoff, pivot)):
+    if parts and (found := parts.truncate(cutoff)):
         found = _shaped(found, b)
     elif found := solve_by_svd(a, b, cutoff):
         parts = None
@@ -261,8 +252,7 @@ def _by_lapack(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool
     rows = Observations(Columns("a", (matrix,)), Columns("b", (rhs,)), None, False)
     ours = propose_for(rows, False, "qr" if is_promised else "auto")  # Cholesky has failed
     if is_complex:
-        joined = np.ascontiguousarray(ours.x.T).view(complex).T.copy()
-        ours = ours._replace(x=joined, rank=(ours.rank + 1) // 2)
+        ours = ours._replace(x=_joined(ours.x), rank=(ours.rank + 1) // 2)
     if explicit and ours.rank < n:
         return found
     return _shaped(_better(ours, numpys, problem, single), b)

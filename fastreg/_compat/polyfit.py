@@ -16,6 +16,7 @@ from .._native import (
     Domain,
     Rows,
     Solution,
+    is_preferred,
     rounding_of_powers,
     singular_values,
     survey,
@@ -24,15 +25,7 @@ from .._native import (
 from .._support.linalg import inverse_of, product
 from .._support.types import Array, Data, Matrix
 from .._support.warnings import warn, why_aliased
-from .contract import (
-    EPSILON,
-    HARMLESS_ROUNDING,
-    TALL,
-    Answer,
-    Problem,
-    has_a_clear_rank,
-    is_preferred,
-)
+from .contract import EPSILON, HARMLESS_ROUNDING, TALL, Answer, Problem, has_a_clear_rank
 from .lstsq import lstsq
 from .proposal import Proposal
 

@@ -7,15 +7,13 @@ import numpy as np
 from .._data.inputs import as_floats, select
 from .._native import (
     LINEAR,
-    PROMISED_CONDITION,
     Observations,
     Relations,
     Rows,
     Solution,
     allowed_harm,
-    condition,
-    condition_bound,
     is_plain,
+    is_well_conditioned,
     least_norm,
     shares_of_targets,
     shortest,
@@ -24,10 +22,9 @@ from .._support.arithmetic import row_norms
 from .._support.linalg import pivoted_qr
 from .._support.options import Method
 from .._support.types import Array, Matrix
+from .decomposition import LEAST_ROUNDING
 
-# Once doubtful columns are dropped, a large κ marks a smooth spectrum and not a true rank.
-CLEAR_GAP = 1e6
-LEAST_ROUNDING = 1e-19  # of the largest column: a smaller one is not that column's rounding
+FEW_COLUMNS = 64  # up to which judging them all takes less time than choosing some
 
 
 class Proposal(NamedTuple):
@@ -46,21 +43,12 @@ def propose(solution: Solution, coef: Array, first: int) -> Proposal:
 
 
 def _proposal(solution: Solution, x: Array, rank: int, n_tiny: int) -> Proposal:
-    limit = CLEAR_GAP if solution.doubted else PROMISED_CONDITION
-    with np.errstate(over="ignore"):
-        rss = (np.sqrt(solution.rss) / solution.scale[-x.shape[1] :] / solution.root_scale) ** 2
+    rss = solution.rss
+    if not solution.deficient:
+        with np.errstate(over="ignore"):
+            rss = (np.sqrt(rss) / solution.scale[-len(rss) :] / solution.root_scale) ** 2
     doubted = solution.doubted or n_tiny > 0
-    return Proposal(x, rss, rank - n_tiny, _is_within(solution, limit), doubted)
-
-
-def _is_within(solution: Solution, limit: float) -> bool:
-    """Whether the kept columns have at most this κ, once centred and scaled. Without the
-    constant's row and column, (ZᵀZ)⁻¹ is the inverse of the centred Gram matrix."""
-    bound = condition_bound(solution, True)
-    if bound <= limit or bound > limit * solution.rank:
-        return bound <= limit
-    kept, lengths = solution.kept, solution.lengths
-    return condition((solution.inverse * lengths)[kept][:, kept & (lengths > 0)]) <= limit
+    return Proposal(x, rss, rank - n_tiny, is_well_conditioned(solution), doubted)
 
 
 def _without_suspects(solution: Solution, coef: Array) -> tuple[Array, list[int]]:
@@ -90,10 +78,10 @@ def _without_suspects(solution: Solution, coef: Array) -> tuple[Array, list[int]
 
 
 def propose_for(rows: Observations, intercept: bool, method: Method = "auto") -> Proposal:
-    """From rows of any shape. With more columns than rows, no p × p matrix is formed: the rule
+    """From rows of any shape. With many more columns than rows, no p × p matrix is formed: the rule
     judges as many columns as there are rows, and the rest are fitted to those that it keeps."""
     basis, first, n = LINEAR[intercept], int(intercept), rows.inputs.n_columns
-    if n <= rows.inputs.n_rows:
+    if n <= max(rows.inputs.n_rows, FEW_COLUMNS):
         solution = rows.solve(basis, method, policy="steadiest")
         return propose(solution, solution.report()[0].copy(), first)
     chosen = _most_independent(rows, intercept)

@@ -27,16 +27,16 @@ def real_rows(a: Matrix, b: Matrix) -> Observations:
 
 
 def gradient_of(rows: Observations, parts: Matrix) -> tuple[Matrix, Array]:
-    """aᴴr and rᴴr for r = b − ax, where x is one or two parts, each (n, k)."""
+    """aᴴr and rᴴr for r = b − ax, where x is the sum of two parts: (2, n, k)."""
     coef = parts.transpose(0, 2, 1)
     if coef.dtype.kind != "c":
         sums = gradient_at(rows, coef)[0]
         return sums[:, :-1].T, sums[:, -1]
-    n_parts, k, n = coef.shape
-    pairs = np.empty((n_parts, k, 2, n), complex)  # Re(ax) and Im(ax), from the pairs of columns
+    _, k, n = coef.shape
+    pairs = np.empty((2, k, 2, n), complex)  # Re(ax) and Im(ax), from the pairs of columns
     pairs[:, :, 0] = coef.conj()
     pairs[:, :, 1] = 1j * pairs[:, :, 0]
-    sums = gradient_at(rows, pairs.view(float).reshape(n_parts, 2 * k, 2 * n))
+    sums = gradient_at(rows, pairs.view(float).reshape(2, 2 * k, 2 * n))
     halves = sums[..., :-1].view(complex).conj()  # aᴴRe(r) and aᴴIm(r), which cancel part by part
     gradient = (halves[:, ::2] + 1j * halves[:, 1::2]).sum(axis=0)
     return gradient.T, sums[0, ::2, -1] + sums[0, 1::2, -1]
@@ -88,5 +88,5 @@ def _towards_row_space(parts: Decomposition, x: Matrix) -> Matrix:
     """V spans a's rows only to εκ. With y = UT⁻ᴴVᴴx, aᴴy is near x and exactly in their span, so
     what V leaves of their difference is x's error, to (εκ)²."""
     y = spanned(parts.left, parts.divided(rotated(parts.right, x), True), len(parts.a))
-    gap = gradient_of(real_rows(parts.a, y), np.zeros((2, 0, x.shape[1]), x.dtype))[0] - x
+    gap = gradient_of(real_rows(parts.a, y), np.zeros((2, *x.shape), x.dtype))[0] - x
     return gap - parts.in_row_space(rotated(parts.right, gap))

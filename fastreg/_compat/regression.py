@@ -14,13 +14,14 @@ from .._native import (
     Rows,
     Solution,
     StoredGram,
+    is_preferred,
     least_norm,
     needs_no_comparison,
     stands_alone,
     survey,
 )
 from .._support.types import Array
-from .contract import EPSILON, Answer, Problem, clear_share, is_preferred, original_answer
+from .contract import EPSILON, Answer, Problem, answer_from_factor, clear_share, original_answer
 from .proposal import propose, propose_for
 
 
@@ -83,13 +84,7 @@ def from_rows(
     rows: Observations, solution: Solution, coef: Array, intercept: bool, tol: float
 ) -> Regression:
     def original() -> tuple[Problem, Answer]:
-        return original_answer(
-            solution,
-            intercept,
-            tol,
-            lambda: rows.solve(LINEAR[intercept], "qr", factor_only=True, policy="literal"),
-            lambda: _centred(rows, intercept)[0],
-        )
+        return original_answer(solution, intercept, tol, rows, lambda: _centred(rows, intercept)[0])
 
     return _settled(solution, coef, intercept, tol, original, rows.inputs)
 
@@ -98,9 +93,7 @@ def from_gram(
     gram: StoredGram, solution: Solution, coef: Array, intercept: bool, tol: float
 ) -> Regression:
     def original() -> tuple[Problem, Answer]:
-        return original_answer(
-            solution, intercept, tol, lambda: gram.solve(solution.basis, policy="literal"), None
-        )
+        return answer_from_factor(solution, intercept, tol, gram.solve)[:2]
 
     return _settled(solution, coef, intercept, tol, original, gram)
 

@@ -9,7 +9,7 @@ from .decomposition import Decomposition
 from .refinement import is_accurate, refined
 
 ROUNDINGS = 16  # the rule aliases within 3 epsilons of a column, or 10 of float64; with a margin
-TINY_SHARE, MOST_NOISE = TINY_BOUNDS  # the rule's bounds for a column that may be only rounding
+TINY_SHARE, LEAST_NOISE, MOST_NOISE = TINY_BOUNDS  # the rule's, for a column that may be rounding
 BALANCED = 100  # between the columns' norms, so that scaling them would gain under two digits
 NO_GAP = 1e-5  # a truncation at a smaller fall than this leaves no digits to refine
 
@@ -22,7 +22,7 @@ def at_full_rank(
     if parts.has_full_rank(max(cutoff, clear_share(epsilon))):
         answer = Answer(*parts.solve())
         return answer if m < n or parts.a.dtype.kind == "c" else _with_its_digits(parts, answer)
-    if explicit or m < n or not parts.is_regular or _are_tiny(parts.sizes, m).any():
+    if explicit or m < n or not parts.is_regular:
         return None
     if not keeps_every_column(parts.sizes, m, parts.inverse_norm, epsilon):
         return None
@@ -73,7 +73,8 @@ def _with_its_digits(parts: Decomposition, answer: Answer) -> Answer | None:
 
 
 def _are_tiny(sizes: Array, n_rows: int) -> Matrix:
-    return sizes < min(TINY_SHARE * sizes.max(), MOST_NOISE * n_rows**0.5)
+    root = n_rows**0.5
+    return (LEAST_NOISE * root < sizes) & (sizes < min(TINY_SHARE * sizes.max(), MOST_NOISE * root))
 
 
 def _needs_every_direction(
@@ -101,9 +102,10 @@ def _drops_nothing(parts: Decomposition, answer: Answer) -> bool:
     m, sizes, rank = len(parts.a), parts.sizes, answer.rank
     if (columns := parts.unexplained(rank)) is None:
         return False
-    remainders, varies, bounds = norms(columns), parts.spreads > 0, sizes / PROMISED_CONDITION
+    spreads = norms(np.subtract(parts.a, parts.a[0], dtype=columns.dtype))
+    remainders, varies, bounds = norms(columns), spreads > 0, sizes / PROMISED_CONDITION
     if varies.any() and sizes[~varies].any():  # beside a constant, lengths are about the mean
-        bounds *= min((parts.spreads[varies] / sizes[varies]).min(), 1)
+        bounds *= min((spreads[varies] / sizes[varies]).min(), 1)
     if ((remainders > bounds) & ~_are_tiny(sizes, m)).any():
         return False
     is_doubtful = remainders > ROUNDINGS * EPSILON * sizes

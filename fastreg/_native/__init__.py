@@ -11,6 +11,7 @@ from .compat.dropin import *
 from .compat.householder import *
 from .compat.minimum_norm import *
 from .compat.powers import *
+from .compat.preference import *
 from .compat.sums import *
 from .descent.steps import *
 from .kernels.dispatch import *

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from libc.float cimport DBL_EPSILON, DBL_MIN
-from libc.math cimport INFINITY, NAN, fabs, sqrt
+from libc.math cimport INFINITY, NAN, sqrt
 
-from .arrays cimport blank, cells, is_finite
+from .arrays cimport blank, cells, is_finite, zeros
 from .blas cimport Dense, Failure, gram_eigenvalues, svd_values
 from .tuning cimport SMALL_SPECTRUM
 
 cnp.import_array()
 
 cdef double MILD_CONDITION = 16  # up to which squaring costs the least singular value one digit
+cdef double LEAST_SQUARE = 1e-280  # a larger sum has lost nothing to underflow
 
 
 cdef int check_lapack(int outcome) except -1:
@@ -38,10 +38,19 @@ cdef Dense dense(cnp.ndarray matrix) noexcept:
     return Dense(cells(matrix), m, matrix.shape[1], m, cnp.PyArray_ISCOMPLEX(matrix))
 
 
-cdef bint roots_of_eigenvalues(Dense a, double beside, double* values) noexcept nogil:
+cdef bint roots_of_eigenvalues(Dense a, double* values) noexcept nogil:
     """A square matrix's singular values from its Gram matrix, in half the time of the SVD. Squaring
-    makes the error in σ about εσ₁²/σ, and at most √ε σ₁. So this gives up unless κ is mild, or the
-    matrix is negligible `beside` a larger one. A triangle's diagonal foretells its κ."""
+    makes the error in σ about εσ₁²/σ, and at most √ε σ₁."""
+    cdef Py_ssize_t j, n = a.n_columns
+    if not gram_eigenvalues(a, values):
+        return False
+    for j in range((n + 1) // 2):
+        values[j], values[n - 1 - j] = sqrt(max(values[n - 1 - j], 0)), sqrt(max(values[j], 0))
+    return True
+
+
+cdef bint square_if_mild(Dense a, double* values) noexcept nogil:
+    """Give up unless κ is mild, which a triangle's diagonal foretells."""
     cdef Py_ssize_t j, n = a.n_columns
     cdef double cell, square = 0, least = INFINITY, row = 0, column = 0
     for cell in a.cells[:n * n]:
@@ -49,29 +58,27 @@ cdef bint roots_of_eigenvalues(Dense a, double beside, double* values) noexcept 
     for j in range(n):
         least = min(least, a.cells[j * n + j] ** 2)
         row, column = row + a.cells[j * n] ** 2, column + a.cells[j] ** 2
-    cdef bint is_negligible = square < DBL_EPSILON * beside * beside
     # Random columns have κ = 14 at the first bound, and a common mean κ = 16 at the second.
-    if not (is_negligible or (square < 4 * n * least and max(row, column) < 64 * least)):
-        return False
-    if not (1e-200 < square < 1e200 and gram_eigenvalues(a, values)):
-        return False
-    for j in range((n + 1) // 2):
-        values[j], values[n - 1 - j] = sqrt(max(values[n - 1 - j], 0)), sqrt(max(values[j], 0))
-    return is_negligible or values[0] < MILD_CONDITION * values[n - 1]
+    return (
+        square < 4 * n * least and max(row, column) < 64 * least and 1e-200 < square < 1e200
+        and roots_of_eigenvalues(a, values) and values[0] < MILD_CONDITION * values[n - 1]
+    )
 
 
-cpdef cnp.ndarray singular_values(matrix, double beside=0):
-    """Falling, to the rounding of the largest or of one `beside` them. NaN unless all is finite."""
+cpdef cnp.ndarray singular_values(matrix, bint may_square=False):
+    """Falling, and NaN unless all is finite. A real, square matrix whose caller knows its κ may
+    ask for `roots_of_eigenvalues`."""
     cdef cnp.ndarray scratch = by_columns(matrix.T if cnp.PyArray_ISCARRAY_RO(matrix) else matrix)
     cdef Dense a = dense(scratch)
     cdef cnp.ndarray values = blank(min(a.n_rows, a.n_columns))
-    cdef bint may_square = a.n_rows == a.n_columns > SMALL_SPECTRUM and not a.is_complex
+    cdef double* out = cells(values)
+    cdef bint may_try = a.n_rows == a.n_columns > SMALL_SPECTRUM and not a.is_complex
     cdef int outcome = 0
     if not (values.shape[0] and is_finite(scratch)):
         return np.full(values.shape[0], NAN)
     with nogil:
-        if not (may_square and roots_of_eigenvalues(a, beside, <double*>values.data)):
-            outcome = svd_values(a, <double*>values.data)
+        if not (roots_of_eigenvalues(a, out) if may_square else may_try and square_if_mild(a, out)):
+            outcome = svd_values(a, out)
     check_lapack(outcome)
     return values
 
@@ -81,29 +88,42 @@ def condition(matrix):
     return cells(values)[0] / cells(values)[values.shape[0] - 1] if values.shape[0] else NAN
 
 
-def norms(matrix):
+cdef double norm_of(
+    const double* column, Py_ssize_t n_rows, Py_ssize_t down, Py_ssize_t width
+) noexcept:
+    cdef Py_ssize_t i, part
+    cdef double square, gain
+    cdef double[3] gains = [1, 2.0**700, 2.0**-700]  # one of which keeps the squares in range
+    for gain in gains:
+        square = 0
+        for part in range(width):
+            for i in range(n_rows):
+                square += (gain * column[i * down + part]) ** 2
+        if LEAST_SQUARE < square < INFINITY:
+            break
+    return sqrt(square) / gain
+
+
+cpdef cnp.ndarray norms(matrix):
     """Of each column, without overflow or underflow."""
+    cdef Py_ssize_t i, j, part, width = 1 + cnp.PyArray_ISCOMPLEX(matrix)
     cdef cnp.ndarray a = cnp.PyArray_FROMANY(
-        abs(matrix) if cnp.PyArray_ISCOMPLEX(matrix) else matrix, cnp.NPY_DOUBLE, 2, 2,
-        cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST,
+        matrix, cnp.NPY_CDOUBLE if width == 2 else cnp.NPY_DOUBLE, 2, 2,
+        cnp.NPY_ARRAY_ALIGNED | cnp.NPY_ARRAY_FORCECAST,
     )
-    cdef Py_ssize_t i, j, n = a.shape[1]
-    cdef cnp.ndarray peaks = blank(n), lengths = blank(n)
-    cdef const double* data = <const double*>a.data
-    cdef double* peak = <double*>peaks.data
-    cdef double* length = <double*>lengths.data
+    cdef Py_ssize_t m = a.shape[0], n = a.shape[1]
+    cdef Py_ssize_t down = a.strides[0] // 8, step = a.strides[1] // 8
+    cdef cnp.ndarray lengths = zeros(n)
+    cdef double* square = cells(lengths)
+    cdef const double* row
+    for i in range(m if n > 1 and abs(step) < abs(down) else 0):  # in the order of the memory
+        for part in range(width):
+            row = cells(a) + i * down + part
+            for j in range(n):
+                square[j] += row[j * step] ** 2
     for j in range(n):
-        peak[j], length[j] = DBL_MIN, 0
-    for i in range(a.shape[0]):
-        for j in range(n):
-            peak[j] = max(peak[j], fabs(data[i * n + j]))
-            length[j] += data[i * n + j] ** 2
-    for j in range(n):
-        if 1e-140 < peak[j] < 1e140:
-            length[j] = sqrt(length[j])
+        if LEAST_SQUARE < square[j] < INFINITY:
+            square[j] = sqrt(square[j])
         else:
-            length[j] = 0
-            for i in range(a.shape[0]):
-                length[j] += (data[i * n + j] / peak[j]) ** 2
-            length[j] = peak[j] * sqrt(length[j])
+            square[j] = norm_of(cells(a) + j * step, m, down, width)
     return lengths

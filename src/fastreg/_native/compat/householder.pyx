@@ -2,12 +2,12 @@
 have the matrix's type, and are overwritten."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from ..base cimport Dense, factor_qr, invert, reflect, substitute
 from ..base.arrays cimport blank, cells
-from ..base.norms cimport by_columns, check_lapack, dense
+from ..base.norms cimport by_columns, check_lapack, dense, norms
 
 cnp.import_array()
 
@@ -68,41 +68,24 @@ def divide(cnp.ndarray triangle not None, cnp.ndarray b not None, bint adjoint):
         substitute(upper, rhs, adjoint)
 
 
-cdef inline double square_sum(const double* values, Py_ssize_t n) noexcept:
-    cdef double value, total = 0
-    for value in values[:n]:
-        total += value * value
-    return total
-
-
 def count_pivots(cnp.ndarray triangle not None, double of_own, double of_largest):
     """How many leading pivots are over these shares of their own column, and of the largest."""
-    cdef Dense r = dense(triangle)
-    cdef Py_ssize_t j, width = 1 + r.is_complex
-    cdef cnp.ndarray squares = blank(r.n_columns)
+    cdef cnp.ndarray lengths = norms(triangle), pivots = norms(triangle.diagonal()[None])
+    cdef Py_ssize_t j, n = lengths.shape[0]
     cdef double floor = 0
-    for j in range(r.n_columns):
-        cells(squares)[j] = square_sum(corner(triangle, 0, j).cells, (j + 1) * width)
-        floor = max(floor, of_largest**2 * cells(squares)[j])
-    for j in range(r.n_columns):
-        if square_sum(corner(triangle, j, j).cells, width) <= max(
-            floor, of_own**2 * cells(squares)[j]
-        ):
+    for j in range(n):
+        floor = max(floor, of_largest * cells(lengths)[j])
+    for j in range(n):
+        if cells(pivots)[j] <= max(floor, of_own * cells(lengths)[j]):
             return j
-    return r.n_columns
+    return n
 
 
 def scaled_inverse_norm(cnp.ndarray triangle not None):
     """‖R⁻¹‖_F once R's columns have unit length: between κ/√n and κ√n."""
-    cdef cnp.ndarray scaled = by_columns(triangle)
+    cdef cnp.ndarray scaled = by_columns(triangle / norms(triangle))
     cdef Dense r = dense(scaled)
-    cdef Py_ssize_t i, j, pitch = r.pitch * (1 + r.is_complex)
-    cdef double gain
     cdef bint inverted
-    for j in range(r.n_columns):
-        gain = 1 / sqrt(square_sum(r.cells + j * pitch, pitch))
-        for i in range(pitch):
-            r.cells[j * pitch + i] *= gain
     with nogil:
         inverted = invert(r)
-    return sqrt(square_sum(r.cells, r.n_columns * pitch)) if inverted else INFINITY
+    return norms(norms(scaled)[:, None])[0] if inverted else INFINITY

@@ -40,11 +40,7 @@ cpdef cnp.ndarray shortest(matrix, rhs):
         for j in range(n):
             cells(peaks)[j] = min(cells(peaks)[j], -fabs(cells(a)[i * n + j]))
     cdef cnp.ndarray order = cnp.PyArray_ArgSort(peaks, 0, cnp.NPY_MERGESORT)
-    cdef cnp.ndarray by_size = blank(a.shape[0], n)
-    for i in range(a.shape[0]):
-        for j in range(n):
-            cells(by_size)[i * n + j] = cells(a)[i * n + (<cnp.npy_intp*>order.data)[j]]
-    cdef QR qr = QR.__new__(QR, by_size.T, True)
+    cdef QR qr = QR.__new__(QR, a.take(order, 1).T, True)
     cdef cnp.ndarray x = shortest_by_qr(qr, order, b)
     for _ in range(0 if x is None else REFINEMENTS):
         left = unmet(a, b, x)

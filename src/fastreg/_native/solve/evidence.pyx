@@ -9,7 +9,7 @@ cdef double TARGET_ROUNDING = 3 * DBL_EPSILON  # what computing y leaves in it, 
 # square in this range. Even the square of ordinary numbers' rounding is over the lower end.
 cdef double TINY_SHARE = 1e-12, LEAST_NOISE = 1e-40, MOST_NOISE = 1e-9
 
-TINY_BOUNDS = TINY_SHARE, MOST_NOISE
+TINY_BOUNDS = TINY_SHARE, LEAST_NOISE, MOST_NOISE
 
 
 cpdef bint is_plain(double gain, Py_ssize_t df, Py_ssize_t n_tried) noexcept nogil:

@@ -112,12 +112,6 @@ cdef class Coefficients:
     cdef int write_report(self, Report out) except -1:
         cdef Expansion expansion
         cdef Watch watch
-        cdef Py_ssize_t t, k = self.n_targets
-        if self.reported and out.term_stride == k and not (out.errors or out.intercept_low):
-            memcpy(out.coef, cells(self.reported[0]), self.p * k * sizeof(double))
-            for t in range(k if out.rss else 0):  # its targets are not scaled
-                out.rss[t] = self.estimate.rss[t] / self.root_scale / self.root_scale
-            return 0
         _memory = self.basis.expand(&expansion)
         begin_watch(&watch, True)
         report(&self.estimate, &self.design, &expansion, &out, &watch)

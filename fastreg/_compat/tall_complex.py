@@ -1,7 +1,4 @@
-"""A tall complex problem by Cholesky, from the Gram matrix of its real and imaginary parts.
-
-That errs by εκ². One step of refinement in float64 leaves no more error than QR would.
-"""
+"""A tall complex problem, from the Gram matrix of its real and imaginary parts as they lie."""
 
 import numpy as np
 
@@ -15,8 +12,11 @@ MILD_LOSS = 10  # a factor that is not worth a second pass, in x's error or the 
 
 def by_normal_equations(a: Matrix, b: Matrix) -> tuple[Answer, Array, float] | None:
     """The answer, the columns' norms, and ‖a⁺‖_F once they have unit length. None unless the
-    factor has the singular values to 8 digits."""
-    n, rows = a.shape[1], real_rows(a, b.astype(complex, copy=False))
+    factor has the singular values to 8 digits.
+
+    Cholesky errs by εκ². One step of refinement leaves no more error than QR would.
+    """
+    n, rows = a.shape[1], real_rows(a, b)
     if (found := complex_cholesky(rows)) is None:
         return None
     triangle, x, sizes, error = found
@@ -27,7 +27,7 @@ def by_normal_equations(a: Matrix, b: Matrix) -> tuple[Answer, Array, float] | N
     reach = sizes[n:] + norms(sizes[:n, None] * x)
     # What ‖a⁺‖² has over its least value, n, is about the largest eigenvalue of (aᴴa)⁻¹, or more.
     if inverse_norm**2 - n > MILD_LOSS or (reach**2 > MILD_LOSS**2 * rss).any():
-        gradient, squares = gradient_of(rows, x[None])
+        gradient, squares = gradient_of(rows, np.array([x, 0 * x]))
         step = np.asfortranarray(gradient)
         rss = np.maximum(squares - _solve(triangle, step), 0)
         x += step
