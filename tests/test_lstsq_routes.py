@@ -227,3 +227,41 @@ def test_x_is_writable_at_any_scale(rng, scale, is_deficient):
     a = rng.standard_normal((100, 100))
     a[:, 0], a[:, 2] = a[:, 0] * 1e-3, a[:, 1 if is_deficient else 2]
     assert fastreg.lstsq(a * scale, rng.standard_normal(100))[0].flags.writeable
+
+
+SLENDER = (4200, 12)  # a complex matrix of this shape gets both answers from its Gram matrix
+
+
+@pytest.mark.parametrize("name", [name for name in zoo.FAMILIES if name not in zoo.TABLES])
+def test_the_contract_on_a_slender_complex_matrix(name):
+    X, y = zoo.draw(name, *SLENDER, noise=0.3)
+    X, y = X * 1j, y + 1j * y[::-1]
+    if X.dtype == "F":
+        assert_no_worse(X, y, fastreg.lstsq(X, y)[0], np.linalg.lstsq(X, y)[0])
+    else:
+        assert_the_contract(X, y)
+    for rcond in (1e-2, 1e-6, 1e-13):
+        x, _, rank, _ = fastreg.lstsq(X, y, rcond)
+        theirs, _, their_rank, singular = np.linalg.lstsq(X, y, rcond)
+        assert rank == their_rank
+        assert_same_solution(X, y, x, theirs, singular, rank)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("units", [1, 1e-100, 1e100])
+@pytest.mark.parametrize("dtypes", ["DD", "FF", "Dd"])
+@pytest.mark.parametrize("offset", [0, 2**14])
+def test_a_hard_slender_complex_matrix(rng, offset, dtypes, units, order):
+    """It is ill-conditioned if it has an offset, and otherwise deficient."""
+    a = whole(rng, SLENDER, dtypes[0]) + offset
+    a[:, 5] = a[:, 5] if offset else a[:, 1] - 2j * a[:, 7]
+    a = np.asarray(a * (units if dtypes[0] == "D" else 1), order=order)
+    assert_same(a, whole(rng, (len(a), 3), dtypes[1]))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_slender_complex_matrix_names_its_bad_cell(rng, bad):
+    a = random(rng, SLENDER, "D")
+    a[2, 1] = bad
+    with pytest.raises(LinAlgError, match="row 2, column 1"):
+        fastreg.lstsq(a, a[:, 0])

@@ -25,13 +25,14 @@ from .contract import (
     TALL,
     Answer,
     Problem,
+    answer_from_factor,
     clear_share,
     original_answer,
 )
 from .decomposition import Decomposition, svd_rounding
 from .proposal import Proposal, propose, propose_for
 from .shortcuts import at_full_rank, at_numpys_rank, keeps_every_column
-from .tall_complex import by_normal_equations
+from .tall_complex import by_normal_equations, gram_of_blocks
 
 SINGLE_KINDS = frozenset(("ff", "fF", "Ff", "FF"))
 FLOAT64 = np.dtype(np.float64)
@@ -40,6 +41,7 @@ _RANKS = tuple(np.arange(256, dtype=np.intc))  # making a NumPy scalar takes 0.2
 FEW_COLUMNS = 64  # under this, even the ladder's double-double factor costs less than an SVD
 MANY_COLUMNS = 128  # from here, Cholesky saves a stout matrix less than its failure costs
 LITTLE_WORK = 25_000  # m·n·min(m, n), up to which one call of LAPACK's SVD beats several of QR
+SLENDER = 100, 50_000  # rows a column, and cells, from which double-double sums beat complex QR
 
 Result = tuple[Matrix, Matrix, int, Matrix]
 
@@ -210,7 +212,22 @@ def _complex(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) 
             not explicit and keeps_every_column(sizes, m, inverse_norm, _rounding(a))
         ):
             return _shaped(answer, b)
+    is_slender = n < FEW_COLUMNS and m >= SLENDER[0] * n and m * n >= SLENDER[1]
+    if is_slender and (settled := _by_blocks(a, targets, cutoff, explicit, single)):
+        return _shaped(settled, b)
     return _by_lapack(a, b, cutoff, explicit, single)
+
+
+def _by_blocks(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) -> Answer | None:
+    """Both answers to a complex problem from one pass. None if rounding would decide the rank."""
+    gram = gram_of_blocks(a, b)
+    literal = gram.solve(LINEAR[0], policy="literal")
+    problem, answer, is_clear = answer_from_factor(literal, 0, cutoff, gram.solve)
+    if is_clear and not explicit:
+        solution = gram.solve(LINEAR[0], policy="steadiest")
+        answer = _better(propose(solution, solution.report()[0].copy(), 0), answer, problem, single)
+    x, rss, rank, twice = answer
+    return Answer(_joined(x), rss, (rank + 1) // 2, twice[::2].copy()) if is_clear else None
 
 
 def _joined(x: Matrix) -> Matrix:

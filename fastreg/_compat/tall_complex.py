@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from .._native import complex_cholesky, divide, norms, scaled_inverse_norm, singular_values
+from .._native import (
+    LINEAR,
+    StoredGram,
+    complex_cholesky,
+    divide,
+    norms,
+    scaled_inverse_norm,
+    singular_values,
+    summarise,
+)
 from .._support.types import Array, Matrix
 from .contract import Answer
 from .refinement import STATISTIC_TOLERANCE, gradient_of, real_rows
@@ -41,3 +50,23 @@ def _solve(triangle: Matrix, gradient: Matrix) -> Array:
     fall = norms(gradient) ** 2
     divide(triangle, gradient, False)
     return fall
+
+
+def gram_of_blocks(a: Matrix, b: Matrix) -> StoredGram:
+    """Of the real problem, in which a cell u + iv of a is the block [u, −v; v, u]."""
+    fields = summarise(real_rows(a, b), LINEAR[0], extended=True).fields()
+    products, p = fields["products"], 2 * a.shape[1]
+    products[..., :p] += np.triu(products[..., :p], 1).transpose(0, 2, 1)
+
+    def rows_for(part: int, sign_of_second: int) -> StoredGram:
+        columns = np.r_[np.arange(p) ^ part, p + part : products.shape[2] : 2]
+        signs, terms = np.ones(len(columns)), columns[:p]
+        signs[1:p:2] = sign_of_second
+        changes = {name: fields[name][columns] for name in ("scale", "shift", "epsilons")} | {
+            "products": products[:, terms][..., columns] * signs[:p, None] * signs,
+            "squares": fields["squares"][:, part::2],
+            "levels": fields["levels"][terms] * signs[:p],
+        }
+        return StoredGram.of(LINEAR[0], fields | changes)
+
+    return rows_for(0, -1) + rows_for(1, 1)
