@@ -180,6 +180,12 @@ def test_a_tiny_column_is_kept_only_if_the_target_needs_it(rng, shape, dtype):
     assert_allclose(x[3], 1e17, rtol=1e-2)
 
 
+@pytest.mark.usefixtures("without_the_rule")
+@pytest.mark.parametrize("name", ["principal components", "demeaned"])
+def test_columns_of_mere_rounding_need_one_answer(name):
+    assert_same(*zoo.draw(name, 260, 130))
+
+
 def test_a_singular_value_at_the_cutoff_is_left_to_lapack(rng):
     values = np.r_[np.ones(60), 1e-8, np.zeros(9)]
     for nudge in (1 - 1e-9, 1 + 1e-9):

@@ -129,7 +129,7 @@ class Decomposition:
         if cutoff < 4 * svd_rounding(max(self.a.shape)):
             return None
         shares = self.sizes / self.sizes.max()
-        is_dropped = shares == 0
+        is_dropped = (shares == 0) | ((shares > LEAST_ROUNDING) & (shares < cutoff / 8))
         if shares[~is_dropped].min() < FAINT:
             return None
         self._pivot(cutoff)
