@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.polynomial import legendre as plain_legendre
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import fractions
+from oracle import fractions, solve
 from outside_build import build_package
 
 from fastreg._native import LINEAR, Columns, Rows, hinges, interval, legendre
@@ -155,16 +155,11 @@ def test_guided_gram(rig, rng, m, p, k):
     assert_allclose(square, r @ r)
 
 
-@pytest.mark.parametrize(("m", "p"), [(1, 1), (13, 2), (32, 5)])
-@pytest.mark.parametrize("backward", [False, True])
-def test_running_gram(rig, rng, m, p, backward):
-    block = loaded(rig, rng, m, p, 1)
-    (rows, squares), z = block.running_gram(backward), exact(block.z)
-    for i in range(m):
-        part = z[i + 1 :] if backward else z[: i + 1]
-        want = part.T @ part
-        assert_within(exact(rows[:, i]), np.triu(want[:p]), 1e-28)
-        assert_within(exact(squares[:, i]), want[p, p], 1e-28)
+def test_read_raw(rig, rng):
+    X = rng.integers(2**60, 2**62, (13, 3))
+    block = rig.Rig(rows_of(X), LINEAR[0], *np.ones((2, 3)))
+    assert block.read_raw()
+    assert_array_equal(exact(block.z), X)
 
 
 @shapes
@@ -333,3 +328,103 @@ def test_apply_transpose(rig, rng, p, extended, error):
     _, factor = eliminated(rig, rng.integers(-9, 9, (90, p)) * 1.0, p, extended)
     g = rng.standard_normal(p)
     assert_within(upper(factor.left).T @ exact(factor.apply(g, True)), fractions(g), error)
+
+
+# A fit in each lane
+
+widths = pytest.mark.parametrize("p", [1, 2, 4, 9])
+
+
+def packed_sums(z):
+    """The triangle of [1, z], and the count."""
+    z = np.c_[fractions(np.ones(len(z), int)), z]
+    return np.append((z.T @ z)[np.tril_indices(z.shape[1])], len(z))
+
+
+def swept(rig, table, restarts=()):
+    block = rig.Rig(rows_of(table[:, :-1], table[:, -1]), LINEAR[1], *np.ones((2, 12)))
+    block.z[0] = np.c_[np.ones(len(table)), table]
+    lanes = rig.LaneRig(table.shape[1] + 1)
+    lanes.load(block, np.isin(np.arange(64), restarts))
+    return lanes
+
+
+def test_add_exactly(rig, rng):
+    total, carry, want = np.zeros((2, 16)), np.zeros(16), 0
+    for _ in range(50):
+        gain, part = two_words(rng, 1), two_words(rng, 16)
+        rig.add_exactly(total, carry, gain[:, 0], part)
+        want += exact(gain) * exact(part)
+    assert_within(exact(total) + fractions(carry), want, 1e-45)
+
+
+def test_fade(rig, rng):
+    ages, weights = np.r_[rng.uniform(-3000, 3000, 62), 5000, 1e300], rng.random(64)
+    want = np.exp2(-ages / 4) * (ages < 4000), np.exp2(-ages / 4) * (ages < 4000) * weights
+    rig.fade(ages, 0.25, weights)
+    assert_allclose([ages, weights], want, rtol=5e-16)
+
+
+@widths
+@pytest.mark.parametrize("m", [1, 30, 150])
+def test_sum_slab(rig, rng, m, p):
+    table, lanes = rng.standard_normal((m, p + 1, rig.LANES)), rig.LaneRig(p + 2)
+    table[:70, 0, ::2] += 50  # a shift, which later rows are too far from for an exact difference
+    lanes.sum_slab(table)
+    for lane in (0, rig.LANES - 1):
+        want = packed_sums(fractions(table[..., lane]) - fractions(lanes.shifts[1:, lane]))
+        assert_within(exact(lanes.sums[..., lane]), want, 1e-29 * float(max(want)))
+
+
+@widths
+@pytest.mark.parametrize(("gap", "is_settled"), [(1, True), (1e-5, True), (0, False)])
+def test_solve_lanes(rig, rng, p, gap, is_settled):
+    table, lanes = rng.standard_normal((30, p + 1, rig.LANES)), rig.LaneRig(p + 2)
+    table[:, 0, 1] = 1 + gap * table[:, 0, 1]
+    for lane in range(rig.LANES):
+        sums = packed_sums(fractions(table[..., lane]))
+        lanes.sums[0, :, lane] = sums
+        lanes.sums[1, :, lane] = sums - fractions(lanes.sums[0, :, lane])
+    assert lanes.solve_lanes() == is_settled
+    for lane in range(1 + is_settled):
+        assert solve(table[:, :p, lane], table[:, p, lane]).error(lanes.coef[lane]) < 1e-15
+
+
+@widths
+def test_sum_sweep(rig, rng, p):
+    lanes = swept(rig, table := rng.standard_normal((45, p + 1)))
+    lanes.sum_sweep()
+    want = packed_sums(fractions(table))
+    assert_within(exact(lanes.total)[: len(want)], want, 1e-28)
+
+
+@widths
+def test_sum_tails(rig, rng, p):
+    lanes = swept(rig, table := rng.standard_normal((45, p + 1)), [20])
+    lanes.sum_tails()
+    for first, stop in ((0, 20), (19, 20), (21, 45), (44, 45)):
+        want = packed_sums(fractions(table[first:stop]))
+        assert_within(exact(lanes.tails[:, first])[: len(want)], want, 1e-28)
+
+
+@widths
+def test_solve_stretch(rig, rng, p):
+    lanes = swept(rig, table := rng.standard_normal((45, p + 1)), [20])
+    lanes.sum_tails()
+    lanes.total[:] = 0
+    lanes.solve_stretch(np.r_[[64] * 20, 1:20, [64] * 25])
+    for first, last in ((0, 19), (1, 20), (19, 38), (20, 44)):
+        rows = table[first : last + 1]
+        assert solve(rows[:, :p], rows[:, p]).error(lanes.coef[last]) < 1e-15
+
+
+@widths
+def test_evaluate(rig, rng, p):
+    table, coef = (
+        rng.standard_normal((9, p + 1, rig.LANES)),
+        rng.standard_normal((p + 2, rig.LANES)),
+    )
+    coef[1] *= 1e-16
+    fitted = exact(coef) + (fractions(table[:, :p]) * fractions(coef[2:])).sum(axis=1)
+    table[:, p] = fitted
+    assert_within(rig.evaluate(table, coef), fractions(table[:, p]) - fitted, 1e-29)

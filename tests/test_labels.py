@@ -155,7 +155,7 @@ def test_keys_of_another_kind():
         with pytest.raises(ValueError, match="was not fitted"):
             fits.predict(X, by=other)
     for several in (pl.Series([[1]] * 12), pd.MultiIndex.from_arrays([CODES, CODES])):
-        with pytest.raises((TypeError, ValueError), match="into one key"):
+        with pytest.raises((TypeError, ValueError), match="its own column"):
             fastreg.grouped(X, Y, several)
 
 

@@ -197,7 +197,7 @@ def hashable_cells(series: Data) -> Any:
     """For text or categories: Arrow's text, or the categories' numbers. Otherwise None."""
     dtype = getattr(series, "dtype", None)
     if "pandas" in library_of(series):
-        cells = getattr(series, "array", series)
+        cells: Any = getattr(series, "array", series)
         if str(dtype) == "category":
             return cells.codes
         return cells.__arrow_array__() if getattr(dtype, "storage", None) == "pyarrow" else None

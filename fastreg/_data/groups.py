@@ -25,7 +25,7 @@ class KeyColumn(NamedTuple):
 
     @classmethod
     def of(cls, state: Fields) -> "KeyColumn":
-        return cls(**state | {"labels": state["labels"] and Labels(state=state["labels"])})
+        return cls(**state)._replace(labels=state["labels"] and Labels(state=state["labels"]))
 
 
 def _columns(by: Data, label: str) -> dict[str, Data]:
@@ -115,6 +115,6 @@ class Keys:
         groups = group_of[joint[n:]]
         if (unknown := (groups == NO_KEY) & (self.codes != NO_KEY)).any():
             row = unknown.argmax()
-            key = ", ".join(str(self._candidates[j][self._codes[j][row]]) for j in order)
-            raise ValueError(f"the key {key} at row {row} of {self._label} was not fitted")
+            shown = ", ".join(str(self._candidates[j][self._codes[j][row]]) for j in order)
+            raise ValueError(f"the key {shown} at row {row} of {self._label} was not fitted")
         return groups

@@ -18,8 +18,9 @@ FEW_KEYS = 200  # rows, up to which hashing them first gains nothing
 
 
 def encode(by: Data, n_rows: int, label: str = "by") -> tuple[Matrix, Codes, str | None]:
-    """Sorted candidates, not all of which need occur; each row's index among them, in a new
-    array; and their kind, if they are datetimes. NumPy's own have none, as they also stand for instants in UTC."""
+    """Sorted candidates, not all of which need occur; a new array of each row's index among them;
+    and their kind, if they are datetimes. NumPy's own have none, as they also stand for instants
+    in UTC."""
     if isinstance(by, str) or type(by).__name__ in ("Grouper", "TimeGrouper", "Expr"):
         raise TypeError(
             f"{label} must hold each row's key, and not name a column or a rule; pass the column "

@@ -152,11 +152,8 @@ def geometry(
 ) -> tuple[Matrix, Matrix]:
     """The shape and strides of a compiled `Stack`, with as few axes as they allow."""
     own = [None if layer is None or layer.shared else layer for layer in layers]
-    arrays = [
-        *(layer and layer.cells for layer in own),
-        out,
-        *(layer and layer.mask for layer in own),
-    ]
+    cells = [None if layer is None else layer.cells for layer in own]
+    arrays = [*cells, out, *(None if layer is None else layer.mask for layer in own)]
     lengths: list[int] = []
     strides: list[list[int]] = []
     for axis, length in enumerate(shape):

@@ -47,7 +47,7 @@ def times_of(on: Data, n_rows: int) -> Times:
     elif kind == "u":  # less 2⁶³, which keeps their order and their distances
         values = (cells.astype(np.uint64) ^ np.uint64(2**63)).view(np.int64)
     return Times(
-        np.require(values, np.float64 if kind == "f" else np.int64, "CA"),
+        np.require(values, np.float64 if kind == "f" else np.int64, ["C", "A"]),
         gaps if gaps.any() else None,
         _seconds(cells.dtype) if kind in "mM" else None,
     )

@@ -19,7 +19,7 @@ Length: TypeAlias = float | str | timedelta | np.timedelta64
 
 
 def _order(rows: Rows, by: Data, times: Times | None, index: Any) -> tuple[Matrix | None, Matrix]:
-    """The rows in their groups' order, less those with no key or no time; and the groups' bounds."""
+    """The rows in their groups' order, less those with no key or time; and the groups' bounds."""
     m, gaps = rows.inputs.n_rows, times and times.gaps
     if by is None and gaps is None:
         return None, np.array([0, m], np.intp)
@@ -114,8 +114,8 @@ def rolling(
     )
     if times and (fall := windows.first_fall()):
         raise ValueError(
-            f"on falls at row {fall[0]}, to before row {fall[1]}{' of its group' * (by is not None)};"
-            " sort the rows by it first" + ", or pass each row's group as by=" * (by is None)
+            f"on falls at row {fall[0]}, to before row {fall[1]}; sort the rows by it first"
+            + ", or pass each row's group as by=" * (by is None)
         )
     solve_windows(batch.outputs((m,), windows.decays), rows, windows)
     return batch.finish("rolling", index, has_groups=by is not None)

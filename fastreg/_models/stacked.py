@@ -76,7 +76,7 @@ def stacked(
     weighting = None if weights is None else weight_layers(weights, axis, targets)
     others = [inputs, weighting] if weighting else [inputs]
     check_layers([inputs, targets, *others[1:]], shape)
-    first = Rows(inputs.first(), targets.first(), weighting and weighting.first(), drop)
+    first = Rows(inputs.first(), targets.first(), weighting.first() if weighting else None, drop)
     batch = Batch(first, intercept, degree, aliased)
     outputs = batch.outputs(
         shape, name_fit=lambda i: i if ndim < 3 else tuple(map(int, np.unravel_index(i, shape)))

@@ -70,6 +70,7 @@ class Columns:
     def name(self, column: int) -> str: ...
 
 class Rows:
+    drop: bool
     inputs: Columns
     targets: Columns
     weights: Columns | None

@@ -226,7 +226,7 @@ class Fits:
         if not inputs.shared and inputs.shape != shape:
             raise ValueError(f"X must have one entry for each of the {len(self)} fits")
         check_layers([inputs, y] if y else [inputs], shape)
-        rows = Rows(self._schema.check(inputs.first()), y and y.first(), None, True)
+        rows = Rows(self._schema.check(inputs.first()), y.first() if y else None, None, True)
         if y:
             out = np.empty_like(y.cells, float)
         else:
@@ -256,9 +256,10 @@ class Fits:
         Returns
         -------
         frame
-            Columns ``key`` or the keys' own (if grouped), ``coef_<term>``, ``stderr_<term>``, ``rss``, ``r2``,
-            ``n_obs``, ``rank`` and ``ok``. Keys have the type that they were given in. With pandas,
-            rolling fits have their input's index. polars and pyarrow have null in place of NaN.
+            Any keys, as ``key`` or under their own names; then ``coef_<term>``, ``stderr_<term>``,
+            ``rss``, ``r2``, ``n_obs``, ``rank`` and ``ok``. Keys have the type that they were given
+            in. With pandas, rolling fits have their input's index. polars and pyarrow have null in
+            place of NaN.
         """
         from .._data.frames import frame_of
 
@@ -283,7 +284,7 @@ class Fits:
         n = len(self)
         shown = np.arange(n) if n <= 10 else np.r_[:5, n - 5 : n]
         columns = [*self._by_fit("coef")[shown].T, self._by_fit("n_obs")[shown]]
-        table = Table.of(list(map(self._label, shown)), [*self.terms, "n_obs"], columns)
+        table = Table.of(list(map(self._label, shown.tolist())), [*self.terms, "n_obs"], columns)
         if n > 10:
             table.rows.insert(6, ["..."] + [""] * (len(self.terms) + 1))
         heading = f"Fits: {n:,} {self._kind}, {self.ok.sum():,} ok"

@@ -102,11 +102,8 @@ cdef class Rig:
         kernels.guided_gram(&self.design, &self.block, &guide, cells(shift), cells(sums))
         return self.unpacked(sums)
 
-    def running_gram(self, bint backward):
-        size = gram_size(self.design.p, self.design.q)
-        start, sums = np.zeros((2, size)), np.zeros((2, self.block.n_rows, size))
-        kernels.running_gram(&self.design, &self.block, planes(start), planes(sums), backward)
-        return self.unpacked(sums[:, :self.design.rows.count])
+    def read_raw(self):
+        return kernels.read_raw(&self.design.inputs, &self.block, self.block.z.hi, True)
 
     def dots(self):
         sums = np.zeros(self.design.q + 4)
@@ -211,3 +208,6 @@ cdef class Eliminated:
         else:
             kernels.apply_inverse(&self.factor, planes(given), planes(out))
         return out[:, :self.factor.p]
+
+
+include "lanes.pxi"

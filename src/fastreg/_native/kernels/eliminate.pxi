@@ -3,7 +3,7 @@
 
 from libc.math cimport sqrt
 
-from ..base cimport PANEL_ROWS, Planes, dd, dd_add, dd_of, get, offset, put
+from ..base cimport PANEL_ROWS, Planes, dd, dd_add, dd_of, offset, put
 from ..layout cimport Factor, left_row, right_row
 
 

@@ -98,18 +98,20 @@ cdef inline void scatter(
 
 cdef inline void scatter_one(double* out, Py_ssize_t stride, vec values, Span fits) noexcept nogil:
     cdef double[8] cells
+    cdef Py_ssize_t lane
     if stride == 1 and fits.count == LANES and not fits.order:
         v_store(out + fits.first, values)
-    else:
-        v_store(cells, values)
-        scatter(out, stride, cells, 1, fits)
+        return
+    v_store(cells, values)
+    for lane in range(min(fits.count, LANES)):
+        out[row_at(&fits, lane) * stride] = cells[lane]
 
 
 cdef inline void scatter_counts(Py_ssize_t* out, vec values, Span fits) noexcept nogil:
     cdef double[8] cells
     cdef Py_ssize_t lane
     v_store(cells, values)
-    for lane in range(fits.count):
+    for lane in range(min(fits.count, LANES)):
         out[row_at(&fits, lane)] = <Py_ssize_t>cells[lane]
 
 

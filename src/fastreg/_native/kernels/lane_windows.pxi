@@ -14,7 +14,9 @@ cdef enum Direction:
     WINDOWS  # add a tail to each, and solve
 
 
-cdef inline pair shifted_cell(const Sweep* sweep, Model model, Py_ssize_t j, Py_ssize_t i) noexcept nogil:
+cdef inline pair shifted_cell(
+    const Sweep* sweep, Model model, Py_ssize_t j, Py_ssize_t i
+) noexcept nogil:
     cdef Py_ssize_t pitch = sweep.block.pitch
     cdef Py_ssize_t place = (j if j < model.n - 1 else n_inputs(model) + 1) * pitch + i
     cdef vec shift = v_mul(v_load(sweep.shifts + j * pitch + i), v_load(sweep.block.root.hi + i))
@@ -49,9 +51,8 @@ cdef inline void write_products(
             product = pair_mul(left, z[k]) if k else left
             pair_store(out, packed(k, j) * LANES, product)
             if model.decays and j < n - 1:
-                pair_store(
-                    out, (twice_decayed_at(model) + packed(k, j)) * LANES, pair_times(product, decay)
-                )
+                product = pair_times(product, decay)
+                pair_store(out, (twice_decayed_at(model) + packed(k, j)) * LANES, product)
 
 
 cdef inline void run_sums(

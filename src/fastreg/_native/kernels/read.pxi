@@ -152,6 +152,8 @@ cdef bint read_table(
     return two_words
 
 
-cdef bint read_raw(const Panels* table, const Block* block, double* out, bint with_lo) noexcept nogil:
+cdef bint read_raw(
+    const Panels* table, const Block* block, double* out, bint with_lo
+) noexcept nogil:
     """The same for a whole table, as it is."""
     return read_table(table, 0, table.n_columns, block, Affine(NULL, NULL, NULL), out, with_lo)

@@ -1,11 +1,13 @@
 """Many fits, with no Python work for each. A first round solves one in each lane of a vector, and
 a second gives each thread a ladder for those that miss the goal there."""
 
+cimport numpy as cnp
 from libc.string cimport memset
 
 from ..base cimport (
     BATCH_TASK_CELLS, LANE_COLUMNS, LANE_ROWS, LANE_WORK, MAX_LANES, THREADED_CELLS, Arena,
-    begin_watch, interrupted, propagate, run_tasks, run_tasks_apart, take, take_planes, thread_limit,
+    begin_watch, interrupted, propagate, run_tasks, run_tasks_apart, take, take_planes,
+    thread_limit,
 )
 from ..base.arrays cimport allocate
 from ..kernels.dispatch cimport kernels
@@ -17,12 +19,10 @@ from ..solve.evidence cimport MOST_NOISE, TINY_SHARE
 from ..solve.ladder cimport (
     LEAST_SQUARE, ROUNDED_ERROR, Stage, climb, default_goal, reserve_scratch, start,
 )
-from ..solve.rank cimport DOUBT
+from ..solve.rule cimport DOUBT
 from .outputs cimport leave_blank, record
 
 from ..rows.basis import LINEAR
-
-cimport numpy as cnp
 
 cnp.import_array()
 

@@ -3,6 +3,7 @@ its basis may have to follow its own x."""
 
 import numpy as np
 
+cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 
 from ..base cimport Arena, dd, dd_add, dd_mul, dd_of, get
@@ -15,8 +16,6 @@ from .moving cimport Moving, reserve_moving, sum_window
 from .outputs cimport leave_blank, record
 
 from ..rows.domain import domain_of, survey
-
-cimport numpy as cnp
 
 cnp.import_array()
 

@@ -1,5 +1,5 @@
 from ..base cimport Arena, Planes
-from ..layout cimport Design, Panel, Panels, Sheet, Slab, Span
+from ..layout cimport Design, Panel, Panels, Slab, Span
 
 cdef enum:
     INPUTS, TARGETS, WEIGHTS, OUTPUT
@@ -10,8 +10,8 @@ cdef struct Stack:
     Panels first[3]
     Py_ssize_t n_rows
     const Py_ssize_t* shape  # of the fits, which are numbered in C order
-    # In bytes, along each axis of the fits: of the three arguments and the output, and then of their
-    # masks. An argument whose cells have none is shared.
+    # In bytes, along each axis of the fits: of the three arguments and the output, and then of
+    # their masks. An argument whose cells have none is shared.
     const Py_ssize_t* strides
     Py_ssize_t n_axes
     bint is_shared[3]

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from ..base cimport LANE_CHAIN, MAX_LANES, SLAB_CELLS, WIDEST_SLAB, padded, take_planes
 from ..base.simd cimport v_prefetch_far
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Block, piece_at, row_at
+from ..layout cimport Block, Sheet, piece_at, row_at
 
 cnp.import_array()
 
@@ -23,8 +23,8 @@ cdef void describe_stack(Stack* stack, const Design* first, shape, strides) noex
     for a in range(3):
         stack.is_shared[a] = True
         for axis in range(stack.n_axes):
-            if stack.strides[a * stack.n_axes + axis] or stack.strides[(a + 4) * stack.n_axes + axis]:
-                stack.is_shared[a] = False
+            stack.is_shared[a] &= not stack.strides[a * stack.n_axes + axis]
+            stack.is_shared[a] &= not stack.strides[(a + 4) * stack.n_axes + axis]
         stack.two_words |= stack.first[a].two_words
         n_columns += stack.first[a].n_columns
     a = TARGETS if stack.is_shared[INPUTS] and stack.first[TARGETS].n_panels else INPUTS
@@ -187,7 +187,9 @@ cdef inline void fetch_table(const Panels* table, Span rows) noexcept nogil:
         step = 64 // panel.column_stride if 0 < panel.column_stride < 64 else 1
         for j from 0 <= j < panel.n_columns by step:
             for i in range(rows.count):
-                v_prefetch_far(panel.data + row_at(&rows, i) * panel.row_stride + j * panel.column_stride)
+                v_prefetch_far(
+                    panel.data + row_at(&rows, i) * panel.row_stride + j * panel.column_stride
+                )
 
 
 cdef void fetch_rows(const Design* design, Span rows) noexcept nogil:

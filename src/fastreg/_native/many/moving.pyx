@@ -13,9 +13,7 @@ from ..base cimport (
     take_planes,
 )
 from ..kernels.dispatch cimport kernels
-from ..layout cimport (
-    Block, Span, Tally, gram_size, is_same_level, subspan, time_since,
-)
+from ..layout cimport Block, Span, Tally, gram_size, is_same_level, subspan, time_since
 from ..rows.driver cimport PassKind, block_for, merge_tally, reserve_workspace
 from ..rows.pilot cimport first_shifted
 from ..solve.errors cimport solution_will_do
@@ -60,8 +58,9 @@ cdef void add_outer(Sums* sums, Planes row, Py_ssize_t q, double gain) noexcept 
     cdef Py_ssize_t i
     cdef dd entry
     for i in range(q):
-        entry = get(row, i)
-        entry = dd(gain * entry.hi, gain * entry.lo) if fabs(gain) == 1 else dd_mul(entry, dd_of(gain))
+        entry = dd(gain * row.hi[i], gain * row.lo[i])
+        if fabs(gain) != 1:
+            entry = dd_mul(get(row, i), dd_of(gain))
         kernels.add_exactly(offset(sums.values, i * q), sums.carry + i * q, entry, row, q)
 
 

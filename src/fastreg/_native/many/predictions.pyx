@@ -5,7 +5,8 @@ from libc.math cimport NAN
 from libc.string cimport memcpy, memset
 
 from ..base cimport (
-    LANE_CHAIN, MAX_LANES, TASK_CELLS, Arena, Planes, run_tasks_apart, take, take_planes, thread_limit,
+    LANE_CHAIN, MAX_LANES, TASK_CELLS, Arena, Planes, Task, run_tasks_apart, take, take_planes,
+    thread_limit,
 )
 from ..base.arrays cimport allocate
 from ..kernels.dispatch cimport kernels
@@ -170,6 +171,7 @@ def evaluate_fits(
     job.scratch_size, arena.used = arena.used, arena.used * n_threads
     _memory = allocate(&arena)
     job.scratch = arena.memory
+    cdef Task task = evaluate_bands if job.stack.n_axes else evaluate_rows
     with nogil:
-        run_tasks_apart(evaluate_bands if job.stack.n_axes else evaluate_rows, &job, n_tasks, n_threads)
+        run_tasks_apart(task, &job, n_tasks, n_threads)
     return job.saw_infinity

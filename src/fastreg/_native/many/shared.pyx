@@ -38,7 +38,9 @@ cdef void record_targets(void* context, Py_ssize_t task, int thread) noexcept no
         store_curve(
             job.estimate, job.design, &job.powers, t, job.results.curves + (job.first + t) * size
         )
-    record(&job.results, job.model, job.first, job.estimate, job.design, &job.expansion, first, stop)
+    record(
+        &job.results, job.model, job.first, job.estimate, job.design, &job.expansion, first, stop
+    )
 
 
 cdef Solution solve_together(Rows rows, Basis basis):

@@ -9,9 +9,7 @@ of a long one, whose windows also share a core of rows, which the tree sums.
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from ..base cimport (
-    LANE_COLUMNS, MAX_LANES, Arena, Planes, offset, padded, take, take_planes,
-)
+from ..base cimport LANE_COLUMNS, MAX_LANES, Arena, Planes, offset, padded, take, take_planes
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Stretch, sums_size, time_since
 from .batch cimport carry_on
@@ -21,8 +19,8 @@ from .sweeps cimport (
 from .timeline cimport group_at, has_left, start_of
 from .tree cimport Merger, build_node, reserve_merger, sum_range
 
-# Half-lives that a segment may last, as its later rows' weights grow: 2⁴⁰⁰ when squared. Powers have
-# fewer, since their shift falls behind.
+# Half-lives that a segment may last, as its later rows' weights grow: 2⁴⁰⁰ when squared. Powers
+# have fewer, since their shift falls behind.
 cdef double LONGEST_SEGMENT = 200
 
 
@@ -63,7 +61,7 @@ cdef void begin(Plan* plan, Batch* batch, int thread) noexcept nogil:
 
 
 cdef void build_nodes(void* job, Py_ssize_t task, int thread) noexcept nogil:
-    """A task builds a subtree. The last round has one task, for the levels above those."""
+    """Each task builds a subtree on a level of nodes, whose children are built."""
     cdef Batch* batch = <Batch*>job
     cdef const Rolling* rolling = <const Rolling*>batch.context
     cdef Py_ssize_t index, width = batch.per_task, first = rolling.first_node + task * width
@@ -119,9 +117,9 @@ cdef Py_ssize_t first_after(
 cdef Py_ssize_t first_too_late(
     const Sweeper* sweeper, Py_ssize_t head, Py_ssize_t stop
 ) noexcept nogil:
-    cdef Py_ssize_t middle, low = head + 1, degree = max(sweeper.model.n - 2, 1)
-    cdef double span = max(LONGEST_SEGMENT / degree**3, 4) if sweeper.model.powers else LONGEST_SEGMENT
-    span /= sweeper.line.clock.rate.hi
+    cdef Py_ssize_t middle, low = head + 1
+    cdef Py_ssize_t degree = max(sweeper.model.powers * (sweeper.model.n - 2), 1)
+    cdef double span = max(LONGEST_SEGMENT / degree**3, 4) / sweeper.line.clock.rate.hi
     if time_since(&sweeper.line.clock, head, stop - 1) <= span:
         return stop
     while low < stop:

@@ -3,9 +3,7 @@ is ever subtracted, and each node is about its own mean, so spikes and trends co
 
 from libc.string cimport memcpy, memset
 
-from ..base cimport (
-    LEAF_ROWS, MAX_LANES, TREE_CELLS, Planes, dd_of, get, padded, put, take,
-)
+from ..base cimport LEAF_ROWS, MAX_LANES, TREE_CELLS, Planes, dd_of, get, padded, put, take
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Design, Sweep, count_at, gram_size, packed, time_since, twice_decayed_at
 from ..solve.gram cimport Gram, recentre_gram, recentre_powers

@@ -126,7 +126,8 @@ cdef object grow_tree(Batch* batch, Rolling* rolling, Py_ssize_t n_cells):
     """Return the owner of its memory."""
     cdef cnp.ndarray nodes = blank(n_cells)
     cdef Py_ssize_t n_leaves = rolling.tree.n_leaves
-    rolling.tree.nodes, rolling.first_node, batch.per_task = cells(nodes), n_leaves, min(n_leaves, 8)
+    rolling.tree.nodes, rolling.first_node = cells(nodes), n_leaves
+    batch.per_task = min(n_leaves, 8)
     while rolling.first_node > 1:
         run_lanes(batch, build_nodes, rolling.first_node // batch.per_task, stretch_scratch(batch))
         rolling.first_node //= 2 * batch.per_task

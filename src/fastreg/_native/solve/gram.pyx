@@ -2,7 +2,7 @@
 
 from libc.math cimport NAN, ilogb, ldexp, log
 
-from ..base cimport Planes, dd, dd_add, dd_mul, dd_sub, get, put, two_sum
+from ..base cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
 from ..layout cimport gram_size, is_same_level, symmetric
 from ..rows.driver cimport merge
 from ..rows.pilot cimport first_shifted, recentre
@@ -80,19 +80,16 @@ cdef void recentre_powers(Gram* gram, double shift) noexcept nogil:
     """For the terms 1, t, t², … of t = x − shift[1], and one target. Horner's rule takes them to
     the powers of t + d, in steps of zᵢ += d·zᵢ₋₁."""
     cdef Planes sums = gram.sums.values
-    cdef Py_ssize_t k, i, j, p = gram.design.p, q = gram.design.q
-    cdef dd step = two_sum(gram.design.shift[1], -shift), before
+    cdef Py_ssize_t k, i, j, at, p = gram.design.p, q = gram.design.q
+    cdef dd step = two_sum(gram.design.shift[1], -shift), across, entry
     gram.design.shift[1] = shift
     for k in range(p - 1 if step.hi else 0):
         for i in range(p - 1, k, -1):
-            for j in range(q):
-                before = get(sums, symmetric(q, i - 1, j))
-                if j == i:  # by now, that entry has had its step
-                    before = dd_add(before, dd_sub(before, dd_mul(step, get(sums, (i - 1) * (q + 1)))))
-                put(
-                    sums, symmetric(q, i, j),
-                    dd_add(get(sums, symmetric(q, i, j)), dd_mul(step, before)),
-                )
+            across = get(sums, symmetric(q, i - 1, i))
+            for j in range(q):  # entry (i, i) takes the step twice: once by way of (i − 1, i)
+                entry = get(sums, symmetric(q, i - 1, j))
+                at, entry = symmetric(q, i, j), dd_add(entry, across) if j == i else entry
+                put(sums, at, dd_add(get(sums, at), dd_mul(step, entry)))
 
 
 cdef double common_scale(const Gram* a, const Gram* b, Py_ssize_t j) noexcept nogil:

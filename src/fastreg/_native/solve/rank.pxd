@@ -5,9 +5,6 @@ from .estimate cimport Estimate
 from .rule cimport Policy
 
 
-cdef double DOUBT
-
-
 cdef inline Py_ssize_t rule_size(const Design* design) noexcept nogil:
     return 6 * padded(design.p) + 2 * padded(design.q)
 
