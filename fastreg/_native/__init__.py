@@ -30,6 +30,7 @@ from .rows.basis import *
 from .rows.columns import *
 from .rows.domain import *
 from .rows.keys import *
+from .rows.patterns import *
 from .solve.errors import *
 from .solve.evidence import *
 from .solve.pending import *

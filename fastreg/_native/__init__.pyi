@@ -53,7 +53,29 @@ def number_keys(
     column: Any, rank: Callable[[Matrix], tuple[_Found, Matrix]]
 ) -> tuple[_Found, Matrix] | None: ...
 
+BASELINE: int
+GAP: int
+
+def occurring(codes: Matrix, n_codes: int, counts: Matrix | None = None) -> Matrix: ...
+
+class FactorColumn:
+    codes: Matrix
+    places: Matrix
+    def __init__(self, codes: Matrix, places: Matrix, n_columns: int) -> None: ...
+
+class SparseRows:
+    matrix: Any
+    def __init__(self, matrix: Any) -> None: ...
+
+class FixedEffects:
+    levels: Matrix
+    def __init__(self, levels: Matrix, table: Array, norms: Array, first: int) -> None: ...
+    def __getitem__(self, rows: Matrix) -> FixedEffects: ...
+
 class Columns:
+    factors: Any
+    effects: FixedEffects | None
+    def less(self, effects: FixedEffects | None) -> Columns: ...
     arrays: tuple[NDArray[Any], ...]
     masks: tuple[NDArray[Any] | None, ...] | None
     label: str

@@ -8,7 +8,7 @@ from ._native.base cimport MAX_LANES, Arena, arena_at, dd, dd_div, dd_of, take
 from ._native.base.arrays cimport all_finite
 from ._native.kernels.dispatch cimport kernels
 from ._native.layout cimport (
-    COLUMN_LIMIT, Block, Cell, Design, Fault, Panel, Panels, Pieces, Span, Tally, Term, TermKind,
+    COLUMN_LIMIT, Block, Cell, Design, Fault, Panel, Panels, Span, Tally, Term, TermKind,
     subspan,
 )
 from ._native.rows.basis cimport Expansion, constant_alone
@@ -26,11 +26,11 @@ cdef inline Panels table_of(
     Panel* panel, const double* cells, Py_ssize_t n_columns, Py_ssize_t row_stride,
     Py_ssize_t column_stride,
 ) noexcept nogil:
-    panel[0] = Panel(
-        <const char*>cells, 8 * row_stride, 8 * column_stride, n_columns, Cell.FLOAT64, False, True,
-        dd_of(0), NULL, 0, 0, 8, True, Pieces(NULL, 0),
-    )
-    return Panels(panel, 1, n_columns, False) if cells else Panels(NULL, 0, 0, False)
+    memset(panel, 0, sizeof(Panel))
+    panel.data, panel.n_columns, panel.cell = <const char*>cells, n_columns, Cell.FLOAT64
+    panel.row_stride, panel.column_stride, panel.size = 8 * row_stride, 8 * column_stride, 8
+    panel.plain = panel.behaved = True
+    return Panels(panel, 1, n_columns, False, NULL) if cells else Panels(NULL, 0, 0, False, NULL)
 
 
 cdef inline Design blank_design(

@@ -38,6 +38,13 @@ cdef enum:
     REHEARSAL_CELLS = 524288  # from here, solving a sample first costs under 2% …
     REHEARSAL_SHARE = 1024  # … if there are so many rows for each in the sample
 
+    # Rows of few non-zeros
+    SCATTERED_COLUMNS = 12  # fewer are quicker to write out, zeros and all
+    SPARSE_SHARE = 4  # a column with a non-zero in one of so many rows counts as dense
+    STRIPE_ROWS = 32768  # of the rows, that pay for a copy of the sums …
+    STRIPES_CELLS = 1600000  # … of which there may be 13 MB …
+    MOST_STRIPES = 16  # … and enough for that many threads
+
     # Many terms
     TILED_TERMS = 448  # from here, each thread's own Gram matrix would spill the second-level cache
     BLAS_TERMS = 64  # the same with vectors of two, where it marks the crossover to dsyrk

@@ -25,6 +25,7 @@ include "combine.pxi"
 include "quick.pxi"
 include "fused.pxi"
 include "project.pxi"
+include "scatter.pxi"
 include "eliminate.pxi"
 include "lane_solve.pxi"
 include "lane_report.pxi"
@@ -51,6 +52,9 @@ cdef Kernels table = Kernels(
     fused_gradient=fused_gradient,
     project=project,
     deduct=deduct,
+    transpose_block=transpose_block,
+    scatter_rows=scatter_rows,
+    gather_rows=gather_rows,
     accumulate=accumulate,
     add_multiple=add_multiple,
     add_exactly=add_exactly,

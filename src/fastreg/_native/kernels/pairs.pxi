@@ -96,21 +96,26 @@ cdef inline pair minus(dd value) noexcept nogil:
     return pair(v_splat(-value.hi), v_splat(-value.lo))
 
 
+cdef inline void add_with_carry(Planes total, double* carry, Py_ssize_t i, pair part) noexcept nogil:
+    """The third word keeps the rounding errors, so that the total's accuracy does not fall with the
+    number of parts."""
+    cdef pair high = exact_sum(v_load(total.hi + i), part.hi)
+    cdef pair low = exact_sum(v_load(total.lo + i), part.lo), rest = exact_sum(low.hi, high.lo)
+    low = exact_sum(rest.hi, v_add(v_load(carry + i), v_add(low.lo, rest.lo)))
+    v_store(carry + i, low.lo)
+    pair_store(total, i, exact_sum(high.hi, low.hi))
+
+
 cdef void accumulate(Planes total, double* carry, Planes part, Py_ssize_t n) noexcept nogil:
-    """total += part, whose lo may be NULL. With lo, a third word `carry` keeps the rounding
-    errors, so that the total's accuracy does not fall with the number of parts."""
+    """total += part, whose lo may be NULL; the carry is then not used."""
     cdef Py_ssize_t i
-    cdef pair high, low, rest
+    cdef pair high
     for i from 0 <= i < n by LANES:
-        high = exact_sum(v_load(total.hi + i), v_load(part.hi + i))
         if part.lo:
-            low = exact_sum(v_load(total.lo + i), v_load(part.lo + i))
-            rest = exact_sum(low.hi, high.lo)
-            low = exact_sum(rest.hi, v_add(v_load(carry + i), v_add(low.lo, rest.lo)))
-            v_store(carry + i, low.lo)
+            add_with_carry(total, carry, i, pair_load(part, i))
         else:
-            low.hi = v_add(v_load(total.lo + i), high.lo)
-        pair_store(total, i, exact_sum(high.hi, low.hi))
+            high = exact_sum(v_load(total.hi + i), v_load(part.hi + i))
+            pair_store(total, i, exact_sum(high.hi, v_add(v_load(total.lo + i), high.lo)))
 
 
 cdef void add_multiple(Planes total, double gain, const double* part, Py_ssize_t n) noexcept nogil:

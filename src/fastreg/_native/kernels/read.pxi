@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from ..base cimport Planes
+from ..base cimport Planes, offset
 from ..base.simd cimport v_max_number
 from ..layout cimport (
     Block, Cell, Panel, Panels, Run, Span, columns_of, first_cell, is_consecutive, mask_of, run_at,
@@ -11,6 +11,8 @@ from ..layout cimport (
 include "affine.pxi"
 include "load.pxi"
 include "cast.pxi"
+include "expand.pxi"
+include "effects.pxi"
 
 
 cdef inline bint runs_down(const Panel* panel, const Span* rows) noexcept nogil:
@@ -115,7 +117,11 @@ cdef inline bint read_panel(
     const Panel* panel, const Block* block, Affine affine, double* out, bint with_lo
 ) noexcept nogil:
     cdef Py_ssize_t i, j, to_low = block.root.lo - block.root.hi
-    cdef bint is_read = read_matrix(panel, block, affine, out), two_words = False
+    cdef bint is_read = True, two_words = False
+    if panel.pattern.storage:
+        expand(panel, block, affine, out)
+    else:
+        is_read = read_matrix(panel, block, affine, out)
     for j in range(panel.n_columns if with_lo or not is_read else 0):
         if not (is_read or load_runs(panel, j, block, from_column(affine, j), out)) and (
             cast_and_map(panel, j, block, from_column(affine, j), Planes(out, out + to_low))
@@ -128,7 +134,7 @@ cdef inline bint read_panel(
     return two_words
 
 
-cdef bint read_table(
+cdef bint read_panels(
     const Panels* table, Py_ssize_t start, Py_ssize_t stop, const Block* block, Affine affine,
     double* out, bint with_lo,
 ) noexcept nogil:
@@ -150,6 +156,22 @@ cdef bint read_table(
             affine, out = from_column(affine, n), out + n * block.pitch
         start, stop, panel = max(start - panel.n_columns, 0), stop - panel.n_columns, panel + 1
     return two_words
+
+
+cdef inline bint read_table(
+    const Panels* table, Py_ssize_t start, Py_ssize_t stop, const Block* block, Affine affine,
+    double* out, bint with_lo,
+) noexcept nogil:
+    """The same, less any fixed effects."""
+    if not table.effects:
+        return read_panels(table, start, stop, block, affine, out, with_lo)
+    cdef Planes columns = Planes(out, out + (block.root.lo - block.root.hi))
+    cdef Py_ssize_t j
+    read_panels(table, start, stop, block, Affine(NULL, NULL, NULL), out, True)
+    subtract_effects(table.effects, block, start, stop - start, columns)
+    for j in range(stop - start if affine.scale else 0):
+        map_precisely(offset(columns, j * block.pitch), from_column(affine, j), block, True, False)
+    return True
 
 
 cdef bint read_raw(

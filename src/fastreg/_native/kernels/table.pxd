@@ -1,7 +1,7 @@
 from ..base cimport Planes, dd
 from ..layout cimport (
-    Block, Combination, Design, Factor, Fitted, Lanes, Model, Panels, Patch, Projection, Residual,
-    Scoring, Slab, Span, Stretch, Sweep, Tally,
+    Bins, Block, Combination, Design, Entries, Factor, Fitted, Lanes, Model, Panels, Patch,
+    Projection, Residual, Scoring, Slab, Span, Stretch, Sweep, Tally,
 )
 
 
@@ -27,6 +27,9 @@ cdef struct Kernels:
     void (*fused_gradient)(const Design*, Block*, const double*, double*, Tally*) noexcept nogil
     void (*project)(const Projection*) noexcept nogil
     void (*deduct)(const Projection*, const Fitted*, double*) noexcept nogil
+    void (*transpose_block)(const Block*, Py_ssize_t, Planes, Py_ssize_t) noexcept nogil
+    void (*scatter_rows)(const Entries*, Planes, Py_ssize_t, const Bins*) noexcept nogil
+    void (*gather_rows)(const Entries*, const Bins*, Planes, Py_ssize_t) noexcept nogil
     void (*accumulate)(Planes, double*, Planes, Py_ssize_t) noexcept nogil
     void (*add_multiple)(Planes, double, const double*, Py_ssize_t) noexcept nogil
     void (*add_exactly)(Planes, double*, dd, Planes, Py_ssize_t) noexcept nogil

@@ -7,6 +7,7 @@ from fastreg._native.layout.factor cimport *
 from fastreg._native.layout.lanes cimport *
 from fastreg._native.layout.panels cimport *
 from fastreg._native.layout.projection cimport *
+from fastreg._native.layout.scatter cimport *
 from fastreg._native.layout.tally cimport *
 from fastreg._native.layout.terms cimport *
 from fastreg._native.layout.triangle cimport *

@@ -2,6 +2,7 @@
 # columns are Z = √weight · (scale · [terms, targets] − shift).
 
 from libc.math cimport fabs
+from libc.stdint cimport int32_t
 
 from .clock cimport Clock
 from .panels cimport Panels, Span
@@ -28,6 +29,7 @@ cdef struct Design:
     Py_ssize_t q
     double* scale  # q powers of two
     double* shift  # q
+    const int32_t* slots  # unless NULL, negative for each column that is scattered, and has no shift
     # Passes fill these in, as kernels/traits.pxi describes, unless they are NULL.
     double* epsilons  # the rounding of each input; without them, that of its dtype is assumed
     double* levels  # p: the value of each term that is constant

@@ -1,7 +1,7 @@
 # The user's memory, described where it lies.
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 
 from ..base cimport dd
 
@@ -50,6 +50,37 @@ cdef inline bint bit_at(const uint8_t* bitmap, Py_ssize_t i) noexcept nogil:
     return bitmap[i >> 3] >> (i & 7) & 1
 
 
+cdef enum:
+    NO_COLUMN = -1  # the place of a factor's baseline, or of a column that is not wanted
+    NULL_LEVEL = -2
+
+
+cdef enum Storage:
+    DENSE
+    FACTOR  # a 0/1 column for each level: the cells are the rows' codes
+    COMPRESSED  # sparse rows: the cells are their non-zeros
+
+
+# Where a panel's non-zeros are, unless it is dense.
+cdef struct Pattern:
+    Storage storage
+    const int32_t* places  # the column of each code from −1, or if not NULL, of each index
+    const char* starts  # of each compressed row
+    const char* indices
+    Py_ssize_t index_size
+    Py_ssize_t n_indices  # the codes and indices are below this
+    Py_ssize_t first  # the place that is column 0
+    bint is_probe  # it has one column, which is finite where the whole row is
+
+
+cdef inline Py_ssize_t integer_at(const char* cells, Py_ssize_t size, Py_ssize_t i) noexcept nogil:
+    if size == 4:
+        return (<const int32_t*>cells)[i]
+    if size == 8:
+        return (<const int64_t*>cells)[i]
+    return (<const int16_t*>cells)[i] if size == 2 else (<const int8_t*>cells)[i]
+
+
 # Adjacent columns of one type, where the user keeps them. Strides are in bytes.
 cdef struct Panel:
     const char* data
@@ -66,6 +97,7 @@ cdef struct Panel:
     Py_ssize_t size  # of a cell; 0 for bits
     bint behaved  # aligned and native
     Pieces pieces  # instead of `data`, for one Arrow column; otherwise its directory is NULL
+    Pattern pattern
 
 
 cdef inline const uint8_t* mask_of(const Panel* panel, Py_ssize_t j) noexcept nogil:
@@ -75,8 +107,29 @@ cdef inline const uint8_t* mask_of(const Panel* panel, Py_ssize_t j) noexcept no
 cdef inline Panel columns_of(const Panel* panel, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
     cdef Panel part = panel[0]
     part.data, part.n_columns = panel.data + start * panel.column_stride, n
+    part.pattern.first += start
     part.mask = <const char*>mask_of(panel, start) if panel.mask else NULL
     return part
+
+
+cdef inline Py_ssize_t place_of_level(const Panel* panel, Py_ssize_t row) noexcept nogil:
+    return panel.pattern.places[integer_at(panel.data, panel.size, row)]
+
+
+cdef inline double nonzero_at(const Panel* panel, Py_ssize_t k) noexcept nogil:
+    return (<const double*>panel.data)[k] if panel.size == 8 else (<const float*>panel.data)[k]
+
+
+# Fixed effects, which are subtracted from some columns as they are read. Each key gives each row a
+# level, and each level has a row of the table: `width` high words, then as many low ones.
+cdef struct Effects:
+    const int32_t* levels  # n_keys × n_rows
+    Py_ssize_t n_keys
+    Py_ssize_t n_rows
+    const double* table
+    Py_ssize_t width
+    const double* sizes  # each column's weighted norm before that
+    const double* lengths  # and the same about its mean
 
 
 # The columns of one argument.
@@ -85,6 +138,7 @@ cdef struct Panels:
     Py_ssize_t n_panels
     Py_ssize_t n_columns
     bint two_words  # some cell may need more than 53 bits
+    const Effects* effects  # or NULL
 
 
 # Rows first, first + step, …, looked up in `order` unless it is NULL.

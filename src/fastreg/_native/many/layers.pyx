@@ -121,7 +121,7 @@ cdef bint read_layers(
     layer(stack, argument, band.first, &own)
     cdef Py_ssize_t j, n = own.n_columns, pitch = pitch_of(stack)
     cdef Block block = block_of(band.memory, Span(0, band.count, 1, NULL), pitch)
-    cdef Panels table = Panels(&across, 1, rows.count, stack.two_words)
+    cdef Panels table = Panels(&across, 1, rows.count, stack.two_words, NULL)
     cdef bint two_words = False
     block.lead = stack.width if last_stride(stack, argument) == own.size else 0
     across, across.n_columns = own, rows.count
@@ -185,7 +185,7 @@ cdef inline void fetch_table(const Panels* table, Span rows) noexcept nogil:
         if panel.pieces.directory:  # the piece of the first row is most often that of all
             panel.data = piece_at(&panel.pieces, row_at(&rows, 0)).data
         step = 64 // panel.column_stride if 0 < panel.column_stride < 64 else 1
-        for j from 0 <= j < panel.n_columns by step:
+        for j from 0 <= j < (panel.n_columns if panel.column_stride else 1) by step:
             for i in range(rows.count):
                 v_prefetch_far(
                     panel.data + row_at(&rows, i) * panel.row_stride + j * panel.column_stride

@@ -1,6 +1,7 @@
 cimport numpy as cnp
 
 from ..layout cimport Design, Panels, Tally
+from .patterns cimport FixedEffects
 
 
 cdef class Columns:
@@ -13,6 +14,8 @@ cdef class Columns:
     cdef public tuple names
     cdef public tuple time_kinds
     cdef public object index
+    cdef public object factors
+    cdef readonly FixedEffects effects
 
     cdef void raise_epsilons(self, double* epsilons) noexcept
     cdef int append(self, array, cnp.ndarray gaps) except -1

@@ -9,6 +9,7 @@ from ..base cimport dd_div, dd_mul, dd_of
 from ..base.arrays cimport cells, zeros
 from ..layout cimport Cell, Fault, Panel, Span, epsilon_of
 from .arrow cimport ArrowColumn
+from .patterns cimport PatternedColumns
 
 cnp.import_array()
 
@@ -83,7 +84,8 @@ def check_aligned(*labelled):
 
 
 cdef class Columns:
-    """Real, boolean or time columns of equal length: vectors, matrices and Arrow columns."""
+    """Real, boolean or time columns of equal length: vectors, matrices, Arrow columns, factors
+    and sparse rows."""
 
     def __cinit__(self, str label, tuple arrays, tuple masks=None):
         cdef Py_ssize_t index
@@ -99,16 +101,20 @@ cdef class Columns:
 
     cdef int append(self, array, cnp.ndarray gaps) except -1:
         cdef Panel* panel = &self.table.panels[self.table.n_panels]
-        cdef bint is_arrow = isinstance(array, ArrowColumn)
+        cdef bint is_array = cnp.PyArray_Check(array), is_arrow = isinstance(array, ArrowColumn)
         cdef Py_ssize_t n_rows = len(array)
         if is_arrow:
             describe_arrow(panel, <ArrowColumn>array)
-        else:
+        elif is_array:
             describe_array(panel, array)
+        else:
+            panel[0] = (<PatternedColumns?>array).panel
         if self.table.n_panels and n_rows != self.n_rows:
             raise ValueError(f"the columns of {self.label} differ in length")
         self.n_rows = n_rows
-        self.flat = len(self.arrays) == 1 and (is_arrow or (<cnp.ndarray>array).ndim == 1)
+        self.flat = len(self.arrays) == 1 and (
+            is_arrow or is_array and (<cnp.ndarray>array).ndim == 1
+        )
         if panel.cell == Cell.TIME:
             unit, count = np.datetime_data(array.dtype)
             seconds, parts = TICKS[unit]
@@ -123,6 +129,16 @@ cdef class Columns:
         else:
             self.table.n_panels += 1
         return 0
+
+    def less(self, FixedEffects effects):
+        """The same columns, less these effects, if any."""
+        if effects is None:
+            return self
+        cdef Columns twin = Columns(self.label, self.arrays, self.masks)
+        twin.flat, twin.names, twin.time_kinds = self.flat, self.names, self.time_kinds
+        twin.index, twin.factors, twin.effects = self.index, self.factors, effects
+        twin.table.effects, twin.table.two_words = &effects.effects, True
+        return twin
 
     @property
     def n_columns(self):

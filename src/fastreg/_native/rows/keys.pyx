@@ -17,7 +17,7 @@ from .arrow import arrow_column
 cnp.import_array()
 
 cdef enum:
-    MOST_STRIPES = 8  # their tables are merged by one thread
+    MOST_TABLES = 8  # they are merged by one thread
     NULL_LENGTH = -1
     INLINE_VIEW = 12  # bytes that an Arrow view holds itself
 
@@ -59,7 +59,7 @@ cdef struct Job:
     Py_ssize_t n_rows
     Py_ssize_t stripe_rows
     Py_ssize_t* codes
-    Table tables[MOST_STRIPES]
+    Table tables[MOST_TABLES]
 
 
 cdef inline Key key_of(const char* bytes, Py_ssize_t length, Py_ssize_t row) noexcept nogil:
@@ -212,7 +212,7 @@ def number_keys(column, rank):
         job.pieces, job.first_piece, job.chunks = text.pieces, text.first_piece, text.chunks
     job.n_rows, job.size = len(column), column.dtype.itemsize
     cdef cnp.ndarray codes = np.empty(job.n_rows, np.intp)
-    cdef int n_stripes = min(thread_limit(), MOST_STRIPES, job.n_rows // THREADED_CELLS + 1)
+    cdef int n_stripes = min(thread_limit(), MOST_TABLES, job.n_rows // THREADED_CELLS + 1)
     job.codes, job.stripe_rows = <Py_ssize_t*>codes.data, job.n_rows // n_stripes + 1
     try:
         return number_rows(&job, n_stripes, codes, rank)

@@ -5,6 +5,7 @@ from libc.string cimport memset
 from ..base cimport Planes
 from ..layout cimport Design, Residual
 from ..rows.driver cimport Sums, Workspace
+from ..rows.scattered cimport Scatter
 from .estimate cimport Estimate
 from .rule cimport Policy
 
@@ -57,6 +58,8 @@ cdef struct Ladder:
     bint accurate  # the coefficients have 13 digits, as far as the estimate can tell
     bint demoted  # the float64 factor has failed
     bint single_read  # the rows are gone: finish from the first sums
+    const Scatter* scatter  # NULL, or how to sum rows of few non-zeros
+    bint trusts_sums  # they are in double-double, and a float64 factor may be refined on them
     int n_recentred
     int n_refined
 
