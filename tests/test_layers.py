@@ -26,7 +26,7 @@ LAYERS = [
     ["kernels"],
     ["rows"],
     ["solve"],
-    ["apply", "bases", "many", "knots", "descent", "compat"],
+    ["apply", "bases", "many", "knots", "descent", "compat", "effects"],
 ]
 HEIGHTS = {folder: height for height, folders in enumerate(LAYERS) for folder in folders}
 

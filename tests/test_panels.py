@@ -16,6 +16,8 @@ from oracle import fractions, root, solve
 from test_batches import assert_fresh, series
 
 import fastreg
+from fastreg._bases.polynomials import solve_polynomial
+from fastreg._models import batches
 
 KINDS = ["plain", "timestamps", "spikes", "flat stretch", "collinear", "tiny", "perfect", "gaps"]
 
@@ -465,3 +467,90 @@ CUBE[4, 1, 2] = np.inf
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("n", [2, 200])
+def test_a_gap_belongs_to_its_own_series(rng, n):
+    x, Y = np.arange(100.0), rng.standard_normal((n, 100))
+    Y[0, 3] = np.nan
+    assert_array_equal(fastreg.stacked(x, Y, degree=2, missing="drop").n_obs[:2], [99, 100])
+    with pytest.raises(ValueError, match="but another target is not"):
+        fastreg.polynomial(x, Y[:2].T, 2, missing="drop")
+
+
+@pytest.mark.parametrize("degree", [3, 4, 5])
+@pytest.mark.parametrize("origin", [2000, 1.7e9])
+def test_a_perfect_polynomial_keeps_its_low_terms(degree, origin):
+    k = np.arange(200.0)
+    coef = fastreg.rolling(origin + k, 3 + 2 * k, 10, degree=degree).coef[9:]
+    assert_allclose(coef, [[3 - 2 * origin, 2] + [0] * (degree - 1)] * 191, rtol=1e-13)
+
+
+@pytest.mark.parametrize("degree", [None, 2])
+def test_heavy_weights_outlast_a_gap(rng, degree):
+    x, y = rng.standard_normal((2, 12))
+    y[10:], on, weights = np.nan, np.r_[:10, 900, 1500], np.full(12, 1e8)
+    fits = fastreg.rolling(
+        x, y, None, halflife=1, on=on, weights=weights, degree=degree, missing="drop"
+    )
+    assert_allclose([fits.coef[-1], fits.stderr[-1]], [fits.coef[9], fits.stderr[9]], rtol=1e-9)
+
+
+def test_one_fresh_row_among_faded_ones(rng):
+    x, y = rng.standard_normal((2, 10))
+    fits = fastreg.rolling(x, y, None, halflife=1, on=np.r_[:9, 48])
+    decays = 2.0 ** (np.r_[:9, 48] - 48)
+    stderr = decayed_exactly(x[:, None], y, np.ones(10), decays, True)[1]
+    assert np.isnan(fits.stderr[-1]).all() or np.allclose(fits.stderr[-1], stderr, 1e-4, 0)
+
+
+@pytest.mark.parametrize("case", ["spike", "two values", "far off"])
+def test_expanding_polynomials_are_not_read_again(rng, monkeypatch, case):
+    x, y = rng.standard_normal((2, 3000))
+    x[5] = 1e9
+    x = {"spike": x, "two values": np.arange(3000) % 2, "far off": 1.7e9 + np.arange(3000)}[case]
+    calls, intercept = [], case != "far off"
+    monkeypatch.setattr(
+        batches, "solve_polynomial", lambda *a: calls.append(1) or solve_polynomial(*a)
+    )
+    fits = fastreg.rolling(x, y, None, degree=2, intercept=intercept, aliased="drop")
+    assert len(calls) < 30
+    for i in (99, 2999):
+        want = fresh(x[: i + 1], y[: i + 1], 2, intercept=intercept)
+        assert_allclose([fits.coef[i], fits.stderr[i]], [want.coef, want.stderr], rtol=1e-8)
+
+
+@pytest.mark.parametrize("m", [50, 5000])
+def test_residuals_beside_a_column_of_ones(rng, m):
+    X = np.c_[np.ones(m), 1.7e9 + np.arange(m)]
+    y = np.pi * np.arange(m) + rng.standard_normal(m) / 1000
+    for columns in (X, X[:, ::-1]):
+        residuals = fastreg.grouped(columns, y, X[:, 0], intercept=False).residuals(columns, y, X[:, 0])
+        assert_allclose(residuals, fastreg.ols(X[:, 1], y).residuals(X[:, 1], y), atol=1e-11)
+
+
+def test_labels_go_with_their_fits(rng):
+    cube, x = xr.DataArray(rng.random((4, 4, 4)), dims=("time", "lat", "lon")), np.arange(4)
+    fits = pickle.loads(pickle.dumps(fastreg.stacked(x, cube, axis="time")))
+    assert_array_equal(fits.residuals(x, cube.T), fits.residuals(x, cube).T)
+    with pytest.raises(ValueError, match="weights runs along 'lat'"):
+        fastreg.stacked(x, cube, axis="time", weights=cube[0, :, 0])
+    table = pd.DataFrame(rng.random((9, 3)), columns=["x", "a", "b"])
+    with pytest.raises(ValueError, match="same labels in another order"):
+        fastreg.stacked(table.x, table[["a", "b"]], axis=0).residuals(table.x, table[["b", "a"]])
+    with pytest.raises(ValueError, match="same labels in another order"):
+        fastreg.rolling(table.x, table.a, np.array(4)).residuals(table.x[::-1], table.a[::-1])
+
+
+def test_records_are_keys():
+    by = pd.DataFrame({"g": [0, 1] * 3, "s": list("ab" * 3)}).to_records(index=False)
+    fits = pickle.loads(pickle.dumps(fastreg.grouped(x, x, by)))
+    assert fits.keys.tolist() == [(0, "a"), (1, "b")]
+    assert_allclose(fits.predict([7, 8], fits.keys), [7, 8])
+
+
+@pytest.mark.parametrize("window", ["10", "", "1MS", np.timedelta64(10), np.timedelta64(1, "M")])
+def test_a_duration_needs_a_fixed_unit(window):
+    with pytest.raises(ValueError, match="not a fixed duration"):
+        fastreg.rolling(x, x, window, on=DAYS[:6])
+    assert fastreg.rolling(x, x, timedelta.max, on=DAYS[:6]).n_obs[-1] == 6

@@ -34,6 +34,8 @@ def _columns(by: Data, label: str) -> dict[str, Data]:
         from .frames import columns_of
 
         return columns_of(by, label)
+    if isinstance(by, np.ndarray) and by.dtype.names:
+        return {name: np.asarray(by[name]) for name in by.dtype.names}
     if (
         isinstance(by, list | tuple)
         and by

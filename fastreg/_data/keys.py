@@ -37,7 +37,11 @@ def encode(by: Data, n_rows: int, label: str = "by") -> tuple[Matrix, Codes, str
             raise ValueError(f"{label} must hold one key for each row, not shape {keys.shape}")
         candidates, codes = encode_array(keys)
     if len(codes) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but {label} has {len(codes)}")
+        are_names = isinstance(by, list | tuple) and all(isinstance(key, str) for key in by)
+        raise ValueError(
+            f"X has {n_rows} rows but {label} has {len(codes)}"
+            + "; if those name columns, pass the columns themselves" * are_names
+        )
     if len(candidates) and isinstance(candidates[0], datetime):
         time_kind = NAIVE if candidates[0].tzinfo is None else ZONED
     return candidates, codes, time_kind

@@ -34,7 +34,7 @@ class Layers:
         self.label = label
         self.shared: Columns | None = None
         self.fit_labels, self.row_labels = None, index_of(values)
-        self.dims: tuple[Any, ...] = tuple(getattr(values, "dims", ()))
+        self.dims: tuple[Any, ...] = tuple(map(str, getattr(values, "dims", ())))
         self._values = values
 
     def share(self, schema: Schema | None = None) -> "Layers":
@@ -58,6 +58,14 @@ class Layers:
         self._change(lambda array: np.moveaxis(array, axis, ndim - 1))
         self.shape = self.cells.shape[: ndim - 1]
         return self
+
+    def check_along(self, axis: int, dims: tuple[Any, ...]) -> None:
+        """A shared xarray must not run along another of y's dimensions."""
+        if self.dims and self.dims[0] in dims and self.dims[0] != dims[axis]:
+            raise ValueError(
+                f"{self.label} runs along {self.dims[0]!r}, but axis picks y's {dims[axis]!r}; "
+                f"pass axis={self.dims[0]!r}, or give {self.label} y's shape"
+            )
 
     def spread(self, shape: tuple[int, ...]) -> None:
         """Over fits of this shape, along any axes of length 1."""
@@ -113,24 +121,21 @@ def input_layers(
     shape = np.shape(X) if hasattr(X, "shape") else inputs.read().cells.shape
     is_bare = is_one_variable and len(shape) == ndim > 1 and shape[1:] != (1,)
     if not is_bare and (is_frame(X) or len(shape) <= 2):
-        if y and inputs.dims[:1] != y.dims[axis : axis + 1] and set(inputs.dims[:1]) & set(y.dims):
-            raise ValueError(
-                f"X runs along {inputs.dims[0]!r}, but axis picks y's {y.dims[axis]!r}; "
-                f"pass axis={inputs.dims[0]!r}"
-            )
+        inputs.check_along(axis, dims)
         return inputs.share(schema)
     if not is_bare and len(shape) != ndim + 1:
         raise ValueError(
             f"X has shape {shape}; it must be (m, p) or (m,) if the fits share it, or else have "
             f"y's {ndim} dimensions and then one for its columns"
         )
-    return inputs.read().lay_out(axis, ndim, y.dims if y else ())
+    return inputs.read().lay_out(axis, ndim, dims)
 
 
 def weight_layers(weights: Data, axis: int, y: Layers) -> Layers:
     layers = Layers(weights, "weights")
     ndim = np.ndim(weights) if is_frame(weights) else layers.read().cells.ndim
     if ndim == 1:
+        layers.check_along(axis, y.dims)
         return layers.share()
     if ndim != y.cells.ndim:
         raise ValueError(

@@ -57,27 +57,29 @@ def is_duration(value: object) -> bool:
     return isinstance(value, str | timedelta | np.timedelta64) or hasattr(type(value), "freqstr")
 
 
-def _duration(value: Any, name: str) -> Fraction:
-    """In seconds."""
-    duration = value
-    if not isinstance(value, timedelta | np.timedelta64):
-        import pandas as pd
+def _pandas_duration(value: Any) -> Fraction:
+    """As a frequency if it is one, since "MS" then means the start of a month."""
+    import pandas as pd
 
-        try:
-            duration = pd.Timedelta(value)
-        except ValueError:
-            try:
-                duration = pd.Timedelta(pd.tseries.frequencies.to_offset(value).nanos)
-            except ValueError:
-                raise ValueError(
-                    f'{name} is {value!r}, which is not a fixed duration such as "30D" or "90min"'
-                ) from None
-    duration = np.timedelta64(getattr(duration, "asm8", duration))
-    if np.isnat(duration):
-        return Fraction(0)
-    if np.datetime_data(duration.dtype)[0] in "YM":
-        raise ValueError(f"{name} counts months or years, which vary in length; use days")
-    return int(duration.view(np.int64)) * _seconds(duration.dtype)
+    if isinstance(value, str) and not any(c.isalpha() or c == ":" for c in value):
+        raise ValueError("it has no unit")
+    try:
+        offset = pd.tseries.frequencies.to_offset(value)
+    except ValueError:
+        return _duration(pd.Timedelta(value))
+    return Fraction(offset.nanos, 10**9)
+
+
+def _duration(value: Any) -> Fraction:
+    """In seconds."""
+    value = getattr(value, "asm8", value)
+    if isinstance(value, timedelta):
+        return Fraction(value // timedelta(microseconds=1), 10**6)
+    if not isinstance(value, np.timedelta64):
+        return _pandas_duration(value)
+    if np.isnat(value) or np.datetime_data(value.dtype)[0] in ("Y", "M", "generic"):
+        raise ValueError("it has no fixed unit")
+    return int(value.view(np.int64)) * _seconds(value.dtype)
 
 
 def length_in(times: Times | None, value: Any, name: str) -> Fraction | None:
@@ -91,7 +93,12 @@ def length_in(times: Times | None, value: Any, name: str) -> Fraction | None:
                 f"{name} is a duration, but there are no times to measure it on; pass each row's "
                 f"datetime as on=, or give {name} as a number"
             )
-        length = _duration(value, name) / tick
+        try:
+            length = _duration(value) / tick
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f'{name} is {value!r}, which is not a fixed duration such as "30D" or "90min"'
+            ) from error
     elif isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number or a duration, not {value!r}")
     elif tick:

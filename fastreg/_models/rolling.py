@@ -99,13 +99,13 @@ def rolling(
     """
     rows, index = one_target(X, y, weights, missing), first_index(X, y, weights)
     batch, m = Batch(rows, intercept, degree, aliased), rows.inputs.n_rows
-    check_aligned(("X", index), ("on", index_of(on)))
+    check_aligned(("X", index), ("by", index_of(by)), ("on", index_of(on)))
     if on is None and (is_duration(window) or is_duration(halflife)):
         on = index if hasattr(index, "freq") else None
     times = None if on is None else times_of(on, m)
     n_rows = None
     if not (times or window is None or is_duration(window)):
-        n_rows = whole_number(window, "window", 1)
+        n_rows = window = whole_number(window, "window", 1)
     length, decay = length_in(times, window, "window"), length_in(times, halflife, "halflife")
     least, first_end = _least_rows(n_rows, min_obs, batch.n_terms)
     order, bounds = _order(rows, by, times, index)

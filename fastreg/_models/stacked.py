@@ -72,7 +72,7 @@ def stacked(
     shape = targets.lay_out(axis, ndim).shape
     if 0 in shape:
         raise ValueError(f"y has shape {np.shape(y)}, and so holds no fits; it must be (n, m)")
-    inputs = input_layers(X, axis, targets, ndim, degree is not None)
+    inputs = input_layers(X, axis, targets.dims, ndim, degree is not None)
     weighting = None if weights is None else weight_layers(weights, axis, targets)
     others = [inputs, weighting] if weighting else [inputs]
     check_layers([inputs, targets, *others[1:]], shape)
@@ -85,4 +85,4 @@ def stacked(
     can_share = all(other.shared for other in others) and targets.mask is None and len(lengths) == 1
     if not (can_share and _solved_on_one_factor(batch, outputs, first, targets)):
         solve_stack(outputs, first, lengths, strides)
-    return batch.finish("stacked", targets.fit_labels, axis=axis)
+    return batch.finish("stacked", targets.fit_labels, axis=axis, dims=targets.dims)

@@ -14,6 +14,8 @@ from .compat.powers import *
 from .compat.preference import *
 from .compat.sums import *
 from .descent.steps import *
+from .effects.schur import *
+from .effects.sums import *
 from .kernels.dispatch import *
 from .knots.points import *
 from .knots.search import *

@@ -11,6 +11,7 @@ from .._data.groups import KeyColumn, Keys
 from .._data.inputs import as_columns, is_frame
 from .._data.labels import Labels
 from .._data.layers import Layers, check_layers, geometry, input_layers
+from .._data.positional import check_labels
 from .._data.schema import Schema
 from .._native import Columns, Rows, evaluate_fits, survey
 from .._present.display import time_notes
@@ -55,6 +56,7 @@ class Fits:
     _arrays: Fields  # those above, and the others that layout/lanes.pxd describes as `Results`
     _labels: Labels | None  # the fits' pandas index
     _axis: int  # of the rows in a stack's y
+    _dims: tuple[str, ...]  # the names of an xarray y's axes
     _key_columns: tuple[KeyColumn, ...]
     _has_groups: bool
 
@@ -66,6 +68,7 @@ class Fits:
         labels: Labels | None,
         degree: int | None,
         axis: int = 1,
+        dims: tuple[str, ...] = (),
         key_columns: tuple[KeyColumn, ...] = (),
         has_groups: bool = False,
     ) -> None:
@@ -78,6 +81,7 @@ class Fits:
             _arrays=arrays,
             _labels=labels,
             _axis=axis,
+            _dims=dims,
             _key_columns=key_columns,
             _has_groups=has_groups,
         )
@@ -94,6 +98,7 @@ class Fits:
                 "labels": self._labels and self._labels.state(),
                 "degree": self.degree,
                 "axis": self._axis,
+                "dims": self._dims,
                 "key_columns": dict(enumerate(map(KeyColumn.state, self._key_columns))),
                 "has_groups": self._has_groups,
             }
@@ -204,6 +209,10 @@ class Fits:
     def _evaluate(self, rows: Rows, out: Array, **where: Any) -> bool:
         return evaluate_fits(self._arrays, self._has_intercept, self.degree, rows, out, **where)
 
+    def _check_order(self, labels: Any) -> None:
+        if self._labels and labels is not None:
+            check_labels({"the fits": self._labels.native, "the data": labels})
+
     def _by_row(self, inputs: Columns, targets: Columns | None, by: Data) -> Array:
         rows, fits = Rows(inputs, targets, None, True), None
         if self._key_columns:
@@ -212,6 +221,7 @@ class Fits:
             raise ValueError(f"by is for grouped fits, and these are {self._kind}")
         elif inputs.n_rows != len(self):
             raise ValueError(f"X must have one row for each of the {len(self)} fits")
+        self._check_order(targets.index if targets and inputs.index is None else inputs.index)
         out = np.empty(inputs.n_rows)
         if self._evaluate(rows, out, fits=fits):
             survey(rows, allow_empty=True)
@@ -219,13 +229,14 @@ class Fits:
 
     def _by_layer(self, X: Data, y: Layers | None) -> Array:
         shape, axis, ndim = self.rss.shape, self._axis, self.rss.ndim + 1
-        if y and (y.cells.ndim != ndim or y.lay_out(axis, ndim).shape != shape):
+        if y and (y.cells.ndim != ndim or y.lay_out(axis, ndim, self._dims).shape != shape):
             wanted = ", ".join(map(str, (*shape[:axis], "m", *shape[axis:])))
             raise ValueError(f"y must have the shape that was fitted, ({wanted})")
-        inputs = input_layers(X, axis, y, ndim, self.degree is not None, self._schema)
+        inputs = input_layers(X, axis, self._dims, ndim, self.degree is not None, self._schema)
         if not inputs.shared and inputs.shape != shape:
             raise ValueError(f"X must have one entry for each of the {len(self)} fits")
         check_layers([inputs, y] if y else [inputs], shape)
+        self._check_order(y and y.fit_labels)
         rows = Rows(self._schema.check(inputs.first()), y.first() if y else None, None, True)
         if y:
             out = np.empty_like(y.cells, float)
@@ -238,7 +249,9 @@ class Fits:
         ):
             for layers in filter(None, (inputs, y)):
                 layers.refuse_infinity()
-        return np.moveaxis(out, -1, axis)
+        out = np.moveaxis(out, -1, axis)
+        is_named = y and self._dims and set(y.dims) == set(self._dims)
+        return out.transpose([*map(self._dims.index, y.dims)]) if y and is_named else out
 
     @overload
     def to_frame(self, backend: Literal["pandas"] = "pandas") -> "pd.DataFrame": ...

@@ -1,5 +1,7 @@
 """Terms, predictions and residuals at any rows."""
 
+import numpy as np
+
 cimport numpy as cnp
 from libc.math cimport fabs
 
@@ -14,6 +16,7 @@ from ..rows.passes cimport reads_in_place
 from ..solve.estimate cimport Estimate
 from ..solve.solution cimport Coefficients
 from .rowwise cimport Job, combination, design_at, emit, new_job, residuals_of, tabulate
+from .sparse cimport sparse_residuals
 
 cnp.import_array()
 
@@ -58,7 +61,12 @@ def terms_at(Columns inputs not None, Basis basis not None, scale=1, shift=0, co
         return tabulate(rows, &design, fold_terms, PassKind.PLAIN, new_job(design.p), 1)
     combinations = doubles(combinations)
     cdef Job job = new_job(len(combinations))
-    job.coef = combination(combinations, False)
+    cdef cnp.ndarray words = np.array([combinations, 0 * combinations])
+    job.coef, job.sign = combination(words, False), -1
+    values = sparse_residuals(rows, &design, job)
+    if values is not None:
+        return values
+    job.sign = 1
     return values_at(rows, &design, job)
 
 
@@ -81,10 +89,14 @@ def predict(Coefficients fitted not None, Columns inputs not None):
     cdef Job job = new_job(fitted.n_targets)
     job.coef = fitted.estimate.coef
     job.offsets, job.scales = design.shift + design.p, design.scale + design.p
-    if not cancels(&fitted.estimate):
-        return values_at(rows, &design, job)
     job.sign = -1
-    return tabulate(rows, &design, fold_residuals, PassKind.EXTENDED, job, job.n_outputs)
+    values = sparse_residuals(rows, &design, job)
+    if values is not None:
+        return values
+    if cancels(&fitted.estimate):
+        return tabulate(rows, &design, fold_residuals, PassKind.EXTENDED, job, job.n_outputs)
+    job.sign = 1
+    return values_at(rows, &design, job)
 
 
 def residuals(Coefficients fitted not None, Columns inputs not None, Columns targets not None):
@@ -97,4 +109,7 @@ def residuals(Coefficients fitted not None, Columns inputs not None, Columns tar
     cdef Rows rows = Rows(inputs, targets, None, True)
     cdef Design design = design_at(fitted, rows)
     job.coef, job.scales = fitted.estimate.coef, design.scale + design.p
+    values = sparse_residuals(rows, &design, job)
+    if values is not None:
+        return values
     return tabulate(rows, &design, fold_residuals, PassKind.EXTENDED, job, job.n_outputs)

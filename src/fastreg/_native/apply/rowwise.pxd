@@ -17,6 +17,7 @@ cdef struct Job:
     double* out
     Py_ssize_t n_outputs
     int power
+    const void* extra
     double highest
     char* high  # whether each row's leverage is over that, then whether any is
 

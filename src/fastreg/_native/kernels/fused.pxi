@@ -126,7 +126,7 @@ cdef void fused_gradient(
     cdef Py_ssize_t i, first = design.intercept, p = design.p
     cdef double* slopes = out + first if out else NULL
     cdef Design rest = design[0]
-    rest.inputs, rest.p, rest.q = Panels(NULL, 0, 0, False), first, design.q - panel.n_columns
+    rest.inputs, rest.p, rest.q = Panels(NULL, 0, 0, False, NULL), first, design.q - panel.n_columns
     rest.scale, rest.shift = design.scale + panel.n_columns, design.shift + panel.n_columns
     block.lead = block.rows.count
     fill(&rest, block, False, tally)

@@ -127,28 +127,40 @@ cdef void store_curves(const Lanes* lanes, Planes w, vec blank, Span fits) noexc
     scatter(out + 2 + n + first, size, w.lo, n - first, fits)
 
 
+cdef inline void clear_noise(Planes w, Py_ssize_t j, vec square, vec noise) noexcept nogil:
+    """In a perfect fit, a coefficient within the arithmetic's error stands for 0."""
+    cdef vec size = v_mul(squared(at(w.hi, j)), square)
+    v_store(w.hi + j * LANES, v_if_less(size, noise, v_zero(), at(w.hi, j)))
+    v_store(w.lo + j * LANES, v_if_less(size, noise, v_zero(), at(w.lo, j)))
+
+
 cdef inline vec find_coefficients(
     const Lanes* lanes, Model model, Workings* work, vec blank, Span fits
 ) noexcept nogil:
     """Leave the user's in w, and return what the intercept lacks to go with the rounded slopes.
-    In a perfect fit, a coefficient within the arithmetic's error stands for 0."""
+    That goes into every prediction, and so makes up for the rounding near the fitted rows."""
     cdef Py_ssize_t j, p = work.factor.p, first = 1 - model.intercept
-    cdef vec value, low = blank, noise = v_mul(work.w_error, work.is_perfect)
+    cdef vec low = blank, noise = v_mul(work.w_error, work.is_perfect), mean
     if model.intercept:
         pair_store(work.w, 0, tidy(
             pair_add(pair_load(work.w, 0), single(shift_at(lanes, model.n - 1)))
         ))
+    for j in range(model.intercept, p):
+        clear_noise(work.w, j, sum_at(lanes, first + j, first + j).hi, noise)
     if model.powers:
         store_curves(lanes, work.w, blank, fits)
     unshift(lanes, model, work.w, p, True)
+    for j in range(0 if model.powers else p):
+        mean = shift_at(lanes, j) if j else v_splat(1)
+        if not model.intercept:
+            mean = v_div(sum_at(lanes, 0, j + 1).hi, sum_at(lanes, 0, 0).hi)
+        low = v_fma(at(work.w.lo, j), mean, low)
+    if model.intercept:
+        clear_noise(work.w, 0, sum_at(lanes, 0, 0).hi, noise)
+    else:  # without a constant, the fit is 0 at the origin
+        low = v_fma(low, work.has_constant, blank)
     for j in range(p):
-        value = at(work.w.hi, j)
-        if model.intercept and not model.powers:
-            low = v_fma(at(work.w.lo, j), shift_at(lanes, j) if j else v_splat(1), low)
-        value = v_if_less(
-            v_mul(squared(value), size_at(lanes, model, first + j)), noise, v_zero(), value
-        )
-        v_store(work.w.hi + j * LANES, v_add(value, blank))
+        v_store(work.w.hi + j * LANES, v_add(at(work.w.hi, j), blank))
     return low
 
 

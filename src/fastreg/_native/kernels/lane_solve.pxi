@@ -25,6 +25,7 @@ cdef struct Workings:
     vec w_error
     vec is_perfect  # these are 1 or 0
     vec is_solved
+    vec has_constant  # for a model without an intercept
     vec r2
 
 
@@ -132,11 +133,12 @@ cdef inline pair spread_at(const Lanes* lanes, Py_ssize_t j) noexcept nogil:
     ))
 
 
-cdef inline pair variation_of_y(const Lanes* lanes, Model model) noexcept nogil:
+cdef inline pair variation_of_y(const Lanes* lanes, Model model, Workings* work) noexcept nogil:
     """What R² compares with, times the sum of the weights: about the mean, given a constant."""
     cdef Py_ssize_t j, y = model.n - 1
     cdef pair centred = spread_at(lanes, y), total
     cdef vec spread, floor
+    work.has_constant = v_zero()
     if model.intercept:
         return centred
     total = pair_mul(sum_at(lanes, 0, 0), sum_at(lanes, y, y))
@@ -145,6 +147,7 @@ cdef inline pair variation_of_y(const Lanes* lanes, Model model) noexcept nogil:
         floor = times(lanes.limits.sum_error, v_mul(sum_at(lanes, 0, 0).hi, sum_at(lanes, j, j).hi))
         total.hi = v_if_less(spread, floor, centred.hi, total.hi)
         total.lo = v_if_less(spread, floor, centred.lo, total.lo)
+        work.has_constant = v_if_less(spread, floor, v_splat(1), work.has_constant)
     return total
 
 
@@ -222,7 +225,7 @@ cdef inline void judge_lanes(
         v_fma(v_splat(limits.tolerance**2), promised_norm(lanes, model, work), nothing),
     )
 
-    cdef pair weight = sum_at(lanes, 0, 0), total = variation_of_y(lanes, model)
+    cdef pair weight = sum_at(lanes, 0, 0), total = variation_of_y(lanes, model, work)
     cdef vec error = v_add(
         times(2 * limits.sum_error, reach), times(limits.factor_error, work.step_length)
     )

@@ -125,7 +125,9 @@ cdef Py_ssize_t screen(
                 note_faults(design, block, i, tally)
     elif not n_kept or n_wanted < 0:
         return -1
-    elif n_kept < n_wanted and (not design.drop or k > 1 and has_uneven_gaps(sieve, k)):
+    elif n_kept < n_wanted and (
+        not design.drop or k > 1 and has_uneven_gaps(sieve, design.p - design.first_raw, k)
+    ):
         return -1
     if clear_rows(sieve, &ahead) and is_mapped:
         return -1

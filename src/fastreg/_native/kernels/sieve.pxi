@@ -89,13 +89,13 @@ cdef Py_ssize_t count_with_weight(const double* weights, Py_ssize_t n_rows) noex
     return -1 if v_sum(faults) else <Py_ssize_t>v_sum(count)
 
 
-cdef bint has_uneven_gaps(Sieve sieve, Py_ssize_t k) noexcept nogil:
-    """Whether in some row, some of the last k cells are finite and others are not."""
+cdef bint has_uneven_gaps(Sieve sieve, Py_ssize_t first, Py_ssize_t k) noexcept nogil:
+    """Whether in some row, some of the k cells from `first` are finite and others are not."""
     cdef Py_ssize_t i, j
     cdef vec probe, n_finite, uneven = v_zero(), one = v_splat(1)
     for i from 0 <= i < sieve.n_rows by LANES:
         n_finite = v_zero()
-        for j in range(sieve.n_columns - k, sieve.n_columns):
+        for j in range(first, first + k):
             probe = v_mul(v_load(sieve.cells + j * sieve.pitch + i), v_zero())
             n_finite = v_add(n_finite, v_if_less(probe, one, one, v_zero()))
         uneven = v_fma(n_finite, v_sub(v_splat(k), n_finite), uneven)

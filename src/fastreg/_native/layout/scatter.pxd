@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from ..base cimport Planes
+from ..base cimport Planes, dd, two_sum
 
 
 # The non-zeros of some rows. Row i has those from starts[i] to starts[i + 1].
@@ -18,3 +18,10 @@ cdef struct Bins:
     double* carry  # a third word, or NULL
     Py_ssize_t pitch
     Py_ssize_t width
+
+
+cdef inline void add_words(double* high, double* low, double* carry, dd part) noexcept nogil:
+    """To a sum of three words, which is left loose."""
+    cdef dd first = two_sum(high[0], part.hi), second = two_sum(low[0], first.lo)
+    cdef dd third = two_sum(second.hi, part.lo)
+    high[0], low[0], carry[0] = first.hi, third.hi, carry[0] + (second.lo + third.lo)

@@ -11,4 +11,4 @@ cdef void store_curve(
     const Estimate* estimate, const Design* design, const Expansion* powers, Py_ssize_t t,
     double* curve,
 ) noexcept nogil
-cdef int solve_curves(Batch* batch, Outputs outputs, Rows rows) except -1
+cdef int solve_curves(Batch* batch, Outputs outputs, Rows rows, bint are_windows) except -1

@@ -8,16 +8,19 @@ from cpython.exc cimport PyErr_CheckSignals
 
 from ..base cimport Arena, dd, dd_add, dd_mul, dd_of, get
 from ..base.arrays cimport allocate
-from ..layout cimport UNSOLVED, Panel, curve_size, n_terms
+from ..layout cimport UNSOLVED, Panel, Span, curve_size, n_terms
+from ..solve.ladder cimport Ladder, default_goal
 from ..solve.solution cimport Solution
-from ..solve.solver cimport Observations
+from ..solve.solver cimport Observations, prepare
 from .decay cimport allow_for_decay
-from .moving cimport Moving, reserve_moving, sum_window
+from .moving cimport Moving, move, reserve_moving, solve_moving, sum_window, take_frame
 from .outputs cimport leave_blank, record
 
 from ..rows.domain import domain_of, survey
 
 cnp.import_array()
+
+cdef double MOST_GROWTH = 100  # of κ², after which a window needs a basis of its own
 
 
 cdef class Part(Observations):
@@ -60,44 +63,83 @@ cdef void store_curve(
         curve[2 + n + i] = total.lo / design.scale[p + t]
 
 
-cdef int solve_curve(Batch* batch, Outputs outputs, Part part, Py_ssize_t at) except -1:
-    cdef Py_ssize_t n_obs = survey(part, allow_empty=True)[0]
+cdef class Curve:
+    """A polynomial that was fitted afresh. Later windows keep its basis while that suits them."""
+
+    cdef Solution solution
     cdef Expansion expansion, powers
     cdef Moving moving
-    cdef Arena arena = Arena(NULL, 0)
-    if n_obs < (1 if batch.results.keeps_aliased else n_terms(batch.model)):
-        leave_blank(&batch.results, batch.model, at, n_obs, 0)
+    cdef Ladder ladder
+    cdef double first_trace
+    cdef list owners
+
+    def __cinit__(self, Solution solution not None):
+        self.solution = solution
+        self.owners = [
+            solution.basis.expand(&self.expansion), expand_in_t(solution.basis, &self.powers)
+        ]
+
+    cdef int prepare_to_move(self) except -1:
+        cdef Arena arena = Arena(NULL, 0)
+        cdef Solution later = Solution.__new__(Solution)
+        cdef const Estimate* estimate = &self.solution.estimate
+        reserve_moving(&self.moving, &arena, &self.solution.design)
+        self.owners += later, allocate(&arena)
+        reserve_moving(&self.moving, &arena, &self.solution.design)
+        take_frame(&self.moving, &self.solution.design)
+        self.ladder.design, self.ladder.goal = self.solution.design, default_goal()
+        self.ladder.design.rows.count = 1
+        self.owners.append(prepare(later, self.solution.basis, &self.ladder, 1))
+        for j in range(self.solution.p):
+            self.first_trace += estimate.variances[j] * estimate.norms[j] ** 2
         return 0
-    cdef Solution solution = outputs.solve_curve(part)
-    _tables = solution.basis.expand(&expansion), expand_in_t(solution.basis, &powers)
-    store_curve(
-        &solution.estimate, &solution.design, &powers, 0,
-        batch.results.curves + at * curve_size(batch.model),
-    )
-    record(&batch.results, batch.model, at, &solution.estimate, &solution.design, &expansion, 0, 1)
-    if batch.model.decays:
-        reserve_moving(&moving, &arena, &solution.design)
-        _memory = allocate(&arena)
-        reserve_moving(&moving, &arena, &solution.design)
-        sum_window(&moving, &solution.design)
-        allow_for_decay(&batch.results, at, &solution.estimate, &expansion, &moving)
-    return 0
+
+    cdef bint moves_to(self, Span rows) noexcept:
+        return (
+            move(&self.moving, rows.first, rows.first + rows.count)
+            and solve_moving(&self.ladder, &self.moving, True)
+            and self.ladder.estimate.factor.rank == self.solution.rank
+            and self.ladder.inverse_trace < MOST_GROWTH * self.first_trace
+        )
+
+    cdef void store(
+        self, Batch* batch, Py_ssize_t i, const Estimate* estimate, const Design* design
+    ) noexcept:
+        cdef Py_ssize_t at = batch.order[i] if batch.order else i, n_obs = batch.results.n_obs[at]
+        cdef double* curve = batch.results.curves + at * curve_size(batch.model)
+        store_curve(estimate, design, &self.powers, 0, curve)
+        record(&batch.results, batch.model, at, estimate, design, &self.expansion, 0, 1)
+        if batch.model.decays:
+            if not self.moving.is_summed:
+                sum_window(&self.moving, design)
+            allow_for_decay(&batch.results, at, estimate, &self.expansion, &self.moving, i)
+            batch.results.n_obs[at] = n_obs  # rows count even once their weights are 0
 
 
-cdef int solve_curves(Batch* batch, Outputs outputs, Rows rows) except -1:
+cdef int solve_curves(Batch* batch, Outputs outputs, Rows rows, bint are_windows) except -1:
     cdef Part part = Part(rows.inputs, rows.targets, rows.weights, rows.drop)
-    cdef Py_ssize_t i, at, n_obs
+    cdef Curve curve = None
+    cdef Py_ssize_t i, at, n_obs, least = 1 if batch.results.keeps_aliased else n_terms(batch.model)
     part.located = batch.design
     for i in range(batch.n_fits):
         at = batch.order[i] if batch.order else i
-        if batch.results.rank[at] == UNSOLVED:
-            PyErr_CheckSignals()
-            batch.locate(batch, i, &part.located, part.panels)
-            n_obs = batch.results.n_obs[at]
-            try:
-                solve_curve(batch, outputs, part, at)
-            except ValueError as error:
-                outputs.blame(i, error)
-            if batch.model.decays:  # rows count even once their weights are 0
-                batch.results.n_obs[at] = n_obs
+        if batch.results.rank[at] != UNSOLVED:
+            continue
+        PyErr_CheckSignals()
+        batch.locate(batch, i, &part.located, part.panels)
+        if are_windows and curve is not None and curve.moves_to(part.located.rows):
+            curve.store(batch, i, &curve.ladder.estimate, &curve.ladder.design)
+            continue
+        try:
+            n_obs = survey(part, allow_empty=True)[0]
+            curve = Curve(outputs.solve_curve(part)) if n_obs >= least else None
+        except ValueError as error:
+            outputs.blame(i, error)
+        if curve is None:
+            n_obs = batch.results.n_obs[at] if are_windows else n_obs
+            leave_blank(&batch.results, batch.model, at, n_obs, 0)
+            continue
+        if are_windows:
+            curve.prepare_to_move()
+        curve.store(batch, i, &curve.solution.estimate, &curve.solution.design)
     return 0

@@ -121,6 +121,6 @@ def solve_groups(
         outputs.leave_all(UNSOLVED)
         batch.has_unsolved = True
     if batch.has_unsolved and batch.model.powers:
-        solve_curves(&batch, outputs, rows)
+        solve_curves(&batch, outputs, rows, False)
     elif batch.has_unsolved:
         solve_the_rest(&batch, outputs, rows, np.diff(starts).max(), m)

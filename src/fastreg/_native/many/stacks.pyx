@@ -112,6 +112,6 @@ def solve_stack(Outputs outputs not None, Rows first not None, shape, strides):
         outputs.leave_all(UNSOLVED)
         batch.has_unsolved = True
     if batch.has_unsolved and batch.model.powers:
-        solve_curves(&batch, outputs, first)
+        solve_curves(&batch, outputs, first, False)
     elif batch.has_unsolved:
         solve_the_rest(&batch, outputs, first, m, m * batch.n_fits)

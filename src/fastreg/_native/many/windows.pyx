@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.stdint cimport uint8_t
+from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
 
 from ..base cimport (
     LANE_COLUMNS, LONGEST_STRETCH, STRIP_ROWS, TAIL_CELLS, TASK_STRETCHES, Arena, interrupted,
@@ -31,9 +31,10 @@ cnp.import_array()
 cdef Py_ssize_t last_counted(const Batch* batch, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
     """The last row that counts in the window from `first` to `end`, which has one."""
     cdef const Rolling* rolling = <const Rolling*>batch.context
+    cdef const uint64_t* words = <const uint64_t*>rolling.skipped
     while end > first and bit_at(rolling.skipped, end):
-        end -= 1
-    return end
+        end -= 1 + (end & 63) * (words[end >> 6] == UINT64_MAX)
+    return max(end, first)
 
 
 cdef void locate_window(
@@ -44,7 +45,7 @@ cdef void locate_window(
     cdef Py_ssize_t first = start_of(line, end)
     if design.clock:
         design.now = last_counted(batch, first, end)
-        first = first_remembered(line, first, design.now)
+        first, end = first_remembered(line, first, design.now), design.now
     design.rows = Span(first, end + 1 - first, 1, batch.order)
 
 
@@ -52,8 +53,9 @@ cdef void climb_window(Batch* batch, Ladder* ladder, Moving* moving, Py_ssize_t 
     cdef const Timeline* line = &(<const Rolling*>batch.context).line
     cdef Py_ssize_t at = row_of(&line.clock, end), n_obs = batch.results.n_obs[at]
     cdef Expansion expansion = constant_alone()
+    cdef Py_ssize_t first = start_of(line, end)
     if not (
-        move(moving, start_of(line, end), end + 1)
+        move(moving, first, 1 + (last_counted(batch, first, end) if batch.model.decays else end))
         and solve_moving(ladder, moving, batch.results.keeps_aliased)
     ):
         locate_window(batch, end, &ladder.design, NULL)
@@ -68,7 +70,7 @@ cdef void climb_window(Batch* batch, Ladder* ladder, Moving* moving, Py_ssize_t 
     record_ladder(batch, at, ladder)
     batch.results.n_obs[at] = n_obs  # rows count even once their weights are 0
     if batch.model.decays:
-        allow_for_decay(&batch.results, at, &ladder.estimate, &expansion, moving)
+        allow_for_decay(&batch.results, at, &ladder.estimate, &expansion, moving, end)
 
 
 cdef void climb_windows(void* job, Py_ssize_t task, int thread) noexcept nogil:
@@ -158,7 +160,7 @@ def solve_windows(Outputs outputs not None, Rows rows not None, Windows windows 
     cdef Py_ssize_t n_cells = plan_tree(&rolling.tree, batch.model, n)
     batch.most_rows = longest_window(&rolling.line, n, rolling.capacity)
     cdef cnp.ndarray flags = np.full(n_parts, batch.model.n > LANE_COLUMNS)
-    cdef cnp.ndarray skipped = np.zeros(n // 8 + 1, np.uint8)
+    cdef cnp.ndarray skipped = np.zeros(n // 64 + 1, np.uint64)
     rolling.has_unsolved, rolling.skipped = flags.data, <uint8_t*>skipped.data
     if batch.model.n > LANE_COLUMNS:
         count_rows(&batch, &rolling)
@@ -173,7 +175,7 @@ def solve_windows(Outputs outputs not None, Rows rows not None, Windows windows 
     if batch.model.decays:
         batch.design.clock, batch.design.weights.n_columns = &rolling.line.clock, 1
     if batch.has_unsolved and batch.model.powers:
-        solve_curves(&batch, outputs, rows)
+        solve_curves(&batch, outputs, rows, True)
     elif batch.has_unsolved:
         batch.per_task = batch.most_rows // (8 * length) + 1  # each task sums a window afresh
         reserve_moving(&moving, &arena, &batch.design)

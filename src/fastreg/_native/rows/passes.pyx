@@ -148,6 +148,8 @@ cdef bint reads_in_place(const Design* design) noexcept nogil:
     cdef Py_ssize_t j, size = 8 if panel.cell == Cell.FLOAT64 else 4
     if design.inputs.n_panels != 1 or design.n_mapped or design.screen or not panel.plain:
         return False
+    if design.inputs.effects:
+        return False
     for j in range(design.p):
         if design.scale[j] != 1:
             return False

@@ -90,7 +90,7 @@ cdef void pilot(Workspace* work, Design* design, Planes scratch) noexcept nogil:
     if not sum_sample(design, &block, n, sums, NULL):
         return
     for j in range(first_shifted(design), q):
-        design.shift[j] = sums[j] / sums[0]
+        design.shift[j] = 0 if design.slots and design.slots[j] < 0 else sums[j] / sums[0]
     if m < 16 * n or m * q < SECOND_LOOK_CELLS:
         return
     # A second look gives a constant column exactly its value, which leaves zeros, and the others
@@ -103,6 +103,8 @@ cdef void pilot(Workspace* work, Design* design, Planes scratch) noexcept nogil:
 cdef bint recentre(Design* design, Py_ssize_t j, double mean, double mean_square) noexcept nogil:
     """Move a shift by this mean of Z's column j, and say whether it changed. Only a narrow column
     needs every bit of its mean."""
+    if design.slots and design.slots[j] < 0:
+        return False
     cdef double deviation = sqrt(max((1 - 1e-13) * mean_square - mean * mean, 0))  # or more
     cdef double before = design.shift[j], centre = before + mean
     cdef double rough = jittered(centre, deviation)

@@ -10,7 +10,7 @@ cdef struct Split:
     int32_t* slots  # column j is the block's slots[j], or else the scattered one ~slots[j]
     int32_t* columns  # the block's, and then the scattered ones
     Py_ssize_t n_scattered
-    Py_ssize_t most_entries  # in a block
+    Py_ssize_t most_entries  # in a row
 
 
 cdef object split_columns(Split* split, const Design* design, bint keeps_dense)

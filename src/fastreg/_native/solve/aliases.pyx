@@ -16,7 +16,7 @@ from ..rows.pilot cimport sample_rounding
 from .errors cimport scaled_norm, unshifted_blur
 from .estimate cimport Estimate, measure_columns
 from .rank cimport clear_under_the_diagonal, is_plain_alias
-from .refine cimport can_be_quick, set_column
+from .refine cimport can_be_quick, gradient_from_sums, set_column
 from .rule cimport Policy
 from .state cimport Method, Stage, watch_rounding
 
@@ -30,7 +30,8 @@ cdef const double* suspicion_floors(Ladder* ladder) noexcept nogil:
     cdef double* floors = ladder.rule_memory
     if (
         ladder.goal.thorough or ladder.goal.sums_only or ladder.goal.method != Method.AUTO
-        or not ladder.goal.coef or ladder.stage != Stage.GRAM or ladder.design.n_mapped
+        or not ladder.goal.coef or ladder.design.n_mapped
+        or ladder.stage != Stage.GRAM and not ladder.goal.trusts_sums
     ):
         return NULL
     memset(floors, 0, padded(p) * sizeof(double))
@@ -50,8 +51,9 @@ cdef bint propose_aliases(Ladder* ladder) noexcept nogil:
     cdef Py_ssize_t i, a
     cdef double* relation
     cdef double faint
-    watch_rounding(ladder)
-    sample_rounding(&ladder.work, &ladder.design, ladder.sums.carry)
+    if not ladder.goal.trusts_sums:
+        watch_rounding(ladder)
+        sample_rounding(&ladder.work, &ladder.design, ladder.sums.carry)
     measure_columns(
         estimate, &ladder.design, ladder.sums.values.hi, ladder.goal.policy == Policy.LITERAL
     )
@@ -69,30 +71,49 @@ cdef bint propose_aliases(Ladder* ladder) noexcept nogil:
             for i in range(a):
                 if fabs(relation[i]) <= faint * sqrt(estimate.variances[i] * ladder.inverse_trace):
                     relation[i] = 0
-    return not ladder.n_unchecked or can_be_quick(ladder)
+    return not ladder.n_unchecked or ladder.goal.trusts_sums or can_be_quick(ladder)
+
+
+cdef bint confirm_alias(Ladder* ladder, Py_ssize_t a, Planes gradient, double blur) noexcept nogil:
+    """Refine column a's relation from its [Zᵀr, rᵀr], and say whether it holds."""
+    cdef Factor* factor = &ladder.estimate.factor
+    cdef Py_ssize_t i, p = factor.p
+    cdef double* relation = right_row(factor, a).hi
+    cdef double left = gradient.hi[p], slack = 2 * ladder.gram_error * ladder.inverse_trace * blur
+    kernels.apply_transpose(factor, gradient, ladder.effects)
+    memset(ladder.effects.hi + a, 0, (p - a) * sizeof(double))  # later columns have no share
+    kernels.apply_inverse(factor, ladder.effects, ladder.step)
+    for i in range(a):
+        relation[i] -= ladder.step.hi[i]
+        left -= ladder.effects.hi[i] ** 2
+    factor.remainders[a] = sqrt(max(left, 0) + slack * fabs(gradient.hi[p]))
+    if not is_plain_alias(&ladder.estimate, a, ladder.goal.policy):
+        return False
+    factor.remainders[a] = sqrt(max(left, 0))
+    set_column(ladder, a, relation, -1)
+    return True
 
 
 cdef bint confirm_aliases(Ladder* ladder) noexcept nogil:
-    """Refine each relation from the quick gradient's sums, and say whether all of them hold."""
-    cdef Estimate* estimate = &ladder.estimate
-    cdef Factor* factor = &estimate.factor
-    cdef Py_ssize_t i, a, n, p = factor.p, k = factor.q - p
-    cdef double left, slack = 2 * ladder.gram_error * ladder.inverse_trace * unshifted_blur(ladder)
-    cdef double* relation
-    cdef Planes gradient
+    """From the quick gradient's sums."""
+    cdef Py_ssize_t n, p = ladder.design.p, k = ladder.design.q - p
     for n in range(k, k + ladder.n_unchecked):
-        a, gradient = ladder.residuals[n].column, offset(ladder.sums.values, n * padded(p + 1))
-        relation, left = right_row(factor, a).hi, gradient.hi[p]
-        kernels.apply_transpose(factor, gradient, ladder.effects)
-        memset(ladder.effects.hi + a, 0, (p - a) * sizeof(double))  # later columns have no share
-        kernels.apply_inverse(factor, ladder.effects, ladder.step)
-        for i in range(a):
-            relation[i] -= ladder.step.hi[i]
-            left -= ladder.effects.hi[i] ** 2
-        factor.remainders[a] = sqrt(max(left, 0) + slack * gradient.hi[p])
-        if not is_plain_alias(estimate, a, ladder.goal.policy):
+        if not confirm_alias(
+            ladder, ladder.residuals[n].column, offset(ladder.sums.values, n * padded(p + 1)),
+            unshifted_blur(ladder),
+        ):
             return False
-        factor.remainders[a] = sqrt(max(left, 0))
-        set_column(ladder, a, relation, -1)
     ladder.n_unchecked = 0
+    return True
+
+
+cdef bint confirm_from_sums(Ladder* ladder) noexcept nogil:
+    """From a double-double Gram matrix."""
+    cdef const Factor* factor = &ladder.estimate.factor
+    cdef Py_ssize_t a
+    for a in range(factor.p):
+        if ladder.estimate.norms[a] and not factor.kept[a]:
+            gradient_from_sums(ladder, a, right_row(factor, a).hi, 1)
+            if not confirm_alias(ladder, a, ladder.gradient, 1):
+                return False
     return True

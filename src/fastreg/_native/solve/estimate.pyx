@@ -12,13 +12,15 @@ from ..base cimport (
     PANEL_ROWS, dd, dd_mul, dd_sub, get, interrupted, offset, padded, put, take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Panel, diagonal, epsilon_of, left_row, right_row
+from ..layout cimport Panel, Panels, diagonal, epsilon_of, left_row, right_row
 from .elimination cimport reduce_ahead, start_rows
 
 # A column is aliased within this many epsilons of the input columns that explain it …
 cdef double INPUT_ROUNDINGS = 3
 # … or within what the double-double Gram matrix resolves: the root of its error, with a margin.
 cdef double RESOLUTION = 10 * DBL_EPSILON
+# Fixed effects explain a column if they leave this share of it, where the rank rule's doubt begins.
+cdef double ABSORBED_SHARE = 1e-11
 
 
 cdef void reserve_estimate(
@@ -37,6 +39,15 @@ cdef void reserve_estimate(
     estimate.factor.rows = take_planes(arena, p * pitch * with_factor)
 
 
+cdef inline void restore_sizes(
+    Estimate* estimate, const Design* design, const Panels* table, Py_ssize_t first
+) noexcept nogil:
+    """Columns less their fixed effects still have the rounding of their own size."""
+    cdef Py_ssize_t j
+    for j in range(first, first + table.n_columns if table.effects else first):
+        estimate.sizes[j] = table.effects.sizes[j - first] * design.scale[j] * design.root_scale
+
+
 cdef void measure_columns(
     Estimate* estimate, const Design* design, const double* gram, bint literal
 ) noexcept nogil:
@@ -45,11 +56,13 @@ cdef void measure_columns(
     cdef Py_ssize_t index, i, j, p = design.p, q = design.q
     cdef double* noise = estimate.factor.noise
     cdef const Panel* panel
-    cdef double square, shift
+    cdef double square, shift, length
     for j in range(q):
         square, shift = gram[diagonal(p, q, j)], design.shift[j]
         estimate.norms[j] = sqrt(square)
         estimate.sizes[j] = sqrt(fabs(square + shift * (2 * gram[j] + shift * gram[0])))
+    restore_sizes(estimate, design, &design.inputs, 0)
+    restore_sizes(estimate, design, &design.targets, p)
     memset(noise, 0, padded(p) * sizeof(double))
     for j in range(design.intercept, design.first_raw):
         index = design.terms[j - design.intercept].parent - 1 + design.intercept
@@ -64,6 +77,9 @@ cdef void measure_columns(
         noise[i] = design.epsilons[i - j] * estimate.sizes[i]
     for j in range(p):
         noise[j] = max(0 if literal else INPUT_ROUNDINGS * noise[j], RESOLUTION * estimate.norms[j])
+    for j in range(p if design.inputs.effects else 0):
+        length = design.inputs.effects.lengths[j] * design.scale[j] * design.root_scale
+        noise[j] = max(noise[j], ABSORBED_SHARE * length)
     estimate.constant, estimate.level = design.intercept - 1, 1
     for j in range(p if design.levels else 0):
         if isfinite(design.levels[j]):

@@ -17,8 +17,9 @@ from ..rows.dither cimport can_dither, dithered_pass
 from ..rows.driver cimport Pass, Sums, Workspace, is_tiled, reserve_workspace, run
 from ..rows.passes cimport gradient_pass, gram_error, gram_pass, survey_pass, triple_gradient
 from ..rows.pilot cimport pilot, rescale
+from ..rows.scattered cimport scattered_gram
 from ..rows.tiled cimport tiled_gram, tiled_scratch
-from .aliases cimport confirm_aliases, propose_aliases, suspicion_floors
+from .aliases cimport confirm_aliases, confirm_from_sums, propose_aliases, suspicion_floors
 from .errors cimport coef_of, gradient_is_too_coarse, judge_factor, solution_will_do, unshifted_blur
 from .estimate cimport Estimate, factorise, measure_columns, most_suspected, solve_factored
 from .gram cimport move_shifts, square_of
@@ -27,7 +28,9 @@ from .guide cimport (
 )
 from .merging cimport can_be_merged
 from .rank cimport rule_size, settle_rank
-from .refine cimport can_be_quick, quick_gradient, refine, refine_on_sums, set_column
+from .refine cimport (
+    can_be_quick, quick_gradient, refine, refine_on_exact_sums, refine_on_sums, set_column,
+)
 from .rule cimport Policy
 from .state cimport (
     AUTO, BAD_CELL, CHOLESKY, EXTENDED_GRAM, GRADIENT, GRAM, INTERRUPTED, NEEDS_QR, NO_ROWS,
@@ -48,7 +51,7 @@ cdef bint in_range(double square) noexcept nogil:
 cdef Goal default_goal() noexcept nogil:
     return Goal(
         method=AUTO, policy=Policy.EARLIEST, all_terms=True, coef=True, thorough=False,
-        covariance=True, sums_only=False,
+        covariance=True, trusts_sums=False, sums_only=False,
     )
 
 
@@ -76,7 +79,8 @@ cdef void reset(Ladder* ladder) noexcept nogil:
     ladder.demoted, ladder.n_recentred, ladder.n_refined = False, 0, 0
     ladder.dithered = ladder.looks_easy = False
     ladder.n_unchecked, ladder.guide.column = 0, -1
-    ladder.single_read, ladder.stage = False, EXTENDED_GRAM if ladder.goal.method == QR else GRAM
+    ladder.single_read = False
+    ladder.stage = EXTENDED_GRAM if ladder.goal.method == QR or ladder.design.slots else GRAM
 
 
 cdef void set_frame(Ladder* ladder) noexcept nogil:
@@ -93,7 +97,7 @@ cdef void set_frame(Ladder* ladder) noexcept nogil:
 cdef void start(Ladder* ladder) noexcept nogil:
     cdef Span sample
     sample.count = 0
-    if ladder.design.rows.count * ladder.design.q >= REHEARSAL_CELLS:
+    if ladder.design.rows.count * ladder.design.q >= REHEARSAL_CELLS and not ladder.design.slots:
         sample = rehearsal_rows(ladder)
     if sample.count:
         rehearse(ladder, sample)
@@ -137,6 +141,9 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
     cdef Pass scan
     if extended and not design.epsilons:
         watch_rounding(ladder)  # the rank may hang on which inputs are whole
+    if design.slots:
+        scattered_gram(ladder.scatter, &ladder.work, design, &ladder.sums)
+        return
     if ladder.guide.column >= 0 and guided_gram(ladder):
         return
     ladder.guide.column = -1
@@ -227,6 +234,10 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
     if ladder.goal.sums_only:
         if extended or solve(ladder, sums.values, False) and can_be_merged(ladder):
             return SOLVED
+    elif ladder.goal.trusts_sums and ladder.goal.method == AUTO:
+        if solve(ladder, sums.values, False) and confirm_from_sums(ladder):
+            if refine_on_exact_sums(ladder) or ladder.single_read:
+                return refined(ladder)
     elif ladder.goal.method != QR and not ladder.demoted:
         if solve(ladder, sums.values, False):
             if solution_will_do(ladder) and not ladder.n_unchecked and ladder.guide.column < 0:
@@ -242,6 +253,7 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
             return NEEDS_QR
     if not extended:
         return demote(ladder)
+    ladder.n_unchecked = 0
     if not solve(ladder, sums.values, True):
         return INTERRUPTED
     return SOLVED if solution_will_do(ladder) or ladder.single_read else GRADIENT

@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from ..base cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, padded, put, two_product
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Factor, diagonal, left_row, right_row, symmetric
+from ..layout cimport Factor, diagonal, left_row, right_row
 from ..rows.dither cimport dithered_errors
 from ..rows.driver cimport Pass, run
 from ..rows.passes cimport quick_pass
@@ -72,23 +72,46 @@ cdef void set_column(
         row[column] = sign * total
 
 
-# From the dithered sums, which have more digits than their float64 factor
+# From dithered or double-double sums, which have more digits than their float64 factor
 
 
-cdef void gradient_from_sums(Ladder* ladder, Py_ssize_t t) noexcept nogil:
-    """g = Zᵀy − ZᵀZw, and rᵀr = yᵀy − wᵀ(Zᵀy + g)."""
-    cdef Py_ssize_t i, j, p = ladder.design.p, q = ladder.design.q
-    cdef const double* w = coef_of(ladder, t)
-    cdef Planes sums = ladder.sums.values
-    cdef dd entry, product, square = get(sums, diagonal(p, q, p + t))
-    memset(ladder.gradient.hi, 0, padded(p + 1) * sizeof(double))
-    for i in range(p):
-        entry = product = get(sums, i * q + p + t)
-        for j in range(p):
-            entry = dd_sub(entry, dd_mul(get(sums, symmetric(q, i, j)), dd_of(w[j])))
-        put(ladder.gradient, i, entry)
-        square = dd_sub(square, dd_mul(dd_add(product, entry), dd_of(w[i])))
-    put(ladder.gradient, p, square)
+cdef void gradient_from_sums(
+    Ladder* ladder, Py_ssize_t column, const double* w, double sign
+) noexcept nogil:
+    """For r = z ± Zw, with the terms before this column: g = Zᵀz ± ZᵀZw, and then
+    rᵀr = zᵀz ± wᵀ(Zᵀz + g)."""
+    cdef Py_ssize_t i, j, p = ladder.design.p, q = ladder.design.q, n = min(column, p)
+    cdef Planes sums = ladder.sums.values, gradient = ladder.gradient
+    cdef dd entry, square = get(sums, diagonal(p, q, column))
+    memset(gradient.hi, 0, padded(p + 1) * sizeof(double))
+    for i in range(n):
+        put(gradient, i, get(sums, i * q + column))
+    for i in range(n):
+        for j in range(i, n):
+            if sums.hi[i * q + j] and (w[i] or w[j]):
+                entry = get(sums, i * q + j)
+                put(gradient, i, dd_add(get(gradient, i), dd_mul(entry, dd_of(sign * w[j]))))
+                if j > i:
+                    put(gradient, j, dd_add(get(gradient, j), dd_mul(entry, dd_of(sign * w[i]))))
+        entry = dd_add(get(sums, i * q + column), get(gradient, i))
+        square = dd_add(square, dd_mul(entry, dd_of(sign * w[i])))
+    put(gradient, p, square)
+
+
+cdef bint refine_on_exact_sums(Ladder* ladder) noexcept nogil:
+    """Take a step for every target, and say whether that finishes them."""
+    cdef Py_ssize_t t, p = ladder.design.p
+    cdef double step, size
+    cdef bint finished = True
+    for t in range(ladder.design.q - p):
+        ladder.last_step[t] = INFINITY
+        gradient_from_sums(ladder, p + t, coef_of(ladder, t), -1)
+        step, size = take_step(ladder, t, ladder.gradient), reach(ladder, t)
+        finished &= meets_goal(
+            ladder, t, ladder.gram_error * step + EXTENDED_ERROR * size,
+            ladder.gram_error * step * step + EXTENDED_ERROR * size * size,
+        )
+    return finished
 
 
 cdef double* dithered_roots(Ladder* ladder) noexcept nogil:
@@ -114,7 +137,7 @@ cdef bint refine_on_sums(Ladder* ladder) noexcept nogil:
         if not meets_goal(ladder, t, gain * size, size * size):
             return False
     for t in range(k):
-        gradient_from_sums(ladder, t)
+        gradient_from_sums(ladder, p + t, coef_of(ladder, t), -1)
         take_step(ladder, t, ladder.gradient)
     return True
 

@@ -167,6 +167,23 @@ cdef void report_combined(
             out.errors[at] = ldexp(value.hi, power) if power else value.hi
 
 
+cdef double lost_by_rounding(
+    const Estimate* estimate, const Design* design, Py_ssize_t t
+) noexcept nogil:
+    """Beside a constant column and no intercept: the mean of what the low words add to the fit."""
+    cdef const Factor* factor = &estimate.factor
+    cdef const double* low = estimate.coef.values.lo + t * estimate.coef.pitch
+    cdef Py_ssize_t i, j, c = estimate.constant
+    cdef double entry, total = 0
+    if design.intercept or c < 0 or design.n_mapped:
+        return 0
+    for i in range(factor.p):
+        entry = left_row(factor, i).hi[c] if i <= c or not factor.kept[c] else 0
+        for j in range(i, factor.p if entry else i):
+            total += entry * left_row(factor, i).hi[j] * low[j]
+    return total * estimate.level / estimate.norms[c] ** 2
+
+
 cdef void report(
     const Estimate* estimate, const Design* design, const Expansion* expansion, const Report* out,
     Watch* watch,
@@ -192,7 +209,7 @@ cdef void report_targets(
                 value = sigma * sqrt(estimate.variances[j]) if estimate.factor.kept[j] else NAN
                 out.errors[at] = in_units(value, design.scale[j], scale)
         if out.intercept_low:
-            out.intercept_low[t] = 0
+            out.intercept_low[t] = in_units(lost_by_rounding(estimate, design, t), 1, scale)
         if out.rss:
             unit = in_units(1, 1, scale) / design.root_scale
             out.rss[t] = estimate.rss[t] * unit * unit

@@ -8,6 +8,7 @@ from ..base cimport ALWAYS_REFINED, HOLD_GIL, Arena, propagate
 from ..base.arrays cimport allocate
 from ..rows.columns cimport view
 from ..rows.driver cimport threads_for
+from ..rows.scattered cimport Scatter, plan_scatter
 from .ladder cimport Method, Stage, climb, default_goal, reserve_scratch, start
 from .rule cimport Policy
 from .targets cimport has_many_targets, solve_targets
@@ -30,12 +31,16 @@ cdef object prepare(Solution solution, Basis basis, Ladder* ladder, int n_thread
 
 cdef object run_ladder(Solution solution, Basis basis, Ladder* ladder, Rows rows):
     """Climb a ladder whose goal is set. Return its scratch, which holds the last sums."""
+    cdef Scatter scatter
     rows.describe(&ladder.design)
     basis.describe(&ladder.design)
     if not ladder.goal.all_terms:
         ladder.design.p = ladder.design.first_raw
     if basis.needs_extended:
         ladder.goal.method = Method.QR
+    if ladder.goal.all_terms:
+        _plan, ladder.scatter = plan_scatter(&scatter, &ladder.design), &scatter
+        ladder.goal.trusts_sums = ladder.design.slots != NULL
     scratch = prepare(solution, basis, ladder, threads_for(&ladder.design))
     if (ladder.design.rows.count + ladder.design.p) * ladder.design.q <= HOLD_GIL:
         ladder.work.watch.enabled = False
@@ -45,6 +50,7 @@ cdef object run_ladder(Solution solution, Basis basis, Ladder* ladder, Rows rows
         with nogil:
             start(ladder)
             climb(ladder)
+    ladder.design.slots = NULL
     return scratch
 
 

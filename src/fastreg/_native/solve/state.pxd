@@ -29,6 +29,7 @@ cdef struct Goal:
     bint coef  # 13 digits in norm; without this, only the factor
     bint thorough  # refine to the limit, so that every coefficient is right by itself
     bint covariance  # 8 digits in the factor's inverse
+    bint trusts_sums  # a float64 factor of double-double sums may be refined on them
     bint sums_only  # only sums that stay accurate when merged with others
 
 
@@ -58,8 +59,7 @@ cdef struct Ladder:
     bint accurate  # the coefficients have 13 digits, as far as the estimate can tell
     bint demoted  # the float64 factor has failed
     bint single_read  # the rows are gone: finish from the first sums
-    const Scatter* scatter  # NULL, or how to sum rows of few non-zeros
-    bint trusts_sums  # they are in double-double, and a float64 factor may be refined on them
+    const Scatter* scatter  # if the design has slots: how to sum its rows
     int n_recentred
     int n_refined
 

@@ -104,15 +104,17 @@ cdef class StoredGram:
         np.maximum(self.epsilons, other.epsilons, out=total.epsilons)
         return total
 
-    def solve(self, Basis basis not None, method="auto", policy="earliest"):
+    def solve(self, Basis basis not None, method="auto", policy="earliest", bint quickly=False):
         """The solution for all the rows, of which there must be some. The basis is their own, but
-        may know more of its inputs' rounding."""
+        may know more of its inputs' rounding. `quickly` settles for a float64 factor and one step
+        of refinement, if κ allows."""
         cdef Solution solution = Solution.__new__(Solution)
         cdef Ladder ladder
         ladder.design, ladder.goal = self.design, goal_named(method, policy)
         basis.describe(&ladder.design)
         _scratch = prepare(solution, basis, &ladder, 1)
         ladder.work.n_threads = thread_limit()  # for the elimination, which needs no blocks
+        ladder.goal.trusts_sums, ladder.sums.values = quickly, self.gram.sums.values
         with nogil:
             solve_gram(&ladder, &self.gram)
         conclude(solution, &ladder)
@@ -139,7 +141,8 @@ def summarise(Rows rows not None, Basis basis not None, bint extended=False):
         total.gram.sums.tally.n_dropped = ladder.sums.tally.n_dropped
         return total
     memcpy(total.gram.sums.values.hi, ladder.sums.values.hi, size)
-    if ladder.dithered or ladder.demoted or ladder.goal.method == Method.QR:
+    is_extended = ladder.demoted or ladder.goal.trusts_sums or ladder.goal.method == Method.QR
+    if is_extended or ladder.dithered:
         memcpy(total.gram.sums.values.lo, ladder.sums.values.lo, size)
     total.take_frame(&ladder.design, ladder.estimate.tally)
     total.epsilons[:] = rows.epsilons

@@ -51,7 +51,7 @@ cdef bint has_many_targets(Rows rows, Basis basis) except -1:
     cdef Py_ssize_t p = design.p
     return (
         (k >= TARGETS_PER_TERM * p or m * p <= ALWAYS_REFINED and k >= 4 * p)
-        and 0 < p <= m
+        and 0 < p <= m and y.effects is None
         and len(y.arrays) == 1 and cnp.PyArray_CheckExact(y.arrays[0])
         and not (y.masks and y.masks[0] is not None) and y.table.panels.cell < Cell.LONG_DOUBLE
     )
