@@ -110,7 +110,7 @@ class Layers:
 def input_layers(
     X: Data,
     axis: int,
-    y: Layers | None,
+    dims: tuple[Any, ...],
     ndim: int,
     is_one_variable: bool,
     schema: Schema | None = None,
