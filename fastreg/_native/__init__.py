@@ -1,5 +1,6 @@
 """The compiled modules, built from src/. `__init__.pyi` lists what Python uses of them."""
 
+from .apply.correlated import *
 from .apply.leverage import *
 from .apply.predict import *
 from .base.blas import *

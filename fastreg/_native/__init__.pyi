@@ -162,6 +162,7 @@ class Solution(Coefficients):
     factor: Array
     effects: Array
     inverse: Array
+    exact_inverse: Array
     relations: Array
     noise: Array
     lengths: Array
@@ -199,6 +200,12 @@ def gram_of(solution: Solution) -> StoredGram: ...
 # apply
 HIGH_LEVERAGE: float
 
+class Scores:
+    gradient: Array
+    def __init__(self, solution: Solution, rows: Rows, maps: Sequence[Array]) -> None: ...
+
+def cluster_middles(scores: Scores, codes: Matrix, count: int) -> tuple[Array, int]: ...
+def window_middles(scores: Scores, width: int) -> Array: ...
 def leverage(solution: Solution, inputs: Columns, factor: Array = ...) -> Array: ...
 def slacks(solution: Solution, rows: Rows) -> tuple[Array, Array, Array]: ...
 def meat(
