@@ -23,9 +23,11 @@ from ._models.rolling import rolling
 from ._models.stacked import stacked
 from ._present.tables import Summary
 from ._results.anova import Anova
+from ._results.covariance import HAC, Cluster
 from ._results.descent import DescentFit
 from ._results.fit import Fit
 from ._results.fits import Fits
+from ._results.hypotheses import FTest
 from ._results.influence import Influence
 from ._results.piecewise import PiecewiseFit
 from ._results.polynomials import OrthogonalFit, PolynomialFit
@@ -35,10 +37,13 @@ from ._support.warnings import ConvergenceWarning, RankWarning
 from ._version import __version__
 
 __all__ = [
+    "HAC",
     "Accumulator",
     "Anova",
+    "Cluster",
     "ConvergenceWarning",
     "DescentFit",
+    "FTest",
     "Fit",
     "Fits",
     "Influence",

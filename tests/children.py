@@ -8,6 +8,8 @@ import textwrap
 LONG_CALLS = [
     "ols(endless, endless)",
     "ols(np.broadcast_to(x[:3000, None], (3000, 3000)), x[:3000], method='qr')",
+    "ols(x, y, cov=fastreg.HAC(200_000))",
+    "ols(x, y, cov=fastreg.Cluster(np.arange(len(x)) % 999))",
     "polynomial(x, y, 1500)",
     "orthogonal(x, y, 900)",
     "piecewise(x, y, n_knots='auto', max_knots=64)",

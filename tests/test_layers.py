@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose
 import fastreg
 from fastreg import _native, _sources
 from fastreg._data.inputs import observe
-from fastreg._results.covariance import COVARIANCES, Cov
+from fastreg._results.covariance import COVARIANCES, CovName
+from fastreg._results.covariance.root import Root
 
 ROOT = Path(__file__).parent.parent
 NATIVE = ROOT / "src/fastreg/_native"
@@ -65,16 +66,14 @@ def test_the_map_names_every_folder():
 
 
 def test_a_new_covariance(monkeypatch, rng):
-    assert set(get_args(Cov)) == {"classical", *COVARIANCES}
-    known = SimpleNamespace(
-        name="known", root=lambda fitted: (fitted.tangent.inverse.T[None], None, None)
-    )
-    monkeypatch.setitem(COVARIANCES, "known", known)
+    assert set(get_args(CovName)) == {"classical", "known", *COVARIANCES}
+    unit = SimpleNamespace(name="unit", root=lambda fitted: Root(fitted.tangent.inverse.T[None]))
+    monkeypatch.setitem(COVARIANCES, "unit", unit)
     x, y = rng.standard_normal((2, 30))
     for model in (fastreg.ols, lambda *data, **options: fastreg.polynomial(*data, 3, **options)):
-        fit, classical = model(x, y, cov="known"), model(x, y)
+        fit, classical = model(x, y, cov="unit"), model(x, y)
         assert_allclose(fit.stderr, classical.stderr / classical.sigma)
-        assert "stderr (known)" in str(fit.summary())
+        assert "stderr (unit)" in str(fit.summary())
 
 
 class Halves:

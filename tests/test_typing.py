@@ -18,7 +18,11 @@ fit, descent = fastreg.ols(x, y, cov="HC3", method="qr"), fastreg.gradient_desce
 results = fit.coef, fit.r2, fit.conf_int(), fit.anova(), descent.rss, descent.predict(x)
 for result in (*results, fastreg.rolling(x, y, 4).coef, PiecewiseRegression().fit_.knots):
     pass
+fastreg.ols(x, y, cov=fastreg.Cluster(x, y)).test("x1").pvalue
+fastreg.polynomial(x, y, 2, cov=fastreg.HAC(3)).compare(fastreg.Accumulator().fit(cov="known"))
 fastreg.ols(x, y, cov="HC9")  # wrong
+fastreg.Accumulator().fit(cov="HC1")  # wrong
+fit.to_frame("excel")  # wrong
 fastreg.ols(x, y, missing="ignore")  # wrong
 fastreg.Accumulator().fit(method="svd")  # wrong
 fastreg.polynomial(x, y, "best")  # wrong

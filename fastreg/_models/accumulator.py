@@ -8,6 +8,7 @@ from .._bases.hinges import Knots, check_time_kind, given_knots
 from .._bases.polynomials import check_degree, polynomial_basis, with_rounding
 from .._data.inputs import as_columns, as_floats
 from .._native import LINEAR, Columns, interval
+from .._results.covariance import CovOfSums
 from .._results.fit import Fit
 from .._results.piecewise import PiecewiseFit
 from .._sources.stream import Stream
@@ -100,8 +101,16 @@ class Accumulator(Stream):
         reach = 1e30 / self._basis.input_scale[0] if self._model else np.inf
         return -reach, reach
 
-    def fit(self, *, method: Method = "auto") -> Fit:
-        """Return the fit to all the rows so far. More may follow. `method` is as for `ols`."""
+    def fit(self, *, cov: CovOfSums = "classical", method: Method = "auto") -> Fit:
+        """Return the fit to all the rows so far. More may follow. `cov` and `method` are as for
+        `ols`, but only ``"classical"`` and ``"known"`` can do without the rows."""
+        if cov not in ("classical", "known"):
+            raise ValueError(
+                f"cov must be 'classical' or 'known', as an Accumulator keeps no rows, not {cov!r}"
+            )
+        return self._classical_fit(method)._with_cov(cov)
+
+    def _classical_fit(self, method: Method) -> Fit:
         schema, gram, _ = self._rows_so_far()
         if "degree" in self._model:
             domain = interval(*self._model["ends"])

@@ -36,8 +36,9 @@ def ols(
         Inverse variances. A zero weight leaves its row out.
     missing : {"raise", "drop"}
         What to do about NaN, null, NaT and masked cells. Infinity is always an error.
-    cov : {"classical", "HC0", "HC1", "HC2", "HC3"}
-        The estimator of the coefficients' covariance.
+    cov : {"classical", "known", "HC0", "HC1", "HC2", "HC3"}, Cluster or HAC
+        The estimator of the coefficients' covariance. ``"known"`` takes the weights as the true
+        inverse variances.
     method : {"auto", "cholesky", "qr"}
         The factorisation. All are equally accurate; ``"cholesky"`` raises
         `numpy.linalg.LinAlgError` on data that is too ill-conditioned for it.
@@ -58,10 +59,10 @@ def ols(
     array([1., 2.])
     """
     source = open_source(X, y, weights, missing)
-    robust = None if cov == "classical" else covariance_for(cov, source)
+    choice, source = (None, source) if cov == "classical" else covariance_for(cov, source)
     solution = source.solve(LINEAR[1 if intercept else 0], method)
     fit = linear_fit(source.schema(), solution)
-    return fit._with_cov(robust) if robust else fit
+    return fit._with_cov(choice) if choice else fit
 
 
 def linear_fit(schema: tuple[Any, ...], solution: Solution) -> Fit:

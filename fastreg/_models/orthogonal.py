@@ -51,12 +51,11 @@ def orthogonal(
         If the points do not support this degree; see `OrthogonalBasis`.
     """
     automatic, highest = requested_degree(degree, max_degree)
-    rows = observe(x, y, weights, missing, "x")
-    robust = covariance_for(cov, rows)
+    choice, rows = covariance_for(cov, observe(x, y, weights, missing, "x"))
     domain, (solution, supported, _) = build_orthogonal(rows, highest, strict=not automatic)
     if automatic:
         basis, n = solution.basis, best_prefix(solution, supported + 1, rows.targets.epsilons)
         solution = rows.solve(basis.with_terms(basis.terms[: n - 1], basis.needs_extended))
     ends = np.array([domain.low, domain.high])
     fit = OrthogonalFit._of(rows.schema(), solution, _domain=ends, _chose_degree=automatic)
-    return fit._with_cov(robust)
+    return fit._with_cov(choice)

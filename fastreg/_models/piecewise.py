@@ -63,12 +63,12 @@ def piecewise(
             "give either knots (their positions) or n_knots (how many to find), not both or neither"
         )
     source = open_source(x, y, weights, missing, "x")
-    robust = covariance_for(cov, source)
+    choice, source = covariance_for(cov, source)
     if knots is not None:
         given = given_knots(knots)
         solution = _solve_with(source, given)
         fit = PiecewiseFit._of(source.schema(), solution, knots=read_only(given.values))
-        return fit._with_cov(robust)
+        return fit._with_cov(choice)
     rows = in_memory(source, "a knot search (n_knots)", "give knots")
     check_one_variable(rows.inputs.n_columns)
     automatic = isinstance(n_knots, str) and n_knots == "auto"
@@ -81,7 +81,7 @@ def piecewise(
     if k:  # linearised in the knots, the model gains a step at each (Muggeo, 2003)
         stepped = rows.solve(found.basis(domain, with_steps=True), factor_only=True)
         fit.__dict__.update(_own_tangent=stepped.around(solution), _n_searched=k)
-    return fit._with_cov(robust)
+    return fit._with_cov(choice)
 
 
 def _method(knots: Knots) -> Method:

@@ -65,7 +65,7 @@ def polynomial(
     """
     automatic, chosen = requested_degree(degree, max_degree)
     source, intercept = open_source(x, y, weights, missing, "x"), bool(intercept)
-    robust = covariance_for(cov, source)
+    choice, source = covariance_for(cov, source)
     rows = in_memory(source, "degree='auto'", "give a number") if automatic else None
     domain = source.domain()
     if (n := len(domain.scale)) != 1 and (automatic or not n):
@@ -79,4 +79,4 @@ def polynomial(
     fit = polynomial_fit(
         source.schema(), solution, domain, source.epsilons, degree=chosen, _chose_degree=automatic
     )
-    return fit._with_cov(robust)
+    return fit._with_cov(choice)

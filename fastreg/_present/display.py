@@ -17,6 +17,11 @@ UNSEEN_NOISE = (
     "A row with leverage 1 has no residual, so a robust covariance cannot see its noise.\n"
     "The terms that rest on it have standard errors that are too small, and p-values of NaN."
 )
+UNSEEN_BY_CLUSTERS = (
+    "Some terms' scores sum to 0 in every cluster, so clustering cannot see their noise.\n"
+    "They have standard errors of 0, and p-values of NaN."
+)
+NEGATIVE_VARIANCE = "Two-way clustering gave some terms a negative variance, and so NaN."
 AFTER_A_KNOT_SEARCH = (
     "The knots were chosen to fit this data, so the usual p-values would be too small, and are "
     'NaN.\nn_knots="auto" judges whether a knot is there; standard errors assume that it is.'

@@ -42,7 +42,7 @@ class Estimates:
         return pack(fields | {"schema": self._schema._asdict()})
 
     def __setstate__(self, state: Fields) -> None:
-        fields: Fields = {"mapped_root": None, **unpack(state)}
+        fields: Fields = {"mapped_root": None, "cov_df": None, **unpack(state)}
         self.__dict__.update({name: fields[name.lstrip("_")] for name in self._stored})
         self.__dict__["_schema"] = Schema(**fields["schema"])
         for name, attribute in (("model", "_solution"), ("tangent", "_own_tangent")):

@@ -1,27 +1,40 @@
 """`Fit`, the result of every model."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
 
 from .._data.inputs import as_columns, as_floats
 from .._native import Columns, Observations, Rows, Solution, condition, leverage, predict, survey
-from .._present.display import AFTER_A_KNOT_SEARCH, AFTER_CHOOSING_A_DEGREE, UNSEEN_NOISE
+from .._present.display import (
+    AFTER_A_KNOT_SEARCH,
+    AFTER_CHOOSING_A_DEGREE,
+    NEGATIVE_VARIANCE,
+    UNSEEN_BY_CLUSTERS,
+    UNSEEN_NOISE,
+)
 from .._present.tables import Summary, Table
 from .._support.arithmetic import ratio, row_norms
-from .._support.linalg import product
 from .._support.state import read_only
 from .._support.types import Array, Data, Fields, Matrix, PerTarget
 from .._support.warnings import listing, warn, why_aliased
 from .aliases import breaks_aliases
 from .anova import Anova
-from .covariance import Covariance
+from .covariance import Choice
+from .covariance.known import KNOWN_DF, chi2_pvalues, unit_deviation
+from .covariance.root import covariances, deviations, net_length
 from .estimates import Estimates
+from .hypotheses import FTest, restrictions, values_for, wald_statistic
 from .influence import Fitted, Influence, influence
+from .nested import check_nested, residual_lengths
 from .significance import bounds, f_pvalues, t_pvalues, wald_f
+from .user_terms import variance_inflation
 
 if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
     from matplotlib.figure import Figure
 
 
@@ -49,6 +62,7 @@ class Fit(Estimates):
     _solution: Solution
     _own_tangent: Solution | None = None
     _cov_type = "classical"
+    _cov_df: float | None = None  # of the tests, if the covariance has its own
     _chose_degree = False
     _robust_root: Array | None = None
     _unseen: Matrix | None = None  # the terms that rest on a row whose noise a sandwich cannot see
@@ -57,6 +71,7 @@ class Fit(Estimates):
         "coef",
         "stderr",
         "_cov_type",
+        "_cov_df",
         "_robust_root",
         "_unseen",
         "_mapped_root",
@@ -84,17 +99,18 @@ class Fit(Estimates):
             cause = f"there are more terms ({len(self.terms)}) than rows ({self.n_obs})"
         warn(f"aliased terms get a coefficient of 0, because {cause}: {listing(self.aliased)}")
 
-    def _with_cov(self, robust: tuple[Covariance, Observations] | None) -> Self:
+    def _with_cov(self, choice: Choice) -> Self:
         """Finish construction with another covariance, or with one from the tangent."""
-        if robust:
-            root, unseen, mapped = robust[0].root(
-                Fitted(self._solution, self._tangent, robust[1], self.df_resid)
+        if isinstance(choice, tuple):
+            root, unseen, mapped, df = choice[0].root(
+                Fitted(self._solution, self._tangent, choice[1], self.df_resid)
             )
-            self.__dict__.update(
-                _cov_type=robust[0].name, _robust_root=root, _unseen=unseen, _mapped_root=mapped
-            )
-        if robust or self._own_tangent:
-            stderr = row_norms(self._user_root[:, : self._solution.p])
+            self.__dict__.update(_robust_root=root, _unseen=unseen, _mapped_root=mapped)
+            self.__dict__.update(_cov_type=choice[0].name, _cov_df=df)
+        elif choice == "known":
+            self.__dict__.update(_cov_type=choice, _cov_df=KNOWN_DF)
+        if choice != "classical" or self._own_tangent:
+            stderr = self._stderr_of(self._user_root[:, : self._solution.p])
             self.__dict__["stderr"] = self._by_target(stderr.T)
         return self
 
@@ -136,12 +152,30 @@ class Fit(Estimates):
     def _df_model(self) -> int:
         return self.rank + self._n_searched - self._has_constant
 
+    @property
+    def _is_known(self) -> bool:
+        return self._cov_type == "known"
+
+    @property
+    def _noise(self) -> Array:
+        """σ in Z's units, whether it is known or estimated."""
+        return unit_deviation(self._solution) if self._is_known else self._deviation
+
+    @cached_property
+    def sigma(self) -> PerTarget:
+        """The residual standard error, √(rss / df_resid); or 1, under ``cov="known"``."""
+        return self._by_target(self._in_units(self._noise))
+
     @cached_property
     def _root(self) -> Array:
-        """F of shape (k, p, p), where FFᵀ is the covariance of the tangent's coefficients."""
+        """For each target, the root of the tangent's covariance: see `covariance.root`."""
         if self._robust_root is not None:
             return self._robust_root
-        return self._deviation[:, None, None] * self._tangent.inverse.T
+        return self._noise[:, None, None] * self._tangent.inverse.T
+
+    def _stderr_of(self, rows: Array) -> Array:
+        """From rows of a root, or combinations of them."""
+        return deviations(rows, self._tangent.p)
 
     @cached_property
     def _user_root(self) -> Array:
@@ -154,8 +188,7 @@ class Fit(Estimates):
     def cov(self) -> Array:
         """The covariance of the coefficients, (p, p) or (p, p, k); NaN where aliased."""
         root = self._user_root[:, : self._solution.p]
-        with np.errstate(all="ignore"):
-            return self._by_target(np.moveaxis(product(root, root.mT), 0, -1))
+        return self._by_target(np.moveaxis(covariances(root, self._tangent.p), 0, -1))
 
     @cached_property
     def tvalues(self) -> Array:
@@ -179,19 +212,24 @@ class Fit(Estimates):
         return AFTER_CHOOSING_A_DEGREE * self._chose_degree
 
     @property
+    def _df(self) -> float:
+        """Of t, and of F's denominator."""
+        return self._cov_df or self.df_resid
+
+    @property
     def _df_of_tests(self) -> float:
-        return np.nan if self._search_note else self.df_resid or np.nan
+        return np.nan if self._search_note else self._df or np.nan
 
     @cached_property
     def fvalue(self) -> PerTarget:
         """The F statistic for all terms but the constant: with a robust covariance, Wald's."""
         solution = self._solution
-        f = ratio(solution.explained / (self._df_model or np.nan), self._deviation**2)
+        f = ratio(solution.explained / (self._df_model or np.nan), self._noise**2)
         if self._robust_root is not None:
             effects = np.zeros((self._tangent.p, len(f)))
             effects[: self._solution.p] = solution.effects
             wald = wald_f(self._tangent, effects, self._robust_root, self._deviation)
-            f = np.where(solution.rss > 0, wald, f)
+            f = np.where(solution.rss > 0, wald if self._can_test(self._df_model) else np.nan, f)
         return self._by_target(f)
 
     @cached_property
@@ -199,6 +237,25 @@ class Fit(Estimates):
         """The p-value of `fvalue`; NaN where it would not be valid."""
         df = self._df_of_tests if self._unseen is None else np.nan
         return read_only(f_pvalues(self.fvalue, self._df_model, df))
+
+    def _can_test(self, n_restrictions: int) -> bool:
+        """G clusters' scores sum to 0, and so span at most G − 1 directions."""
+        return self._cov_df is None or n_restrictions <= self._cov_df
+
+    @property
+    def chi2(self) -> PerTarget:
+        """The weighted RSS, which is χ² if the weights are the true inverse variances."""
+        return self.rss
+
+    @cached_property
+    def chi2_pvalue(self) -> PerTarget:
+        """The chance of a larger `chi2`, if the model is right and the weights are those."""
+        return read_only(chi2_pvalues(self.chi2, self.df_resid))
+
+    @cached_property
+    def vif(self) -> Array:
+        """Each term's variance inflation factor: NaN for the constant, and infinite if aliased."""
+        return read_only(variance_inflation(self._solution))
 
     @cached_property
     def loglik(self) -> PerTarget:
@@ -223,7 +280,67 @@ class Fit(Estimates):
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Return confidence intervals for the coefficients, shape (p, 2) or (p, k, 2)."""
-        return bounds(self.coef, self.stderr, self.df_resid, level)
+        return bounds(self.coef, self.stderr, self._df, level)
+
+    def _columns_of(self, name: str) -> list[int]:
+        """The coefficients that a name in `test` stands for."""
+        if name not in self.terms:
+            raise ValueError(f"unknown term {name!r}; the terms are {listing(self.terms)}")
+        if self.terms.count(name) > 1:
+            raise ValueError(f"several terms are named {name!r}; test one with a matrix")
+        return [self.terms.index(name)]
+
+    def test(self, hypothesis: Data, /, values: Data = 0) -> FTest:
+        """Return the Wald test, with this fit's covariance, that some terms equal `values`.
+
+        Parameters
+        ----------
+        hypothesis : str, sequence of str, or array_like
+            Names of terms; or a matrix, (n, p) or (p,), to test ``matrix @ coef == values``.
+        values : float or array_like
+            One for all, or shape (n,) or (n, k).
+
+        Returns
+        -------
+        FTest
+            NaN if the covariance of what is tested is not positive definite.
+        """
+        solution = self._solution
+        matrix = restrictions(hypothesis, solution.p, self._columns_of)
+        n, used = len(matrix), matrix.any(axis=0)
+        if aliased := [self.terms[j] for j in np.flatnonzero(used & ~solution.kept)]:
+            raise ValueError(
+                f"cannot test an aliased term, as it has no estimate: {listing(aliased)}"
+            )
+        wanted = values_for(values, n, solution.n_targets)
+        f = wald_statistic(self._tangent, self._root, self._noise, matrix, wanted)
+        if not self._can_test(n):
+            f[:] = np.nan
+        is_unseen = self._unseen is not None and self._unseen[used].any()
+        pvalues = f_pvalues(f, n, np.nan if is_unseen else self._df_of_tests)
+        return FTest(self._by_target(f), (n, self._df), self._by_target(pvalues))
+
+    def compare(self, larger: "Fit") -> FTest:
+        """Return the F test of this model against a larger one that contains it.
+
+        Parameters
+        ----------
+        larger : Fit
+            Of the same rows, with the classical or the known covariance, which the test uses.
+        """
+        if not isinstance(larger, Fit):
+            raise TypeError(f"larger must be a Fit, not {type(larger).__name__}")
+        check_nested(self, larger)
+        if larger._robust_root is not None:
+            raise ValueError(
+                f"compare assumes equal, independent errors, but the larger fit's covariance is "
+                f"{larger._cov_type}; use larger.test(terms) on the terms that it adds"
+            )
+        n, rest = self.df_resid - larger.df_resid, residual_lengths(larger)
+        gain = net_length(np.maximum(residual_lengths(self), rest), rest)
+        f = ratio(gain, larger._in_units(larger._noise)) ** 2 / n
+        pvalues = f_pvalues(f, n, np.nan if self._search_note else larger._df_of_tests)
+        return FTest(self._by_target(f), (n, larger._df), self._by_target(pvalues))
 
     def anova(self) -> Anova:
         """Return the sequential (type I) analysis of variance."""
@@ -239,12 +356,14 @@ class Fit(Estimates):
             self._squared(ss),
             self._squared(ms),
             f,
-            f_pvalues(f, df[:, None], self._df_of_tests),
+            f_pvalues(f, df[:, None], np.nan if self._search_note else self.df_resid or np.nan),
         )
         terms = (*(self.terms[first + j] for j in kept), "Residuals")
         note = self._search_note
         if self._robust_root is not None and not note:
             note = f"These tests assume equal variances; they do not use {self._cov_type}."
+        elif self._is_known and not note:
+            note = "These tests estimate the variance; they do not take it as known."
         ss, ms, f, p = map(self._by_target, columns)
         return Anova(terms, df, ss, ms, f, p, note)
 
@@ -294,17 +413,21 @@ class Fit(Estimates):
         spread = self._mean_stderr(inputs)
         if kind == "prediction":
             columns = self._weights(weights, inputs, "the new rows' weights, on the fitted scale")
-            noise = ratio(self._in_units(self._deviation), np.sqrt(as_floats(columns)))
+            noise = ratio(self._in_units(self._noise), np.sqrt(as_floats(columns)))
             spread = np.hypot(spread, noise)
         centre = self._defined(predict(self._solution, inputs), inputs)
-        return bounds(centre, spread.reshape(centre.shape), self.df_resid, level)
+        return bounds(centre, spread.reshape(centre.shape), self._df, level)
 
     def _mean_stderr(self, inputs: Columns) -> Array:
         if self._robust_root is None:
             with np.errstate(invalid="ignore"):  # infinitely far from a perfect fit
-                spread = np.sqrt(leverage(self._tangent, inputs))[:, None] * self._deviation
+                spread = np.sqrt(leverage(self._tangent, inputs))[:, None] * self._noise
         else:
-            spread = np.sqrt([leverage(self._tangent, inputs, f.T) for f in self._root]).T
+            added, *subtracted = (
+                np.sqrt([leverage(self._tangent, inputs, f.T) for f in part]).T
+                for part in np.split(self._root, self._root.shape[2] // self._tangent.p, axis=2)
+            )
+            spread = net_length(added, *subtracted) if subtracted else added
         return spread * self._solution.target_unit
 
     def influence(self, X: Data, y: Data, weights: Data = None) -> Influence:
@@ -347,10 +470,11 @@ class Fit(Estimates):
     def summary(self) -> Summary:
         """Return the table of coefficients, tests and fit statistics, for print or a notebook."""
         ends, is_robust = self.conf_int(), self._robust_root is not None
-        columns = {"coef": self.coef, "stderr" + f" ({self._cov_type})" * is_robust: self.stderr}
-        columns |= {"t": self.tvalues, "P(>|t|)": self.pvalues}
+        kind, t = f" ({self._cov_type})" * (is_robust or self._is_known), "tz"[self._is_known]
+        columns = {"coef": self.coef, f"stderr{kind}": self.stderr}
+        columns |= {t: self.tvalues, f"P(>|{t}|)": self.pvalues}
         columns |= {"[2.5%": ends[..., 0], "97.5%]": ends[..., 1]}
-        f = {f"{'Wald ' * is_robust}F({self._df_model}, {self.df_resid})": self.fvalue}
+        f = {f"{'Wald ' * is_robust}F({self._df_model}, {self._df})": self.fvalue}
         statistics: list[Fields] = [
             {"RSS": self.rss, "sigma": self.sigma, "residual df": self.df_resid},
             {self._r2_label: self.r2, "adjusted": self.adj_r2, **f, "P(>F)": self.f_pvalue},
@@ -361,11 +485,56 @@ class Fit(Estimates):
                 "condition": self.cond,
             },
         ]
-        on_tests = filter(None, [self._search_note, UNSEEN_NOISE * (self._unseen is not None)])
-        return self._describe(self.method, columns, statistics, [*self._notes(), *on_tests])
+        on_cov, on_tests = self._on_covariance()
+        notes = [*self._notes(), *filter(None, [self._search_note, *on_tests])]
+        return self._describe(self.method, columns, [*statistics, on_cov], notes)
+
+    def _on_covariance(self) -> tuple[Fields, list[str]]:
+        """The summary's line about the covariance, and its notes."""
+        line: Fields = {"covariance": self._cov_type}
+        unseen = self._unseen is not None
+        if self._is_known:
+            return line | {"chi-squared": self.chi2, "P(>chi-squared)": self.chi2_pvalue}, []
+        if self._cov_df is None:
+            return line, [UNSEEN_NOISE * unseen]
+        is_negative = bool(self.df_resid and np.isnan(self.stderr[self._solution.kept]).any())
+        notes = [UNSEEN_BY_CLUSTERS * unseen, NEGATIVE_VARIANCE * is_negative]
+        return line | {"clusters": self._cov_df + 1}, notes
+
+    @overload
+    def to_frame(self, backend: Literal["pandas"] = "pandas") -> "pd.DataFrame": ...
+    @overload
+    def to_frame(self, backend: Literal["polars"]) -> "pl.DataFrame": ...
+    @overload
+    def to_frame(self, backend: Literal["pyarrow"]) -> "pa.Table": ...
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return the summary's table as a data frame, with a row for each term.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}
+
+        Returns
+        -------
+        frame
+            ``term``, ``coef``, ``stderr``, ``t``, ``p``, and the 95% interval's ``low`` and
+            ``high``. If y had columns, their tables follow each other, and ``target`` comes first.
+        """
+        from .._data.frames import frame_of
+
+        k, (low, high) = self._solution.n_targets, np.moveaxis(self.conf_int(), -1, 0)
+        keys: Fields = {"term": np.array(self.terms * k, object)}
+        if not self._schema.flat:
+            targets = np.array(self._schema.targets, object) if self._schema.targets else range(k)
+            keys = {"target": np.repeat(targets, len(self.terms))} | keys
+        table = {"coef": self.coef, "stderr": self.stderr, "t": self.tvalues, "p": self.pvalues}
+        table |= {"low": low, "high": high}
+        return frame_of(
+            {name: cells.T.flatten() for name, cells in table.items()}, backend, keys, None
+        )
 
     def _band(self, inputs: Columns, values: Array, target: int) -> Array | None:
-        return bounds(values, self._mean_stderr(inputs)[:, target], self.df_resid, 0.95)
+        return bounds(values, self._mean_stderr(inputs)[:, target], self._df, 0.95)
 
     def plot_diagnostics(
         self, X: Data, y: Data, weights: Data = None, *, target: int | None = None

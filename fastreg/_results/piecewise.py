@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._data.inputs import as_floats
 from .._native import Columns
 from .._present.tables import Table
-from .._support.arithmetic import ratio, row_norms
+from .._support.arithmetic import ratio
 from .._support.state import read_only
 from .._support.types import Array
 from .fit import Fit
@@ -41,7 +41,7 @@ class PiecewiseFit(Fit):
         """The knots' standard errors, in seconds for times; 0 for knots that were given."""
         if not self._n_searched:
             return read_only(np.zeros(len(self.knots)))
-        steps = row_norms(self._user_root[0, self._solution.p :])
+        steps = self._stderr_of(self._user_root[0, self._solution.p :])
         return read_only(ratio(steps, abs(self.coef[2:].ravel())))
 
     @cached_property
@@ -59,7 +59,8 @@ class PiecewiseFit(Fit):
     @cached_property
     def slopes_stderr(self) -> Array:
         """The standard error of each slope."""
-        return self._by_target(row_norms(self._user_root[:, 1 : self._solution.p].cumsum(axis=1)).T)
+        rows = self._user_root[:, 1 : self._solution.p].cumsum(axis=1)
+        return self._by_target(self._stderr_of(rows).T)
 
     def _marks(self) -> Array:
         return as_floats(Columns("knots", (self.knots,)))[:, 0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._native import Solution
 from .._support.arithmetic import ratio, row_norms
-from .._support.linalg import product, svd
+from .._support.linalg import eigh, product, svd
 from .._support.types import Array
 
 
@@ -21,9 +21,23 @@ def wald_f(solution: Solution, effects: Array, root: Array, deviation: Array) ->
         unit = factor[:, constant] / row_norms(factor[:, constant])
         spread -= unit[:, None] * product(unit, spread)[:, None]
         effects = effects - np.outer(unit, product(unit, effects))
-    axes, sizes, _ = svd(spread)
-    scores = ratio(np.einsum("tia,it->ta", axes[..., :df], effects), sizes[:, :df])
-    return np.where(sizes[:, df - 1] >= 1e-7 * deviation, (scores**2).mean(axis=1), np.nan)
+    return wald(effects, spread, solution.p, df, deviation)
+
+
+def wald(gaps: Array, spread: Array, p: int, df: int, deviation: Array) -> Array:
+    """For each target, gapsᵀV⁻¹gaps / df, over V's df leading directions; NaN unless it is positive
+    along them. `spread` is V's root, in units where the classical one has the length `deviation`.
+    Its columns after the first p are subtracted."""
+    axes, sizes, _ = svd(spread[..., :p])
+    axes, sizes = axes[..., :df], sizes[:, :df]
+    scores = ratio(np.einsum("tia,it->ta", axes, gaps), sizes)
+    is_positive = sizes[:, -1] >= 1e-7 * deviation
+    if spread.shape[-1] > p and (noisy := is_positive & (sizes[:, -1] > 0)).any():
+        less = product(axes.mT, spread[..., p:])[noisy] / sizes[noisy, :, None]
+        shares, turns = eigh(np.eye(df) - product(less, less.mT))
+        shares[shares < 1e-13] = np.nan
+        scores[noisy] = np.einsum("tab,ta->tb", turns, scores[noisy]) / np.sqrt(shares)
+    return np.where(is_positive, (scores**2).mean(axis=1), np.nan)
 
 
 def t_pvalues(t: Array, df: Any) -> Array:
@@ -33,8 +47,10 @@ def t_pvalues(t: Array, df: Any) -> Array:
 
 
 def f_pvalues(f: Any, df_model: Any, df_resid: float) -> Any:
-    from scipy.special import fdtrc
+    from scipy.special import chdtrc, fdtrc
 
+    if df_resid == np.inf:
+        return chdtrc(np.where(df_model, df_model, np.nan), f * df_model)
     return fdtrc(np.where(df_model, df_model, np.nan), df_resid, f)
 
 

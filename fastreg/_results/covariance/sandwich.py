@@ -9,6 +9,7 @@ from ..._support.arithmetic import row_norms
 from ..._support.linalg import eigh, product, svd, triangle_of
 from ..._support.types import Array, Matrix
 from ..influence import Fitted, Parts
+from .root import Root
 
 # Float64 residuals are right to 1e-16 of what they add up, at the worst row. That leaves 8 digits
 # in any direction of the middle with a mean squared residual over this share of its square.
@@ -18,7 +19,7 @@ MOST_BLUR = 5e6  # a float64 factor's limit; an extended one's reaches it past t
 BATCH_CELLS = 65536  # of scores, which QR then finds in the second-level cache
 
 
-def _reach(solution: Solution) -> Array:
+def reach(solution: Solution) -> Array:
     """‖y‖ + ‖w‖ for each target, in Z's units."""
     norms, p = solution.norms, solution.p
     return norms[p:] + row_norms(solution.coef[0] * norms[:p])
@@ -29,7 +30,7 @@ def _with_rows(root: Array, vectors: Array, scores: Array) -> Array:
     return triangle_of(np.concatenate([root, vectors.T * scores.T[:, None]], axis=2).mT).mT
 
 
-def _is_blurred(tangent: Solution, summed: Array, most: Array, least: Array) -> Matrix:
+def is_blurred(tangent: Solution, summed: Array, most: Array, least: Array) -> Matrix:
     """Whether rounding may cost the least of a root's directions its eighth digit. Float64 sums
     leak the square of their longest into it, and the factor's error leaks the longest of all."""
     trace = ((tangent.inverse * tangent.norms[: tangent.p]) ** 2).sum()
@@ -42,11 +43,11 @@ class Sandwich(NamedTuple):
     power: int  # of the 1 − leverage that divides each squared residual
     is_inflated: bool = False  # by m/(m − p)
 
-    def root(self, fitted: Fitted) -> tuple[Array, Matrix | None, Array | None]:
+    def root(self, fitted: Fitted) -> Root:
         solution, tangent, rows, df_resid = fitted
         if df_resid <= 0:
-            return np.full((tangent.n_targets, tangent.p, tangent.p), np.nan), None, None
-        faint, n_null = FAINT_RESIDUALS * _reach(tangent) ** 2, tangent.p - tangent.rank
+            return Root(np.full((tangent.n_targets, tangent.p, tangent.p), np.nan))
+        faint, n_null = FAINT_RESIDUALS * reach(tangent) ** 2, tangent.p - tangent.rank
         for extended in (False, True)[bool((tangent.rss <= faint * tangent.n_obs).any()) :]:
             middle, high = meat(tangent, rows, self.power, extended, HIGH_LEVERAGE)
             values, vectors = eigh(middle)
@@ -71,9 +72,9 @@ class Sandwich(NamedTuple):
         least = np.minimum(least, sizes[:, n_null:].min(axis=1, initial=np.inf))
         is_noisy = solution.rss > 0  # otherwise the residuals are only rounding
         gains = is_noisy[:, None, None] * np.sqrt(solution.n_obs / df_resid) ** self.is_inflated
-        if tangent.rank and _is_blurred(tangent, summed, sizes[:, -1], least)[is_noisy].any():
+        if tangent.rank and is_blurred(tangent, summed, sizes[:, -1], least)[is_noisy].any():
             root, user_root = self._row_by_row(fitted, exact or fitted.extended(), gains)
-        return product(tangent.inverse.T, root) * gains, unseen, user_root
+        return Root(product(tangent.inverse.T, root) * gains, unseen, user_root)
 
     def _scores(self, parts: Parts, units: Solution) -> Array:
         """Weighted residuals over (1 − h)^(power/2). A row with leverage 1 has no residual, and
