@@ -2,6 +2,7 @@ import io
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -21,6 +22,34 @@ def test_summary(race, cov, target):
     design, cov_type = sm.add_constant(X), cov.replace("classical", "nonrobust")
     peer = (lambda: str(sm.OLS(y, design).fit(cov_type=cov_type).summary()), target)
     race(lambda: str(fastreg.ols(X, y, cov=cov).summary()), {"statsmodels": peer})
+
+
+@pytest.mark.parametrize("n_clusters", [1000, 50_000])
+def test_clustered(race, rng, n_clusters):
+    X, y = linear(1_000_000, 5)
+    design, keys = sm.add_constant(X), rng.integers(n_clusters, size=len(y))
+    peer = (lambda: sm.OLS(y, design).fit(cov_type="cluster", cov_kwds={"groups": keys}).bse, 25)
+    race(lambda: fastreg.ols(X, y, cov=fastreg.Cluster(keys)).stderr, {"statsmodels": peer})
+
+
+def test_newey_west(race):
+    X, y = linear(1_000_000, 5)
+    design = sm.add_constant(X)
+    peer = (lambda: sm.OLS(y, design).fit(cov_type="HAC", cov_kwds={"maxlags": 8}).bse, 25)
+    race(lambda: fastreg.ols(X, y, cov=fastreg.HAC(8)).stderr, {"statsmodels": peer})
+
+
+def test_a_million_clusters(report, rng):
+    X, y = rng.random((10_000_000, 5)), rng.random(10_000_000)
+    cov = fastreg.Cluster(rng.permutation(np.arange(len(y)) // 10))
+    seconds = best_time(lambda: fastreg.ols(X, y, cov=cov))
+    report(f"{seconds:10.2f} s (limit 1)")
+    assert seconds < 1
+
+
+def test_clustered_memory(added_memory):
+    setup = "X = rng.random((10**6, 6)); cov = fastreg.Cluster(rng.integers(50_000, size=10**6))"
+    added_memory(setup, "fastreg.ols(X[:, 1:], X[:, 0], cov=cov)", 20)
 
 
 @pytest.mark.parametrize(("m", "p", "target"), [(1_000_000, 20, 20), (1000, 10, 3)])
