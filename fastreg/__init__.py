@@ -22,6 +22,7 @@ from ._models.polynomial import polynomial
 from ._models.rolling import rolling
 from ._models.stacked import stacked
 from ._present.tables import Summary
+from ._results.absorbed import AbsorbedFit
 from ._results.anova import Anova
 from ._results.covariance import HAC, Cluster
 from ._results.descent import DescentFit
@@ -38,6 +39,7 @@ from ._version import __version__
 
 __all__ = [
     "HAC",
+    "AbsorbedFit",
     "Accumulator",
     "Anova",
     "Cluster",

@@ -10,6 +10,7 @@ from numpy.polynomial import legendre as plain_legendre
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import fractions, solve
 from outside_build import build_package
+from scipy.sparse import csr_array
 
 from fastreg._native import LINEAR, Columns, Rows, hinges, interval, legendre
 
@@ -428,3 +429,38 @@ def test_evaluate(rig, rng, p):
     fitted = exact(coef) + (fractions(table[:, :p]) * fractions(coef[2:])).sum(axis=1)
     table[:, p] = fitted
     assert_within(rig.evaluate(table, coef), fractions(table[:, p]) - fitted, 1e-29)
+
+
+# Rows of few non-zeros
+
+
+def sparse_words(rng, are_ones):
+    """The pattern, its values' two words, and the exact matrix."""
+    words = (
+        two_words(rng, 30, 5) if not are_ones else np.array([np.ones((30, 5)), np.zeros((30, 5))])
+    )
+    is_set = rng.random((30, 5)) < 0.3
+    return csr_array(is_set), words[:, is_set].copy(), exact(words * is_set)
+
+
+@shapes
+def test_transpose_block(rig, rng, m, p, k):
+    block = loaded(rig, rng, m, p, k)
+    assert_array_equal(block.transpose_block()[..., : p + k], block.z)
+
+
+@pytest.mark.parametrize("are_ones", [False, True])
+@pytest.mark.parametrize("has_carry", [False, True])
+def test_scatter_rows(rig, rng, are_ones, has_carry):
+    (pattern, values, matrix), rows = sparse_words(rng, are_ones), two_words(rng, 30, 16)
+    sums = np.zeros((2, 5, 16))
+    rig.scatter(pattern, values, rows, sums, np.zeros((5, 16)) if has_carry else None, False)
+    assert_within(exact(sums), matrix.T @ exact(rows), 1e-29)
+
+
+@pytest.mark.parametrize("are_ones", [False, True])
+def test_gather_rows(rig, rng, are_ones):
+    (pattern, values, matrix), rows = sparse_words(rng, are_ones), two_words(rng, 30, 16)
+    want = exact(rows) - matrix @ exact(table := two_words(rng, 5, 16))
+    rig.scatter(pattern, values, rows, table, None, True)
+    assert_within(exact(rows), want, 1e-29)

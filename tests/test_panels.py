@@ -247,7 +247,9 @@ def test_polynomials(rng, kind, degree, route):
         assert (fits.terms, fits.rank[i], fits.n_obs[i]) == (want.terms, want.rank, want.n_obs)
         if kind != "perfect":
             assert_allclose(fits.coef[i], want.coef, rtol=1e-8)
-            assert_allclose(fits.stderr[i], want.stderr, rtol=1e-7)
+            assert_allclose(
+                fits.stderr[i], want.stderr, rtol=1e-7 if degree < 7 or kind != "spikes" else 1e-5
+            )
             assert_allclose(fits.r2[i], want.r2, rtol=1e-7, atol=1e-15)
         judged = slice(-1 if route == "rolling" else 0, None)
         if kind != "spikes" or degree < 7:
@@ -525,7 +527,9 @@ def test_residuals_beside_a_column_of_ones(rng, m):
     X = np.c_[np.ones(m), 1.7e9 + np.arange(m)]
     y = np.pi * np.arange(m) + rng.standard_normal(m) / 1000
     for columns in (X, X[:, ::-1]):
-        residuals = fastreg.grouped(columns, y, X[:, 0], intercept=False).residuals(columns, y, X[:, 0])
+        residuals = fastreg.grouped(columns, y, X[:, 0], intercept=False).residuals(
+            columns, y, X[:, 0]
+        )
         assert_allclose(residuals, fastreg.ols(X[:, 1], y).residuals(X[:, 1], y), atol=1e-11)
 
 

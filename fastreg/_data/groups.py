@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import check_aligned
+from .._native import Columns, Observations, Rows, check_aligned, occurring
 from .._support.types import Data, Fields, Matrix
 from .arrays import NAIVE, ZONED, index_of, refuse_lazy
-from .inputs import is_frame
+from .inputs import as_floats, is_frame
 from .keys import NO_KEY, Codes, encode, encode_array, places_of
 from .labels import Labels
 
@@ -28,7 +28,7 @@ class KeyColumn(NamedTuple):
         return cls(**state)._replace(labels=state["labels"] and Labels(state=state["labels"]))
 
 
-def _columns(by: Data, label: str) -> dict[str, Data]:
+def key_columns(by: Data, label: str) -> dict[str, Data]:
     refuse_lazy(by, label)
     if is_frame(by) and type(by).__name__ not in ("Grouper", "TimeGrouper", "Expr"):
         from .frames import columns_of
@@ -48,6 +48,12 @@ def _columns(by: Data, label: str) -> dict[str, Data]:
     return {"": by}
 
 
+def index_of_rows(rows: Rows) -> Any:
+    """The first pandas index among their arguments, or None."""
+    indexes = (columns.index for columns in (rows.inputs, rows.targets, rows.weights) if columns)
+    return next((index for index in indexes if index is not None), None)
+
+
 def _joint(codes: list[Codes], counts: list[int]) -> tuple[Codes, int]:
     """Codes for the columns together, in their lexicographic order, and a bound on them."""
     joint, count = codes[0], counts[0]
@@ -62,7 +68,7 @@ class Keys:
     """The keys of some rows. `codes` numbers them below `count`, and is NO_KEY at a gap."""
 
     def __init__(self, by: Data, n_rows: int, index: Any = None, label: str = "by") -> None:
-        self._label, self._given = label, _columns(by, label)
+        self._label, self._given = label, key_columns(by, label)
         check_aligned(("X", index), *((label, index_of(part)) for part in self._given.values()))
         self._candidates, self._codes, self._time_kinds = zip(
             *(encode(part, n_rows, label) for part in self._given.values()), strict=True
@@ -75,6 +81,29 @@ class Keys:
                 f"{self._label} is missing at row {self.codes.argmin()}; give that row a key"
                 + ", or leave it out with missing='drop'" * (not drops)
             )
+
+    def without_gaps(self, rows: Observations) -> Observations:
+        """Give the rows that have no key a missing weight, which drops them, and any code."""
+        if not rows.inputs.n_rows or self.codes.min() != NO_KEY:
+            return rows
+        weights = (
+            np.ones(len(self.codes)) if rows.weights is None else as_floats(rows.weights)[:, 0]
+        )
+        self.codes[(self.codes == NO_KEY) & (weights == 0) & (self.codes.max() != NO_KEY)] = 0
+        self.check_gaps(rows.drop)
+        gaps = self.codes == NO_KEY
+        self.codes[gaps] = 0
+        return Observations(
+            rows.inputs, rows.targets, Columns("weights", (weights,), (gaps,)), rows.drop
+        )
+
+    def close_up(self, name: str) -> KeyColumn:
+        """For one column with no gaps: number only the keys that occur, and return those."""
+        (values,), (time_kind,) = self._candidates, self._time_kinds
+        if not (occurs := occurring(self.codes, self.count)).all():
+            self.codes, values = (occurs.cumsum() - 1)[self.codes], values[occurs]
+        self.count = len(values)
+        return KeyColumn(name, values, None, time_kind)
 
     def of_groups(self, codes: Codes, rows: Codes) -> tuple[KeyColumn, ...]:
         """The keys that have these codes, given a row for each. This does not read `codes`."""

@@ -61,7 +61,10 @@ def select(columns: Columns, chosen: Iterable[int]) -> Columns:
 def rows_at(rows: Rows, chosen: Matrix) -> Rows:
     """A copy of these rows, which have no gaps."""
     inputs, targets, weights = (
-        columns and Columns(columns.label, tuple(array[chosen] for array in columns.arrays))
+        columns
+        and Columns(columns.label, tuple(array[chosen] for array in columns.arrays)).less(
+            columns.effects and columns.effects[chosen]
+        )
         for columns in (rows.inputs, rows.targets, rows.weights)
     )
     assert inputs is not None

@@ -6,7 +6,6 @@ from math import prod
 from typing import Any, Literal, TypeAlias
 
 from .._bases.polynomials import count_powers, polynomial_basis, solve_polynomial
-from .._data.arrays import index_of
 from .._data.inputs import check_one_variable, count_terms, observe
 from .._data.labels import Labels
 from .._data.schema import Schema
@@ -26,11 +25,6 @@ def one_target(X: Data, y: Data, weights: Data, missing: Missing) -> Rows:
     if rows.targets.n_columns != 1:
         raise ValueError(f"y must be one target, but it has {rows.targets.n_columns} columns")
     return rows
-
-
-def first_index(*arguments: Data) -> Any:
-    """The first pandas index among these, or None."""
-    return next((index for index in map(index_of, arguments) if index is not None), None)
 
 
 def _solve_curve(degree: int, intercept: bool, rows: Observations) -> Solution:

@@ -1,11 +1,11 @@
 """One fit for each group of rows."""
 
-from .._data.groups import Keys
+from .._data.groups import Keys, index_of_rows
 from .._native import rows_by_code, solve_groups
 from .._results.fits import Fits
 from .._support.options import Missing
 from .._support.types import Data
-from .batches import Aliased, Batch, first_index, one_target
+from .batches import Aliased, Batch, one_target
 
 
 def grouped(
@@ -38,7 +38,7 @@ def grouped(
     """
     rows = one_target(X, y, weights, missing)
     batch = Batch(rows, intercept, degree, aliased)
-    keys = Keys(by, rows.inputs.n_rows, first_index(X, y, weights))
+    keys = Keys(by, rows.inputs.n_rows, index_of_rows(rows))
     keys.check_gaps(rows.drop)
     found, order, starts = rows_by_code(keys.codes, keys.count)
     solve_groups(batch.outputs(found.shape), rows, order, starts)

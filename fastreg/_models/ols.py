@@ -1,20 +1,47 @@
 """Multiple linear regression."""
 
-from typing import Any
+from typing import Any, overload
 
 from .._native import LINEAR, Solution
+from .._results.absorbed import AbsorbedFit
 from .._results.covariance import Cov, covariance_for
 from .._results.fit import Fit
-from .._sources import open_source
+from .._sources import in_memory, open_source
 from .._support.options import Method, Missing
 from .._support.types import Data
 from .._support.warnings import warn_of_tiny
+from .absorbed import absorbed_fit
 
 
+@overload
 def ols(
     X: Data,
     y: Data,
     *,
+    absorb: None = None,
+    intercept: bool = True,
+    weights: Data = None,
+    missing: Missing = "raise",
+    cov: Cov = "classical",
+    method: Method = "auto",
+) -> Fit: ...
+@overload
+def ols(
+    X: Data,
+    y: Data,
+    *,
+    absorb: Data,
+    intercept: bool = True,
+    weights: Data = None,
+    missing: Missing = "raise",
+    cov: Cov = "classical",
+    method: Method = "auto",
+) -> AbsorbedFit: ...
+def ols(
+    X: Data,
+    y: Data,
+    *,
+    absorb: Data = None,
     intercept: bool = True,
     weights: Data = None,
     missing: Missing = "raise",
@@ -30,6 +57,9 @@ def ols(
         a Dask array or frame.
     y : array_like, series or frame
         Shape (m,), or (m, k) for k targets on one factorisation.
+    absorb : array_like, series or frame, optional
+        One or several columns of keys, each of whose levels gets a fixed effect. Those take the
+        intercept's place. One key may have any number of levels; the others count as columns.
     intercept : bool
         Whether to fit w₀.
     weights : array_like, optional
@@ -46,6 +76,7 @@ def ols(
     Returns
     -------
     Fit
+        With `absorb`, an `AbsorbedFit`.
 
     Warns
     -----
@@ -60,6 +91,9 @@ def ols(
     """
     source = open_source(X, y, weights, missing)
     choice, source = (None, source) if cov == "classical" else covariance_for(cov, source)
+    if absorb is not None:
+        rows = in_memory(source, "absorb", "make the keys categorical columns of X")
+        return absorbed_fit(rows, absorb, choice or "classical", method)
     solution = source.solve(LINEAR[1 if intercept else 0], method)
     fit = linear_fit(source.schema(), solution)
     return fit._with_cov(choice) if choice else fit

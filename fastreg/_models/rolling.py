@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._data.arrays import index_of
-from .._data.groups import Keys
+from .._data.groups import Keys, index_of_rows
 from .._data.keys import NO_KEY
 from .._data.times import Times, is_duration, length_in, times_of
 from .._native import Rows, Windows, check_aligned, rows_by_code, solve_windows
 from .._results.fits import Fits
 from .._support.options import Missing, whole_number
 from .._support.types import Data, Matrix
-from .batches import Aliased, Batch, first_index, one_target
+from .batches import Aliased, Batch, one_target
 
 Length: TypeAlias = float | str | timedelta | np.timedelta64
 
@@ -97,7 +97,8 @@ def rolling(
     Fits
         In the order of the rows.
     """
-    rows, index = one_target(X, y, weights, missing), first_index(X, y, weights)
+    rows = one_target(X, y, weights, missing)
+    index = index_of_rows(rows)
     batch, m = Batch(rows, intercept, degree, aliased), rows.inputs.n_rows
     check_aligned(("X", index), ("by", index_of(by)), ("on", index_of(on)))
     if on is None and (is_duration(window) or is_duration(halflife)):

@@ -12,6 +12,7 @@ from .._native import Basis, Coefficients, Columns, Rows, Solution, predict, res
 from .._present.display import describe
 from .._present.tables import Summary, Table
 from .._sources import backend_of
+from .._support.arithmetic import row_norms
 from .._support.options import whole_number
 from .._support.state import pack, read_only, unpack
 from .._support.types import Array, Data, Fields, Matrix, PerTarget
@@ -74,6 +75,14 @@ class Estimates:
         with np.errstate(over="ignore"):
             return self._in_units(self._in_units(squares))
 
+    @property
+    def _target_norms(self) -> Array:
+        """Each target's weighted length, and the same about its mean if there is a constant."""
+        solution = self._solution
+        assert isinstance(solution, Solution)
+        lengths = row_norms(solution.augmented(shifted=False)[:, solution.p :].T)
+        return self._in_units(np.array([lengths, np.sqrt(solution.total)]))
+
     # Estimates
 
     def _term_names(self) -> tuple[str, ...]:
@@ -95,9 +104,17 @@ class Estimates:
         return self._solution.tally["n_dropped"]
 
     @property
+    def _n_absorbed(self) -> int:
+        return 0
+
+    @property
+    def _n_parameters(self) -> int:
+        return self._solution.rank + self._n_searched + self._n_absorbed
+
+    @property
     def df_resid(self) -> int:
         """Observations less estimated parameters."""
-        return max(self.n_obs - self._solution.rank - self._n_searched, 0)
+        return max(self.n_obs - self._n_parameters, 0)
 
     @property
     def _has_constant(self) -> bool:
@@ -126,9 +143,13 @@ class Estimates:
     @cached_property
     def adj_r2(self) -> PerTarget:
         """R² adjusted for the number of parameters."""
-        df_total, total = self.n_obs - self._has_constant, self._solution.total
-        unexplained = self._solution.rss / np.where(total, total, np.nan)
-        return self._by_target(1 - unexplained * df_total / (self.df_resid or np.nan))
+        df_total = self.n_obs - self._has_constant
+        return self._by_target(1 - self._unexplained * df_total / (self.df_resid or np.nan))
+
+    @cached_property
+    def _unexplained(self) -> Array:
+        total = self._solution.total
+        return self._solution.rss / np.where(total, total, np.nan)
 
     # Rows
 

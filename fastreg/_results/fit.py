@@ -93,8 +93,14 @@ class Fit(Estimates):
             warn("some coefficients are beyond float64's range; predict is not affected")
         return fit
 
+    @property
+    def _explainers(self) -> str:
+        return "other terms"
+
     def _warn_of_aliases(self) -> None:
-        cause = why_aliased(self._solution.tally["root_range"], "other terms already explain them")
+        cause = why_aliased(
+            self._solution.tally["root_range"], f"{self._explainers} already explain them"
+        )
         if self.n_obs < len(self.terms):
             cause = f"there are more terms ({len(self.terms)}) than rows ({self.n_obs})"
         warn(f"aliased terms get a coefficient of 0, because {cause}: {listing(self.aliased)}")
@@ -109,7 +115,7 @@ class Fit(Estimates):
             self.__dict__.update(_cov_type=choice[0].name, _cov_df=df)
         elif choice == "known":
             self.__dict__.update(_cov_type=choice, _cov_df=KNOWN_DF)
-        if choice != "classical" or self._own_tangent:
+        if choice != "classical" or self._own_tangent or self._n_absorbed:
             stderr = self._stderr_of(self._user_root[:, : self._solution.p])
             self.__dict__["stderr"] = self._by_target(stderr.T)
         return self
@@ -271,12 +277,12 @@ class Fit(Estimates):
     @property
     def aic(self) -> PerTarget:
         """Akaike's information criterion, counting sigma as a parameter."""
-        return 2 * (self.rank + self._n_searched + 1) - 2 * self.loglik
+        return 2 * (self._n_parameters + 1) - 2 * self.loglik
 
     @property
     def bic(self) -> PerTarget:
         """The Bayesian information criterion, counting sigma as a parameter."""
-        return np.log(self.n_obs) * (self.rank + self._n_searched + 1) - 2 * self.loglik
+        return np.log(self.n_obs) * (self._n_parameters + 1) - 2 * self.loglik
 
     def conf_int(self, level: float = 0.95) -> Array:
         """Return confidence intervals for the coefficients, shape (p, 2) or (p, k, 2)."""

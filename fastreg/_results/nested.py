@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from .._native import Solution
-from .._support.arithmetic import row_norms
 from .._support.types import Array
 from .._support.warnings import listing
 from .estimates import Estimates
@@ -12,15 +10,8 @@ AGREEMENT = 1e-7  # of two fits' lengths, which have 8 digits each
 ROUNDING = 1e-13  # of y's length, within which two lengths cannot be told apart
 
 
-def _target_lengths(fit: Estimates) -> Array:
-    """The weighted length of each target."""
-    solution = fit._solution
-    assert isinstance(solution, Solution)
-    return fit._in_units(row_norms(solution.augmented(shifted=False)[:, solution.p :].T))
-
-
 def _exceeds(first: Array, second: Array, fit: Estimates) -> bool:
-    return bool((first > second * (1 + AGREEMENT) + ROUNDING * _target_lengths(fit)).any())
+    return bool((first > second * (1 + AGREEMENT) + ROUNDING * fit._target_norms[0]).any())
 
 
 def _other_rows(smaller: Estimates, larger: Estimates) -> str | None:
@@ -31,9 +22,8 @@ def _other_rows(smaller: Estimates, larger: Estimates) -> str | None:
         return f"they have {ours.n_targets} and {theirs.n_targets} targets"
     if abs(ours.tally["log_weights"] - theirs.tally["log_weights"]) > 1e-9 * ours.n_obs:
         return "their weights differ"
-    pairs = [[_target_lengths(fit) for fit in (smaller, larger)]]
-    if smaller._has_constant and larger._has_constant:
-        pairs.append([fit._in_units(np.sqrt(fit._solution.total)) for fit in (smaller, larger)])
+    n_norms = 1 + (smaller._has_constant and larger._has_constant)
+    pairs = zip(smaller._target_norms[:n_norms], larger._target_norms, strict=False)
     if any(_exceeds(a, b, larger) or _exceeds(b, a, larger) for a, b in pairs):
         return "their values of y differ"
     return None
@@ -43,7 +33,14 @@ def _not_nested(smaller: Estimates, larger: Estimates) -> str | None:
     if larger.df_resid >= smaller.df_resid:
         return "the larger one must have more parameters; call smaller.compare(larger)"
     names, more_names = smaller._schema.names, larger._schema.names
-    if names and more_names and (absent := [name for name in names if name not in more_names]):
+    if smaller._n_absorbed > larger._n_absorbed > 0:
+        return "the larger one absorbs fewer effects"
+    if (
+        names
+        and more_names
+        and not larger._n_absorbed
+        and (absent := [name for name in names if name not in more_names])
+    ):
         return f"the larger one lacks {listing(absent)}"
     if len(larger._solution.basis.terms):  # a curve, whose shape is known
         if getattr(smaller, "degree", 1) > getattr(larger, "degree", 1):

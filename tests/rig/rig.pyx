@@ -102,6 +102,11 @@ cdef class Rig:
         kernels.guided_gram(&self.design, &self.block, &guide, cells(shift), cells(sums))
         return self.unpacked(sums)
 
+    def transpose_block(self):
+        rows = np.ones((2, self.block.n_rows, padded(self.design.q)))
+        kernels.transpose_block(&self.block, self.design.q, planes(rows), rows.shape[2])
+        return rows[:, :self.design.rows.count]
+
     def read_raw(self):
         return kernels.read_raw(&self.design.inputs, &self.block, self.block.z.hi, True)
 
@@ -211,3 +216,4 @@ cdef class Eliminated:
 
 
 include "lanes.pxi"
+include "scatter.pxi"

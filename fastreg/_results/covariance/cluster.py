@@ -3,10 +3,9 @@ sets of keys it is V₁ + V₂ − V₁₂, where V₁₂ clusters by both (Came
 
 import numpy as np
 
-from ..._data.groups import Keys
-from ..._data.inputs import as_floats
-from ..._data.keys import NO_KEY, Codes
-from ..._native import Columns, Observations, Scores, cluster_middles
+from ..._data.groups import Keys, index_of_rows
+from ..._data.keys import Codes
+from ..._native import Observations, Scores, cluster_middles
 from ..._support.types import Array, Data
 from ..influence import Fitted
 from .correlated import correlated_root
@@ -40,12 +39,6 @@ class Cluster:
         return "Cluster(keys)" if self.more_keys is None else "Cluster(keys, more_keys)"
 
 
-def n_parameters(fitted: Fitted, codes: list[Codes]) -> int:
-    """k in the small-sample factor, given each set's codes. At rows that do not count, those may
-    be anything."""
-    return fitted.solution.n_obs - fitted.df_resid
-
-
 def _shared_cells(first: Keys, second: Keys) -> tuple[Codes, int]:
     """Codes for the pairs of keys that several rows share, and their number. In a panel there are
     as many pairs as rows, and those need no sums."""
@@ -66,11 +59,15 @@ def _shared_cells(first: Keys, second: Keys) -> tuple[Codes, int]:
 
 
 class Clustered:
+    n_nested = 0  # absorbed effects that k leaves out
+
     def __init__(self, keys: list[Keys]) -> None:
         self._keys, self.name = keys, "two-way " * (len(keys) > 1) + "clustered"
+        self.codes = [own.codes for own in keys]  # arbitrary at rows that do not count
 
     def root(self, fitted: Fitted) -> Root:
-        m, k = fitted.solution.n_obs, n_parameters(fitted, [keys.codes for keys in self._keys])
+        m = fitted.solution.n_obs
+        k = m - fitted.df_resid - self.n_nested
         cells = [_shared_cells(*self._keys)] if len(self._keys) > 1 else []
         n_clusters = 0
 
@@ -92,26 +89,12 @@ class Clustered:
         return correlated_root(fitted, middles)._replace(df=n_clusters - 1)
 
 
-def _without_gaps(keys: Keys, rows: Observations) -> Observations:
-    """Give the rows that have no key a missing weight, which drops them, and any code."""
-    if not rows.inputs.n_rows or keys.codes.min() != NO_KEY:
-        return rows
-    weights = np.ones(len(keys.codes)) if rows.weights is None else as_floats(rows.weights)[:, 0]
-    keys.codes[(keys.codes == NO_KEY) & (weights == 0)] = 0
-    keys.check_gaps(rows.drop)
-    gaps = keys.codes == NO_KEY
-    keys.codes[gaps] = 0
-    return Observations(
-        rows.inputs, rows.targets, Columns("weights", (weights,), (gaps,)), rows.drop
-    )
-
-
 def clustered(cluster: Cluster, rows: Observations) -> tuple[Clustered, Observations]:
     """The estimator for these rows, and those of them that have their keys."""
-    indexes = (columns.index for columns in (rows.inputs, rows.targets, rows.weights) if columns)
-    index = next((index for index in indexes if index is not None), None)
     given = [cluster.keys] if cluster.more_keys is None else [cluster.keys, cluster.more_keys]
-    sets = [Keys(by, rows.inputs.n_rows, index, LABELS[j]) for j, by in enumerate(given)]
+    sets = [
+        Keys(by, rows.inputs.n_rows, index_of_rows(rows), LABELS[j]) for j, by in enumerate(given)
+    ]
     for keys in sets:
-        rows = _without_gaps(keys, rows)
+        rows = keys.without_gaps(rows)
     return Clustered(sets), rows

@@ -25,7 +25,7 @@ def reach(solution: Solution) -> Array:
     return norms[p:] + row_norms(solution.coef[0] * norms[:p])
 
 
-def _with_rows(root: Array, vectors: Array, scores: Array) -> Array:
+def with_rows(root: Array, vectors: Array, scores: Array) -> Array:
     """For each target, a root of root · rootᵀ + Σ score² · vvᵀ. QR squares nothing."""
     return triangle_of(np.concatenate([root, vectors.T * scores.T[:, None]], axis=2).mT).mT
 
@@ -60,7 +60,7 @@ class Sandwich(NamedTuple):
         if len(high):
             exact = fitted.extended()
             parts = exact.at(high)
-            root = _with_rows(root, parts.q, self._scores(parts, solution))
+            root = with_rows(root, parts.q, self._scores(parts, solution))
             sizes = svd(root, compute_uv=False)[:, ::-1]
             if len(alone := parts.q[parts.slack == 0]):
                 spread = tangent.to_user(tangent.inverse.T[None], False)[0]
@@ -93,7 +93,7 @@ class Sandwich(NamedTuple):
         for start in range(0, len(counted), step := max(BATCH_CELLS // (k * p), p)):
             parts = exact.at(counted[start : start + step])
             scores = self._scores(parts, solution)
-            root, moved = _with_rows(root, parts.q, scores), _with_rows(moved, parts.moves, scores)
+            root, moved = with_rows(root, parts.q, scores), with_rows(moved, parts.moves, scores)
         scale = np.append(exact.tangent.scale[:p], tangent.scale[p:])
         unshifted = exact.tangent.replace(scale=scale, shift=np.zeros(p + k))
         return root, unshifted.to_user(moved * gains * (unshifted.root_scale / solution.root_scale))

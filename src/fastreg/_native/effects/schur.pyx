@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 
 from ..base cimport (
     IN_PLACE_ROWS, MAX_LANES, Arena, Planes, Watch, begin_watch, dd, dd_add, dd_div, dd_mul, dd_of,
-    get, interrupted, offset, padded, propagate, put, run_tasks, take, take_planes, thread_limit,
+    get, interrupted, offset, padded, propagate, put, run_tasks, take_planes, thread_limit,
     two_sum,
 )
 from ..base.arrays cimport allocate, cells
@@ -26,6 +26,8 @@ from ..rows.split cimport reserve_entries
 
 cnp.import_array()
 
+cdef int SMALL_MATRIX = 64  # levels, up to which whole rows are added to a copy in the cache
+cdef int CHAIN = 32  # of the first key's levels, that the copy sums before its words would loosen
 cdef int VECTOR_GAIN = 24  # entries of a whole row that cost what one scattered entry does
 
 
@@ -56,6 +58,7 @@ cdef struct Level:
     dd weight
     Block block  # of weights
     Bins sums
+    Bins recent  # the last few levels' whole rows, in two words
 
 
 cdef Level reserve(Arena* arena, const Job* job) noexcept nogil:
@@ -66,6 +69,8 @@ cdef Level reserve(Arena* arena, const Job* job) noexcept nogil:
     level.block.root, level.block.lead = take_planes(arena, IN_PLACE_ROWS + MAX_LANES), 0
     level.block.rows, level.block.pitch = Span(0, 0, 1, job.order), 0
     level.sums = Bins(Planes(NULL, NULL), NULL, width, width)
+    level.recent = level.sums
+    level.recent.sums = take_planes(arena, job.n_others * width * (job.n_others <= SMALL_MATRIX))
     return level
 
 
@@ -117,15 +122,17 @@ cdef void eliminate_level(const Job* job, Level* level, Planes own) noexcept nog
     cdef Py_ssize_t k, other, c, width = job.table.width, n = level.entries.starts[1]
     cdef const int32_t* columns = level.entries.columns
     cdef Planes shared = offset(level.row, width)
+    cdef bint is_one
     cdef dd gain = dd_div(dd_of(-1), level.weight)
-    cdef Bins sums = level.sums
+    cdef Bins sums = level.recent if job.n_others <= SMALL_MATRIX else level.sums
     memcpy(level.row.hi, own.hi, width * sizeof(double))
     memcpy(level.row.lo, own.lo, width * sizeof(double))
-    sums.width = sums.width if job.n_others <= VECTOR_GAIN * n else width
+    sums.width = sums.width if job.n_others <= max(VECTOR_GAIN * n, SMALL_MATRIX) else width
     for k in range(n):
         c = columns[k]
         add_entry(level, c, width + c, get(shared, c))
-        put(level.entries.values, k, dd_mul(get(shared, c), gain))
+        is_one = shared.hi[c] == 1 and not shared.lo[c]
+        put(level.entries.values, k, gain if is_one else dd_mul(get(shared, c), gain))
         for other in range(n if sums.width == width else 0):
             if columns[other] >= c:
                 add_entry(
@@ -164,16 +171,22 @@ cdef void visit_levels(void* context, Py_ssize_t part, int thread) noexcept nogi
     cdef Level level = reserve(&arena, job)
     cdef Py_ssize_t g, k, share = (job.n_found - 1) // job.n_parts + 1
     cdef Py_ssize_t size = job.n_others * level.sums.pitch
+    cdef Py_ssize_t stop = min((part + 1) * share, job.n_found)
+    cdef bint has_copy = job.sums and job.n_others <= SMALL_MATRIX
+    memset(level.recent.sums.hi, 0, 2 * size * sizeof(double) * has_copy)
     if job.sums:
         level.sums.sums = Planes(job.sums + 3 * part * size, job.sums + (3 * part + 1) * size)
         level.sums.carry = job.sums + (3 * part + 2) * size
     memset(level.row.hi, 0, 2 * level.sums.pitch * sizeof(double))
-    for g in range(part * share, min((part + 1) * share, job.n_found)):
+    for g in range(part * share, stop):
         count_level(job, &level, g)
         if job.sums:
             eliminate_level(job, &level, offset(job.table.sums, job.found[g] * job.table.pitch))
         else:
             substitute_level(job, &level, job.found[g])
+        if has_copy and (g % CHAIN == 0 or g == stop - 1):
+            kernels.accumulate(level.sums.sums, level.sums.carry, level.recent.sums, size)
+            memset(level.recent.sums.hi, 0, 2 * size * sizeof(double))
         for k in range(level.entries.starts[1]):
             put(level.row, job.table.width + level.entries.columns[k], dd_of(0))
         k = job.starts[g + 1] - job.starts[g] + level.entries.starts[1] ** 2

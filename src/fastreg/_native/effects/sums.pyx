@@ -11,7 +11,6 @@ from ..base cimport (
     run_tasks, take_planes,
 )
 from ..base.arrays cimport allocate, cells
-from ..base.simd cimport v_prefetch_far
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Bins, Block, Design, Entries, Span, Tally, subspan
 from ..rows.basis cimport Basis
@@ -37,9 +36,9 @@ def moments(Rows rows not None):
     return solve_rows(rows, LINEAR[1], goal)
 
 
-def aligned_zeros(*shape):
-    """Whose rows start on cache lines."""
-    memory = np.zeros(np.prod(shape) + MAX_LANES)
+def aligned(*shape):
+    """An empty array whose rows start on cache lines."""
+    memory = np.empty(np.prod(shape) + MAX_LANES)
     return memory[-memory.ctypes.data % 64 // 8:][:np.prod(shape)].reshape(shape)
 
 
@@ -99,17 +98,15 @@ cdef void sum_stripe(void* context, Py_ssize_t stripe, int thread) noexcept nogi
     cdef Scratch scratch = reserve(&arena, job)
     cdef Block block = block_for(&scratch.work, design, PassKind.EXTENDED, 0)
     cdef Bins bins = bins_of(job, stripe)
-    cdef Py_ssize_t i, first, height = block.pitch - MAX_LANES
+    cdef Py_ssize_t first, height = block.pitch - MAX_LANES
     cdef Py_ssize_t share = (design.rows.count - 1) // job.n_stripes + 1
     cdef Span rows = subspan(&design.rows, stripe * share, share)
     cdef Tally ignored
     memset(&ignored, 0, sizeof(Tally))
+    memset(bins.sums.hi, 0, job.n_levels * bins.pitch * sizeof(double))
     block.lead = height
     for first from 0 <= first < rows.count by height:
         block.rows = subspan(&rows, first, height)
-        for i in range(block.rows.first, block.rows.first + block.rows.count):
-            v_prefetch_far(bins.sums.hi + job.levels[i] * bins.pitch)
-            v_prefetch_far(bins.sums.lo + job.levels[i] * bins.pitch)
         kernels.fill(design, &block, True, &ignored)
         list_levels(job, &block, &scratch.entries)
         kernels.transpose_block(&block, design.q, scratch.rows, bins.width)
@@ -123,7 +120,7 @@ cdef void merge_levels(void* context, Py_ssize_t part, int thread) noexcept nogi
     cdef Py_ssize_t stripe, share = (job.n_levels - 1) // job.n_stripes + 1
     cdef Py_ssize_t[2] starts = [0, 1]
     cdef int32_t level
-    cdef Entries entry = Entries(1, starts, &level, Planes(NULL, NULL), True)
+    cdef Entries entry = Entries(1, &starts[0], &level, Planes(NULL, NULL), True)
     cdef Bins other, total = bins_of(job, 0)
     for stripe in range(1, job.n_stripes):
         other = bins_of(job, stripe)
@@ -147,8 +144,8 @@ def level_sums(
     cdef int n_threads = threads_for(design)
     job.levels, job.n_keys, job.n_levels = <int32_t*>levels.data, len(levels), n_levels
     job.n_stripes = count_stripes(design.rows.count, 2 * width * n_levels)
-    table = aligned_zeros(n_levels, 2, width)
-    others = aligned_zeros(job.n_stripes - 1, n_levels, 2, width)
+    table = aligned(n_levels, 2, width)
+    others = aligned(job.n_stripes - 1, n_levels, 2, width)
     job.tables[0], job.tables[1] = cells(table), cells(others)
     reserve(&arena, &job)
     job.scratch_size, arena.used = arena.used, arena.used * n_threads
@@ -160,3 +157,18 @@ def level_sums(
         run_tasks(merge_levels, &job, job.n_stripes, n_threads)
     propagate(&job.watch)
     return table
+
+
+def is_nested(
+    const int32_t[::1] levels, const int32_t[::1] first_levels, Py_ssize_t n_levels,
+    const Py_ssize_t[::1] clusters,
+):
+    """Whether each level lies in one cluster, over the rows whose first key has a level."""
+    cdef Py_ssize_t[::1] homes = np.full(n_levels, -1, np.intp)
+    cdef Py_ssize_t i
+    for i in range(len(levels)):
+        if first_levels[i]:
+            if homes[levels[i]] >= 0 and homes[levels[i]] != clusters[i]:
+                return False
+            homes[levels[i]] = clusters[i]
+    return True

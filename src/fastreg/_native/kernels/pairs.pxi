@@ -96,7 +96,9 @@ cdef inline pair minus(dd value) noexcept nogil:
     return pair(v_splat(-value.hi), v_splat(-value.lo))
 
 
-cdef inline void add_with_carry(Planes total, double* carry, Py_ssize_t i, pair part) noexcept nogil:
+cdef inline void add_with_carry(
+    Planes total, double* carry, Py_ssize_t i, pair part
+) noexcept nogil:
     """The third word keeps the rounding errors, so that the total's accuracy does not fall with the
     number of parts."""
     cdef pair high = exact_sum(v_load(total.hi + i), part.hi)

@@ -32,6 +32,10 @@ cdef inline void scatter_in(
     cdef pair row, part
     for j from 0 <= j < bins.width by LANES:
         for i in range(entries.n_rows):
+            if not has_carry and i + 16 < entries.n_rows:
+                at = entries.columns[entries.starts[i + 16]] * bins.pitch + j
+                v_prefetch(bins.sums.hi + at)  # a row's first column may be one of very many
+                v_prefetch(bins.sums.lo + at)
             row = pair_load(rows, i * pitch + j)
             for k in range(entries.starts[i], entries.starts[i + 1]):
                 part = row if are_ones else pair_mul(row, pair_splat(get(entries.values, k)))

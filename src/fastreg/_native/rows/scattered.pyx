@@ -28,6 +28,14 @@ from .split cimport frame_dense, list_entries, reserve_entries, split_columns
 cnp.import_array()
 
 
+# The sum of two columns' products: a count of those that are 1, and three words for the rest.
+cdef struct Pair:
+    Py_ssize_t count
+    double hi
+    double lo
+    double carry
+
+
 cdef struct Stripe:
     Workspace work
     Entries entries
@@ -35,7 +43,7 @@ cdef struct Stripe:
     Planes part
     Sums dense
     Bins across  # scattered × dense
-    double* pairs  # scattered × scattered: a triangle of three words each, which are kept 0
+    Pair* pairs  # scattered × scattered: a triangle, which is 0 between passes
 
 
 cdef struct Job:
@@ -60,7 +68,7 @@ cdef Stripe reserve(Arena* arena, const Split* split) noexcept nogil:
     cdef Py_ssize_t size = gram_size(dense.p, dense.q), width = padded(dense.q)
     cdef Py_ssize_t n = split.n_scattered, n_rows = block_rows(dense, PassKind.EXTENDED)
     cdef Stripe stripe
-    stripe.pairs = take(arena, 3 * packed(0, n))
+    stripe.pairs = <Pair*>take(arena, 4 * packed(0, n))
     stripe.across = Bins(take_planes(arena, n * width), NULL, width, width)
     stripe.across.carry, stripe.dense.carry = take(arena, n * width), take(arena, size)
     stripe.dense.values, stripe.part = take_planes(arena, size), take_planes(arena, size)
@@ -82,7 +90,7 @@ cdef object plan_scatter(Scatter* scatter, Design* design):
         return None
     cdef Arena arena = Arena(NULL, 0)
     reserve(&arena, &scatter.split)
-    scatter.n_stripes = count_stripes(design.rows.count, 3 * arena.used)
+    scatter.n_stripes = count_stripes(design.rows.count, 4 * arena.used)
     scatter.stripe_size, design.slots = arena.used, scatter.split.slots
     cdef Py_ssize_t n = padded(scatter.split.dense.inputs.n_columns + design.q - design.p + 1)
     cdef cnp.ndarray memory = np.zeros(scatter.n_stripes * arena.used + 4 * n + MAX_LANES)
@@ -93,25 +101,24 @@ cdef object plan_scatter(Scatter* scatter, Design* design):
     return owner, memory
 
 
-cdef void add_pairs(const Entries* entries, double* pairs) noexcept nogil:
+cdef void add_pairs(const Entries* given, Pair* pairs) noexcept nogil:
     """A column that a row repeats meets itself both ways."""
-    cdef Py_ssize_t i, a, b, n_ways
-    cdef const int32_t* columns = entries.columns
-    cdef double* words
+    cdef Entries entries = given[0]
+    cdef Py_ssize_t i, a, b, n_ways, column
+    cdef Pair* pair
     cdef dd product
     for i in range(entries.n_rows):
         for a in range(entries.starts[i], entries.starts[i + 1]):
+            column = entries.columns[a]
             for b in range(entries.starts[i], a + 1):
-                words = pairs + 3 * packed(columns[a], columns[b])
-                n_ways = 1 + (columns[a] == columns[b] and a != b)
-                if entries.are_ones and not words[1]:
-                    product = two_sum(words[0], n_ways)
-                    words[0], words[1] = product.hi, product.lo
-                    continue
-                product = dd_of(1)
-                if not entries.are_ones:
+                pair = pairs + packed(column, entries.columns[b])
+                n_ways = 1 + (column == entries.columns[b] and a != b)
+                if entries.are_ones:
+                    pair.count += n_ways
+                else:
                     product = dd_mul(get(entries.values, a), get(entries.values, b))
-                add_words(words, words + 1, words + 2, dd(n_ways * product.hi, n_ways * product.lo))
+                    product = dd(n_ways * product.hi, n_ways * product.lo)
+                    add_words(&pair.hi, &pair.lo, &pair.carry, product)
 
 
 cdef inline void clear(Planes sums, double* carry, Py_ssize_t size) noexcept nogil:
@@ -162,7 +169,7 @@ cdef void add_stripe(
     cdef const int32_t* dense = split.columns
     cdef const int32_t* scattered = dense + split.dense.q
     cdef Py_ssize_t i, j, at, q = design.q, n = split.dense.q
-    cdef double* words = stripe.pairs
+    cdef Pair* pair = stripe.pairs
     for i in range(n):
         for j in range(i, n if i < split.dense.p else i + 1):
             at = i * n + j if i < split.dense.p else diagonal(split.dense.p, n, i)
@@ -178,10 +185,12 @@ cdef void add_stripe(
                 stripe.across.carry[at],
             )
         for j in range(i + 1):
-            if words[0] or words[1] or words[2]:
-                add_to(total, scattered[j] * q + scattered[i], dd(words[0], words[1]), words[2])
-                words[0] = words[1] = words[2] = 0
-            words += 3
+            if pair.count or pair.hi or pair.lo or pair.carry:
+                at = scattered[j] * q + scattered[i]
+                add_to(total, at, dd(pair.hi, pair.lo), pair.carry)
+                add_to(total, at, dd_of(pair.count), 0)
+                pair[0] = Pair(0, 0, 0, 0)
+            pair += 1
 
 
 cdef void scattered_gram(

@@ -127,6 +127,39 @@ cdef inline bint note_entry(
     return design.rescaled or not 0 < fabs(cell) < LEAST_ENTRY
 
 
+cdef inline bint list_levels(
+    const Split* split, const Design* design, const Block* block, Entries* entries
+) noexcept nogil:
+    """For factors alone, a panel at a time. A row's entries are gathered at a fixed stride, and
+    then closed up. False, with nothing done, if there is a sparse matrix or a null level."""
+    cdef Py_ssize_t i, k, index, place, n = 0, stride = split.most_entries, m = block.rows.count
+    cdef Py_ssize_t first = design.intercept, least = 0
+    cdef int32_t* columns = entries.columns
+    cdef Span rows = block.rows
+    cdef Panel panel
+    for index in range(design.inputs.n_panels):
+        panel = design.inputs.panels[index]
+        if panel.pattern.storage == Storage.COMPRESSED:
+            return False
+        if panel.pattern.storage == Storage.FACTOR:
+            k = ~split.slots[first]  # a factor's columns are scattered in turn
+            for i in range(m):
+                place = place_of_level(&panel, row_at(&rows, i))
+                columns[i * stride + n], least = k + place if place >= 0 else -1, min(least, place)
+            n += 1
+        first += panel.n_columns
+    if least == NULL_LEVEL:
+        return False
+    n = 0
+    for i in range(m):
+        entries.starts[i] = n
+        for k in range(i * stride, (i + (block.root.hi[i] > 0)) * stride):
+            columns[n], entries.values.hi[n] = columns[k], 1
+            n += columns[k] >= 0
+    entries.starts[m] = n
+    return True
+
+
 cdef bint list_entries(
     const Split* split, const Design* design, const Block* block, Entries* entries
 ) noexcept nogil:
@@ -139,7 +172,8 @@ cdef bint list_entries(
     cdef Py_ssize_t i, k, index, row, place, first, n = 0
     cdef bint is_sound = True, are_ones = not design.weights.n_columns
     cdef Span run
-    for i in range(block.rows.count):
+    cdef bint is_listed = list_levels(split, design, block, entries)
+    for i in range(0 if is_listed else block.rows.count):
         entries.starts[i], row, first = n, row_at(&block.rows, i), design.intercept
         for index in range(design.inputs.n_panels if block.root.hi[i] else 0):
             panel, slots = &design.inputs.panels[index], split.slots + first
@@ -161,7 +195,8 @@ cdef bint list_entries(
                             are_ones = False
                         n += 1
             first += panel.n_columns
-    entries.starts[block.rows.count], entries.n_rows = n, block.rows.count
+        entries.starts[i + 1] = n
+    entries.n_rows = block.rows.count
     entries.are_ones = are_ones and is_sound and not design.rescaled
     for i in range(0 if entries.are_ones else block.rows.count):
         for k in range(entries.starts[i], entries.starts[i + 1]):

@@ -21,6 +21,7 @@ cdef double INPUT_ROUNDINGS = 3
 cdef double RESOLUTION = 10 * DBL_EPSILON
 # Fixed effects explain a column if they leave this share of it, where the rank rule's doubt begins.
 cdef double ABSORBED_SHARE = 1e-11
+cdef double EFFECTS_ERROR = 1e-24  # of their column's size, with a margin
 
 
 cdef void reserve_estimate(
@@ -79,7 +80,7 @@ cdef void measure_columns(
         noise[j] = max(0 if literal else INPUT_ROUNDINGS * noise[j], RESOLUTION * estimate.norms[j])
     for j in range(p if design.inputs.effects else 0):
         length = design.inputs.effects.lengths[j] * design.scale[j] * design.root_scale
-        noise[j] = max(noise[j], ABSORBED_SHARE * length)
+        noise[j] = max(noise[j], ABSORBED_SHARE * length, EFFECTS_ERROR * estimate.sizes[j])
     estimate.constant, estimate.level = design.intercept - 1, 1
     for j in range(p if design.levels else 0):
         if isfinite(design.levels[j]):

@@ -1,0 +1,230 @@
+"""Fixed effects come out as in the regression with every dummy."""
+
+import pickle
+import warnings
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import conditioned, solve
+
+import fastreg
+
+
+def panel(rng, kind, m=240):
+    """X, y and the keys."""
+    firm, year = rng.integers(0, 25, m), rng.integers(2001, 2007, m)
+    keys = {"firm": firm, "year": year}
+    if kind == "one key":
+        del keys["year"]
+    elif kind == "three keys":
+        keys["shift"] = rng.choice(["day", "night", "late"], m)
+    elif kind == "singletons":
+        firm[:9], year[9] = 100 + np.arange(9), 1990
+    elif kind == "disconnected":
+        year += 10 * (firm % 3)
+    elif kind == "nested":
+        keys["industry"] = firm // 5
+    elif kind == "many others":
+        keys["year"] = year = rng.integers(0, 20, m) * 7
+    X = rng.standard_normal((m, 3)) + np.c_[firm % 7, year % 5, firm % 2]
+    if kind == "timestamps":
+        X[:, 0] += 1.7e9 + 1e6 * firm
+    elif kind == "collinear":
+        X += conditioned(rng, m, 3, 1e7) * 1e7
+    elif kind == "tiny":
+        X *= 1e-200
+    y = X @ [1, 2, 3] + np.sin(firm) * 100 + year + rng.standard_normal(m) * (1 + firm % 3)
+    return X, y, pd.DataFrame(keys)
+
+
+def independent_dummies(keys):
+    dummies = pd.get_dummies(keys.astype(str)).to_numpy(float)
+    ranks = [np.linalg.matrix_rank(dummies[:, : j + 1]) for j in range(dummies.shape[1])]
+    return dummies[:, np.diff([0, *ranks]) > 0]
+
+
+KINDS = ["one key", "two keys", "three keys", "singletons", "disconnected", "nested", "many others"]
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "timestamps", "collinear", "tiny"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_against_exact_arithmetic(rng, kind, weighted):
+    X, y, keys = panel(rng, kind)
+    weights, kept = None, np.ones(len(y), bool)
+    if weighted:
+        weights = 2.0 ** rng.integers(-8, 9, len(y)) * 3
+        weights[keys.firm == 3], y[17], X[40, 1] = 0, np.nan, np.nan
+        kept = (weights > 0) & np.isfinite(X[:, 1] + y)
+    fit = fastreg.ols(X, y, absorb=keys, weights=weights, missing="drop")
+    dummies = independent_dummies(keys[kept])
+    design = np.c_[dummies, X[kept]]
+    exact = solve(design, y[kept], intercept=False, weights=weights[kept] if weighted else None)
+    assert (fit.n_obs, fit.df_resid, fit.terms) == (kept.sum(), exact.df, ("x1", "x2", "x3"))
+    assert_allclose(fit.coef, exact.coef[-3:], rtol=1e-13)
+    assert_allclose([*fit.stderr, fit.rss], [*exact.stderr[-3:], exact.rss], rtol=1e-8)
+    fitted = np.vectorize(Fraction)(design) @ exact.exact_coef
+    fit = pickle.loads(pickle.dumps(fit))
+    assert_allclose(fit.predict(X, keys)[kept], fitted.astype(float), rtol=1e-12)
+    want = (np.vectorize(Fraction)(y[kept]) - fitted).astype(float)
+    assert_allclose(fit.residuals(X, y, keys)[kept], want, atol=1e-14 * abs(y[kept]).max())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("cov", ["classical", "HC0", "HC1", "HC2", "HC3", "HAC", "known"])
+def test_against_statsmodels(rng, kind, cov):
+    X, y, keys = panel(rng, kind)
+    weights, design = rng.uniform(0.5, 2, len(y)), np.c_[independent_dummies(keys), X]
+    fit = fastreg.ols(
+        X, y, absorb=keys, weights=weights, cov=fastreg.HAC(3) if cov == "HAC" else cov
+    )
+    model = sm.WLS(y, design, weights)
+    want = model.fit()
+    assert_allclose(
+        [fit.r2, fit.adj_r2, fit.loglik, fit.aic],
+        [want.rsquared, want.rsquared_adj, want.llf, want.aic + 2],
+    )
+    assert_allclose(fit.within_r2, 1 - want.ssr / sm.WLS(y, design[:, :-3], weights).fit().ssr)
+    if cov == "HAC":
+        want = model.fit(cov_type=cov, cov_kwds={"maxlags": 3, "use_correction": True})
+    elif cov == "known":
+        want = model.fit(cov_type="fixed scale")
+    elif cov in ("HC2", "HC3"):  # statsmodels divides by 0 at a singleton
+        parts = np.linalg.pinv(model.wexog)
+        slack = 1 - (model.wexog * parts.T).sum(axis=1)
+        scores = (
+            parts * want.wresid / np.where(slack > 1e-9, slack, np.inf) ** (int(cov[2]) / 2 - 0.5)
+        )
+        return assert_allclose(fit.cov, (scores @ scores.T)[-3:, -3:], rtol=1e-8)
+    elif cov != "classical":
+        want = model.fit(cov_type=cov)
+    assert_allclose(fit.cov, want.cov_params()[-3:, -3:], rtol=1e-8)
+    assert_allclose(fit.fvalue, want.f_test(np.eye(design.shape[1])[-3:]).fvalue, rtol=1e-8)
+    return None
+
+
+@pytest.mark.parametrize(
+    ("kind", "by", "n_effects"),
+    [
+        ("one key", "firm", 1),
+        ("two keys", "firm", 6),
+        ("two keys", "year", 25),
+        ("two keys", "other", 30),
+        ("nested", "industry", 6),
+        ("three keys", "firm", 8),
+    ],
+)
+def test_k_leaves_out_nested_effects(rng, kind, by, n_effects):
+    X, y, keys = panel(rng, kind)
+    groups, m = keys.assign(other=np.arange(len(y)) % 9)[by], len(y)
+    fit = fastreg.ols(X, y, absorb=keys, cov=fastreg.Cluster(groups))
+    model = sm.OLS(y, np.c_[independent_dummies(keys), X])
+    want = model.fit(cov_type="cluster", cov_kwds={"groups": groups, "use_correction": False})
+    n = groups.nunique()
+    gain = n / (n - 1) * (m - 1) / (m - 3 - n_effects)
+    assert_allclose(fit.cov, want.cov_params()[-3:, -3:] * gain, rtol=1e-8)
+    assert fit.test("x1").df == (1, n - 1)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
+def test_a_column_that_the_effects_explain(rng, dtype):
+    X, y, keys = panel(rng, "two keys")
+    age = (
+        keys.year * 1000.1 - keys.firm * 33.3 if dtype != np.int64 else keys.year - keys.firm
+    ).astype(dtype)
+    table = pd.DataFrame({"a": X[:, 0], "age": age, "one": 1, "b": X[:, 1]})
+    with pytest.warns(fastreg.RankWarning, match="fixed effects .* age, one"):
+        fit = fastreg.ols(table, y, absorb=keys, weights=1 + y % 1)
+    want = fastreg.ols(X[:, :2], y, absorb=keys, weights=1 + y % 1)
+    assert (fit.aliased, fit.df_resid) == (("age", "one"), want.df_resid)
+    assert_allclose([fit.coef[[0, 3]], fit.stderr[[0, 3]]], [want.coef, want.stderr], rtol=1e-12)
+    assert_allclose(fit.predict(table, keys), want.predict(X[:, :2], keys))
+    with pytest.warns(fastreg.RankWarning, match="break the relation"):
+        assert np.isnan(fit.predict(table.assign(age=age + 500), keys)).all()
+
+
+def test_levels_that_nothing_connects(rng):
+    X, y, keys = panel(rng, "disconnected")
+    fit, new = fastreg.ols(X, y, absorb=keys), pd.DataFrame({"year": [2001, 2011], "firm": [0, 0]})
+    with pytest.warns(fastreg.RankWarning, match="1 rows, first row 1, combine levels"):
+        assert_array_equal(np.isnan(fit.predict(X[:2], new)), [False, True])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_keys_of_any_kind(rng, frame):
+    X, y, keys = panel(rng, "two keys")
+    names = [None, *(f"<b>{firm}" for firm in keys.firm[1:])]
+    given = frame({"<i>": names, "day": keys.year.to_numpy().astype("M8[D]")})
+    fit = fastreg.ols(X, np.c_[y, y * y], absorb=given, missing="drop")
+    want = fastreg.ols(X[1:], y[1:], absorb=keys[1:])
+    assert_allclose([fit.coef[:, 0], fit.stderr[:, 0]], [want.coef, want.stderr], rtol=1e-12)
+    assert (fit.n_dropped, np.isnan(fit.predict(X, given)).sum()) == (1, 2)
+    assert "<i>" not in fit._repr_html_()
+    assert "Absorbed, of rank 30" in repr(fit)
+
+
+@pytest.mark.parametrize("n_others", [4, 400])
+def test_many_levels_on_any_number_of_threads(rng, n_others):
+    m, results = 150_000, []
+    worker, firm = rng.integers(0, 40_000, m), rng.integers(0, n_others, m)
+    X, weights = rng.standard_normal((m, 9)) + firm[:, None] % 5, rng.random(m)
+    y = X.sum(axis=1) + np.sin(worker) + firm + rng.standard_normal(m)
+    for n in (1, 3):
+        with fastreg.threads(n):
+            results.append(fastreg.ols(X, y, absorb=[worker, firm], weights=weights))
+    assert_array_equal(results[0].coef, results[1].coef)
+    scores = weights * results[0].residuals(X, y, [worker, firm])
+    for sums in (np.bincount(worker, scores), np.bincount(firm, scores), scores @ X / 100):
+        assert abs(sums).max() < 1e-11
+    assert results[0].df_resid == m - 9 - len(set(worker)) - (n_others - 1)
+
+
+def test_comparing_with_fewer_effects(rng):
+    X, y, keys = panel(rng, "two keys")
+    fits = [fastreg.ols(X, y, absorb=absorb) for absorb in (None, keys.firm, keys)]
+    for smaller in fits[:2]:
+        n = smaller.df_resid - fits[2].df_resid
+        want = (smaller.rss - fits[2].rss) / n / fits[2].sigma ** 2
+        assert_allclose(smaller.compare(fits[2]).statistic, want)
+
+
+def test_nothing_is_left(rng):
+    X, y, keys = panel(rng, "two keys")
+    alone = fastreg.ols(X[:, :0], y, absorb=keys)
+    assert_allclose(alone.rss, sm.OLS(y, independent_dummies(keys)).fit().ssr)
+    explained = fastreg.ols(X, keys.firm * 0.1, absorb=keys)
+    assert explained.r2 == 1
+    assert np.isnan(explained.within_r2)
+    with warnings.catch_warnings(action="ignore", category=fastreg.RankWarning):
+        saturated = fastreg.ols(X, y, absorb=np.arange(len(y)))
+    assert (saturated.rank, saturated.df_resid) == (0, 0)
+
+
+x, KEYS = np.array([0, 1, 4, 2, 7, 3.0]), [1, 1, 1, 2, 2, 2]
+MANY = np.arange(20_000)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fastreg.ols(x, x, absorb=[1, 2]), "absorb has 2"),
+        (lambda: fastreg.ols(x, x, absorb="firm"), "not name a column"),
+        (lambda: fastreg.ols(x, x, absorb=[1, None, 1, 2, 2, 2]), "absorb is missing at row 1"),
+        (lambda: fastreg.ols(x, x, absorb=[None] * 6, missing="drop"), "absorb is missing"),
+        (lambda: fastreg.ols(x + np.inf, x, absorb=KEYS), "X is infinite at row 0"),
+        (lambda: fastreg.ols(MANY, MANY, absorb=[MANY, MANY]), "over the limit of 10,000"),
+        (lambda: fastreg.ols([], [], absorb=[]), "no rows"),
+        (lambda: fastreg.ols(x, x, absorb=KEYS).predict(x), "needs each row's keys"),
+        (lambda: fastreg.ols(x, x, absorb=KEYS).predict([0], [3]), "key 3 at row 0 of absorb"),
+        (lambda: fastreg.ols(x, x, absorb=KEYS).predict([np.inf], [1]), "infinite at row 0"),
+        (lambda: fastreg.ols(x, x, absorb=KEYS).interval(x), "categorical columns"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
