@@ -180,8 +180,8 @@ def test_unaligned_buffers(rng):
 def test_what_only_looks_like_numbers():
     codes = pa.DictionaryArray.from_arrays([0, 1, 0], ["a", "b"])
     for text in (codes, pl.Series(["a", "b", "a"], dtype=pl.Categorical)):
-        with pytest.raises(TypeError, match="holds text"):
-            fastreg.ols(text, [1, 2, 3])
+        with pytest.raises(TypeError, match="holds categories"):
+            fastreg.ols([1, 2, 3], text)
     assert fastreg.ols(pl.Series([1, 2, 4], dtype=pl.Object), [2, 4, 8]).coef[1] == 2
 
 

@@ -96,17 +96,16 @@ def test_time_zones(frame):
         fit.predict(times(None))
 
 
-@pytest.mark.parametrize("cells", [["1", "2", "3"], pa.array(["a", "b", "a"]).dictionary_encode()])
-def test_text_is_refused_by_name(frame, cells):
+def test_text_is_refused_by_name(frame):
     with pytest.raises(TypeError, match="column 'kind', holds text"):
-        fastreg.ols(frame({"a": [1, 2, 4], "kind": cells}), [1, 2, 3])
+        fastreg.ols(frame({"a": [1, 2, 4], "kind": ["1", "2", "3"]}), [1, 2, 3])
 
 
 def test_other_refusals():
     with pytest.raises(TypeError, match="'s', is sparse"):
         fastreg.ols(pd.DataFrame({"s": pd.arrays.SparseArray([0, 1, 2])}), [1, 2, 3])
     with pytest.raises(TypeError, match="categories"):
-        fastreg.ols(pd.Categorical([1, 2, 1]), [1, 2, 3])
+        fastreg.ols([1, 2, 3], pd.Categorical([1, 2, 1]))
     with pytest.raises(TypeError, match="collect"):
         fastreg.ols(pl.LazyFrame({"a": [1, 2, 3]}), [1, 2, 3])
     with pytest.raises(ValueError, match="unique"):

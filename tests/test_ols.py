@@ -217,7 +217,7 @@ def test_a_fit_is_immutable():
         ({"X": ["a", "b", "c"]}, TypeError, "X holds text"),
         ({"X": np.array([1, "2", 3], object)}, TypeError, "X holds text"),
         ({"X": [1j, 2, 3]}, TypeError, "real numbers"),
-        ({"X": scipy.sparse.eye(3)}, TypeError, "sparse"),
+        ({"y": scipy.sparse.eye(3)}, TypeError, "sparse"),
         ({"X": np.zeros((3, 10_001))}, ValueError, "limit of 10,000"),
         ({"X": [1, -np.inf, 3]}, ValueError, "X is infinite at row 1"),
         ({"X": [np.nan] * 3, "missing": "drop"}, ValueError, "no rows are left"),

@@ -280,7 +280,7 @@ def test_numbers_in_other_dtypes(rng, dtype):
     assert ours.fit_.terms == ("intercept", "a", "k")
     if dtype == "category":
         assert_allclose(fastreg.polyfit(X.k, y, 1), np.polyfit(X.k, y, 1))
-    with pytest.raises(TypeError, match="column 'k', holds text"):
+    with pytest.raises(TypeError, match=r"column 'k', holds (text|categories)"):
         ours.fit(X.assign(k=pd.Series(["u", "v"] * 15, dtype=dtype)), y)
 
 

@@ -89,4 +89,4 @@ def test_refusals():
     with pytest.raises(ValueError, match="positive=True"):
         ours.LinearRegression(positive=True).fit(np.eye(3), [1, 2, 3])
     with pytest.raises(TypeError, match=r"[Ss]parse"):
-        ours.LinearRegression().fit(scipy.sparse.eye(3).tocsr(), [1, 2, 3])
+        ours.GradientDescentRegressor().fit(scipy.sparse.eye(3).tocsr(), [1, 2, 3])

@@ -109,8 +109,8 @@ class OrthogonalBasis:
         return f"OrthogonalBasis(degree={self.degree})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return pack({"basis": self._basis.fields(), "schema": self._schema._asdict()})
+        return pack({"basis": self._basis.fields(), "schema": self._schema.state()})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fields = unpack(state)
-        self._basis, self._schema = Basis.of(fields["basis"]), Schema(**fields["schema"])
+        self._basis, self._schema = Basis.of(fields["basis"]), Schema.of(fields["schema"])

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from .._data.arrays import refuse_lazy
 from .._data.inputs import as_columns, is_frame
 from .._data.positional import check_order
+from .._data.sparse import from_sparse, is_sparse
 from .._native import Columns, Observations, Rows, predict, survey
 from .._results.estimates import Estimates
 from .._results.fit import Fit
@@ -46,6 +47,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     fit_: Any
     fit_intercept = True
     _single = False
+    _takes_sparse = False
+    _expects_aliases = False  # so that they bring no warning
 
     def _solve(self, X: Columns, y: Columns, weights: Columns | None) -> Estimates:
         raise NotImplementedError
@@ -55,7 +58,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
         if not plain:
             refuse_lazy(X, "X")
-        in_place = (plain or is_frame(X)) and len(X.shape) == 2 and all(X.shape)
+        sparse = not plain and self._takes_sparse and is_sparse(X)
+        in_place = (plain or sparse or is_frame(X)) and len(X.shape) == 2 and all(X.shape)
         # For a plain array, this is all that validate_data would do, at a tenth of the cost.
         if in_place and plain and reset:
             self.__dict__.pop("feature_names_in_", None)
@@ -66,8 +70,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             and X.shape[1] == self.n_features_in_
             and not hasattr(self, "feature_names_in_")
         ):
-            X = validate_data(self, X, reset=reset, skip_check_array=in_place)
-        inputs = read_by_position(X, "X")
+            X = validate_data(self, X, reset=reset, skip_check_array=in_place, accept_sparse=sparse)
+        inputs = from_sparse(X, "X") if sparse else read_by_position(X, "X")
         if reset:
             self._single = is_single(inputs)
         return inputs
@@ -113,7 +117,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         inputs, fit = self._inputs(X, reset=False), self.fit_
         if fit is not None:
             inputs = fit._schema.match(inputs)
-            if (broken := fit._undetermined(inputs)) is not None and broken.any():
+            broken = None if self._expects_aliases else fit._undetermined(inputs)
+            if broken is not None and broken.any():
                 warn(
                     f"{broken.sum()} rows break the relation among the fitted columns; "
                     "they get the minimum-norm value"

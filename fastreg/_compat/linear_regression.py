@@ -1,14 +1,15 @@
 """`LinearRegression`, a drop-in for scikit-learn's."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.inputs import select
+from .._data.inputs import as_floats, cells_at, select
+from .._data.sparse import has_sparse_rows
 from .._models.accumulator import Accumulator
-from .._native import LINEAR, Columns, Observations, gram_of, predict, terms_at
+from .._native import LINEAR, Columns, Observations, Solution, gram_of, predict, terms_at
 from .._results.fit import Fit, TooLarge
 from .._support.types import Array, Data
 from .estimator import Regressor
@@ -16,6 +17,7 @@ from .regression import Regression, from_gram, from_rows, from_svd
 
 DEFAULT_TOL = 1e-6  # scikit-learn's cutoff for singular values
 WIDE = 500  # columns, past which a fit to fewer rows forms no p × p matrix
+SAMPLED_ROWS = 256  # enough to tell dummies from other columns, for the sake of a warning
 
 
 def _in_order(columns: Columns, names: tuple[str, ...] | None) -> Columns:
@@ -30,6 +32,17 @@ def _in_order(columns: Columns, names: tuple[str, ...] | None) -> Columns:
     return ordered
 
 
+def _is_encoded(inputs: Columns, solution: Solution) -> bool:
+    """Whether the aliases are an encoder's: OneHotEncoder keeps every level, and its users rely on
+    the solution of least norm. ColumnTransformer may have made its columns dense."""
+    if has_sparse_rows(inputs):
+        return True
+    aliased = select(inputs, np.flatnonzero(~solution.kept[solution.basis.intercept :]))
+    sample = np.arange(0, inputs.n_rows, inputs.n_rows // SAMPLED_ROWS + 1)
+    cells = as_floats(cells_at(aliased, sample))
+    return bool(((cells == 0) | (cells == 1)).all())
+
+
 def _resume(fit: Fit) -> Accumulator:
     stream = Accumulator(fit._solution.basis.intercept)
     stream._absorb(fit._schema, gram_of(fit._solution))
@@ -37,7 +50,7 @@ def _resume(fit: Fit) -> Accumulator:
 
 
 class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
-    """A replacement for scikit-learn's ``LinearRegression`` on dense input.
+    """A replacement for scikit-learn's ``LinearRegression``, on dense or sparse input.
 
     Parameters
     ----------
@@ -58,13 +71,14 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
     singular_ : ndarray
         The rank and singular values of the centred X.
     fit_ : Fit or None
-        None for inputs of more than 500 columns and fewer rows, or if its coefficients would
+        None for dense inputs of more than 500 columns and fewer rows, or if its coefficients would
         overflow.
     """
 
     __module__ = "fastreg.sklearn"
 
     fit_: Fit | None
+    _takes_sparse = True
     _n_rows = 0  # those of zero weight included, as each gives scikit-learn a singular value
 
     def __init__(
@@ -93,12 +107,14 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
         intercept = bool(self.fit_intercept)
         self._stream: Accumulator | None = None
         self._n_rows = rows.inputs.n_rows
-        if rows.inputs.n_columns <= max(rows.inputs.n_rows, WIDE):
+        self._expects_aliases, sparse = False, has_sparse_rows(rows.inputs)
+        if sparse or rows.inputs.n_columns <= max(rows.inputs.n_rows, WIDE):
             solution = rows.solve(LINEAR[intercept], policy="steadiest")
             try:
-                self.fit_ = Fit._of(rows.schema(), solution)
+                self.fit_ = self._fit_of(rows.schema(), solution, rows.inputs)
             except TooLarge:  # scikit-learn may drop the column that needs such a coefficient
-                pass
+                if sparse:
+                    raise
             else:
                 regression = from_rows(rows, solution, self.fit_.coef, intercept, self.tol)
                 return self._adopt(regression, rows.targets.flat)
@@ -127,9 +143,21 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
         self._n_rows = self._n_rows * started + rows.inputs.n_rows
         schema, gram, _ = stream._rows_so_far()
         solution = gram.solve(LINEAR[intercept], policy="steadiest")
-        self.fit_ = Fit._of(schema, solution)
+        self.fit_ = self._fit_of(schema, solution, inputs)
         regression = from_gram(gram, solution, self.fit_.coef, intercept, self.tol)
         return self._adopt(regression, schema.flat)
+
+    def _fit_of(self, schema: tuple[Any, ...], solution: Solution, inputs: Columns) -> Fit:
+        if solution.deficient and _is_encoded(inputs, solution):
+            self._expects_aliases = True
+            return Fit._of(schema, solution, _expects_aliases=True)
+        self._expects_aliases = False
+        return Fit._of(schema, solution)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _adopt(self, regression: Regression, flat: bool) -> Self:
         self.rank_ = regression.rank

@@ -1,11 +1,13 @@
 """The coefficients of `LinearRegression`, under the drop-ins' contract with scikit-learn's."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.inputs import as_floats
+from .._data.sparse import has_sparse_rows
 from .._native import (
     LINEAR,
     MAX_COLUMNS,
@@ -84,6 +86,9 @@ def from_rows(
     rows: Observations, solution: Solution, coef: Array, intercept: bool, tol: float
 ) -> Regression:
     def original() -> tuple[Problem, Answer]:
+        if has_sparse_rows(rows.inputs):  # the factor must stand in, as a copy would be dense
+            solve = partial(rows.solve, method="qr", factor_only=True)
+            return answer_from_factor(solution, intercept, tol, solve)[:2]
         return original_answer(solution, intercept, tol, rows, lambda: _centred(rows, intercept)[0])
 
     return _settled(solution, coef, intercept, tol, original, rows.inputs)

@@ -1,7 +1,7 @@
 """Arrays, lists and masked arrays, as cells that the kernels can read."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import kinds_in
+from .._native import Columns, kinds_in
 from .._support.types import Data, Matrix
 
 Cells: TypeAlias = tuple[Matrix, NDArray[np.bool_] | None, str | None]
@@ -71,9 +71,23 @@ def index_of(values: object) -> Any:
 
 def refuse_text(where: str) -> TypeError:
     return TypeError(
-        f"{where} holds text or categories; convert it to numbers or times, "
-        "or to one 0/1 column for each level (pandas.get_dummies)"
+        f"{where} holds text; convert it to numbers or times, or for a factor in ols, cast a "
+        "frame's column to a category: astype('category'), cast(pl.Categorical) or "
+        "dictionary_encode()"
     )
+
+
+def without_proxy(values: Data) -> Data:
+    """formulaic's model matrices wrap a frame, an array or a sparse matrix."""
+    return getattr(values, "__wrapped__", values) if "formulaic" in library_of(values) else values
+
+
+def from_parts(label: str, parts: Iterable[tuple[Any, Any, str | None]]) -> Columns:
+    """From the cells, mask and kind of time of each column."""
+    arrays, masks, time_kinds = zip(*parts, strict=True)
+    columns = Columns(label, arrays, masks)
+    columns.time_kinds = time_kinds if any(time_kinds) else None
+    return columns
 
 
 def _from_numbers(numbers: Matrix, types: set[type]) -> Matrix:
@@ -173,7 +187,10 @@ def untyped(values: Data, label: str) -> Matrix:
             "formulaic.model_matrix(formula, data) builds y and X"
         )
     if hasattr(type(values), "nnz"):
-        raise TypeError(f"{label} is sparse; pass a dense array, such as {label}.toarray()")
+        raise TypeError(
+            f"{label} is sparse, as only a SciPy matrix for a linear fit's X may be; "
+            f"pass a dense array, such as {label}.toarray()"
+        )
     refuse_lazy(values, label)
     if getattr(getattr(values, "dtype", None), "tz", None):  # xarray would give naive times
         return np.array(getattr(values, "data", values), object)

@@ -5,12 +5,13 @@ Numbers and times are read where they lie. Narwhals converts the rest, and handl
 
 import sys
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._native import ArrowColumn, Columns, arrow_column
+from .._native import ArrowColumn, Columns, FactorColumn, arrow_column
 from .._support.types import Data, Matrix
 from .._support.warnings import listing
 from .arrays import (
@@ -19,6 +20,7 @@ from .arrays import (
     ZONED,
     Cells,
     as_array,
+    from_parts,
     index_of,
     library_of,
     refuse_lazy,
@@ -27,6 +29,8 @@ from .arrays import (
 from .labels import Labels
 
 Names: TypeAlias = tuple[str, ...] | None
+# Given a column's position, name and cells, this may take it as a factor.
+FactorReader: TypeAlias = Callable[[int, str, Any], FactorColumn | None]
 
 
 def _wrap(values: Data, label: str) -> Any:
@@ -65,7 +69,12 @@ def _cells(series: Any, where: str) -> Cells:
         raise TypeError(f"{where} holds several values in each cell; give each its own column")
     if dtype.is_float():
         return series.to_numpy(), None, None
-    if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Binary):
+    if dtype in (nw.Categorical, nw.Enum):
+        raise TypeError(
+            f"{where} holds categories where numbers are needed; convert it to numbers, or fit "
+            "it as a factor in the X of ols"
+        )
+    if dtype in (nw.String, nw.Binary):
         raise refuse_text(where)
     if str(native_dtype).startswith("Sparse"):
         raise TypeError(f"{where} is sparse; make it dense with .sparse.to_dense()")
@@ -142,7 +151,9 @@ def _places(values: Data, titles: list[Any], label: str, names: Names) -> dict[s
     return {name: places[name] for name in names}
 
 
-def from_frame(values: Data, label: str, names: Names) -> Columns:
+def from_frame(
+    values: Data, label: str, names: Names, read_factor: FactorReader | None = None
+) -> Columns:
     """The columns of a frame or series, in place; of a frame, only those with these names."""
     refuse_lazy(values, label)
     if "pandas" in library_of(values) and not hasattr(values, "iloc"):
@@ -150,24 +161,26 @@ def from_frame(values: Data, label: str, names: Names) -> Columns:
     else:
         index = index_of(values)
     titles, holders = _contents(values)
+
+    def as_it_lies(position: int, name: str, holder: Any) -> tuple[Any, Any, str | None] | None:
+        factor = read_factor(position, name, holder) if read_factor else None
+        return _in_place(holder) if factor is None else (factor, None, None)
+
     if titles is None:
         name = getattr(values, "name", None)
         names = None if name is None or str(name) == "" else (str(name),)
-        parts = [_in_place(holders[0]) or _cells(_wrap(values, label), label)]
+        part = as_it_lies(0, names[0] if names else "", holders[0])
+        parts = [part or _cells(_wrap(values, label), label)]
     else:
         places, parts = _places(values, titles, label, names), []
         names, series = tuple(places) or None, None
         for name, j in places.items():
-            if not (part := _in_place(holders[j])):
+            if not (part := as_it_lies(len(parts), name, holders[j])):
                 series = series or list(_wrap(values, label).iter_columns())
                 part = _cells(series[j], f"{label}, column {name!r},")
             parts.append(part)
-    arrays, masks, time_kinds = zip(
-        *parts or [(np.empty((len(values), 0)), None, None)], strict=True
-    )
-    columns = Columns(label, arrays, masks)
+    columns = from_parts(label, parts or [(np.empty((len(values), 0)), None, None)])
     columns.flat, columns.names, columns.index = titles is None, names, index
-    columns.time_kinds = time_kinds if any(time_kinds) else None
     return columns
 
 

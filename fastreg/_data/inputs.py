@@ -1,13 +1,28 @@
 """The input rules, the same for every entry point: anything array-like becomes `Columns`."""
 
 from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from math import prod
+from typing import Any
 
-from .._native import LINEAR, Columns, Observations, Rows, terms_at, view, view_all
+import numpy as np
+
+from .._native import (
+    BASELINE,
+    GAP,
+    LINEAR,
+    Columns,
+    FactorColumn,
+    Observations,
+    Rows,
+    SparseRows,
+    terms_at,
+    view,
+    view_all,
+)
 from .._support.options import Missing, drops
 from .._support.types import Array, Data, Matrix
-from .arrays import library_of, typed, untyped
+from .arrays import from_parts, library_of, typed, untyped, without_proxy
 
 
 def is_frame(values: Data) -> bool:
@@ -15,20 +30,18 @@ def is_frame(values: Data) -> bool:
 
 
 def _convert(values: Data, label: str, names: tuple[str, ...] | None = None) -> Columns:
-    if is_frame(values):
+    if is_frame(values := without_proxy(values)):
         from .._data.frames import from_frame
 
         return from_frame(values, label, names)
     cells = untyped(values, label)
     if cells.ndim == 2 and cells.dtype.kind == "O" and cells.shape[1] > 1:  # a type for each column
-        arrays, masks, time_kinds = zip(*(typed(column, label) for column in cells.T), strict=True)
-    else:
-        array, mask, time_kind = typed(cells, label)
-        if array.ndim not in (1, 2):
-            raise ValueError(f"{label} must have one or two dimensions, not shape {array.shape}")
-        arrays, masks, time_kinds = (array,), (mask,), (time_kind,) * prod(array.shape[1:])
-    columns = Columns(label, arrays, masks)
-    columns.time_kinds = time_kinds if any(time_kinds) else None
+        return from_parts(label, (typed(column, label) for column in cells.T))
+    array, mask, time_kind = typed(cells, label)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{label} must have one or two dimensions, not shape {array.shape}")
+    columns = Columns(label, (array,), (mask,))
+    columns.time_kinds = (time_kind,) * prod(array.shape[1:]) or None if time_kind else None
     return columns
 
 
@@ -45,23 +58,39 @@ def as_floats(columns: Columns, origin: float | Array = 0.0, unit: float = 1.0) 
     return terms_at(columns, LINEAR[0], 1 / unit, origin / unit)
 
 
-def _vectors(array: Matrix) -> Iterable[Matrix]:
-    return array.T if array.ndim == 2 else [array]
+def _some_columns(array: Any, chosen: list[int]) -> list[Any]:
+    if isinstance(array, SparseRows):
+        return [SparseRows(array.matrix[:, chosen])]
+    if isinstance(array, FactorColumn):
+        others = np.where(array.places == GAP, GAP, BASELINE)
+        return [
+            FactorColumn(array.codes, np.where(array.places == j, 0, others), 1) for j in chosen
+        ]
+    return [array[:, j] if array.ndim == 2 else array for j in chosen]
 
 
 def select(columns: Columns, chosen: Iterable[int]) -> Columns:
-    """These of the columns, in place."""
-    vectors: list[tuple[Matrix, Matrix | None]] = []
-    for array, mask in zip_longest(columns.arrays, columns.masks or ()):
-        vectors += zip_longest(_vectors(array), () if mask is None else _vectors(mask))
-    arrays, masks = zip(*(vectors[j] for j in chosen), strict=True)
-    return Columns(columns.label, arrays, masks)
+    """These of the columns: in place, unless they are sparse."""
+    widths = [array.shape[1] if array.ndim == 2 else 1 for array in columns.arrays]
+    homes = [(i, j) for i, width in enumerate(widths) for j in range(width)]
+    parts: list[tuple[Any, Matrix | None]] = []
+    for i, run in groupby((homes[j] for j in chosen), lambda home: home[0]):
+        own, mask = [j for _, j in run], columns.masks[i] if columns.masks else None
+        masks = () if mask is None else _some_columns(mask, own)
+        parts += zip_longest(_some_columns(columns.arrays[i], own), masks)
+    return Columns(columns.label, *zip(*parts, strict=True))
+
+
+def cells_at(columns: Columns, chosen: Matrix) -> Columns:
+    """A copy of these rows, which have no gaps."""
+    copy = Columns(columns.label, tuple(array[chosen] for array in columns.arrays))
+    return copy.less(columns.effects and columns.effects[chosen])
 
 
 def rows_at(rows: Rows, chosen: Matrix) -> Rows:
-    """A copy of these rows, which have no gaps."""
+    """As `cells_at`, for a whole problem."""
     inputs, targets, weights = (
-        columns and Columns(columns.label, tuple(array[chosen] for array in columns.arrays))
+        columns and cells_at(columns, chosen)
         for columns in (rows.inputs, rows.targets, rows.weights)
     )
     assert inputs is not None

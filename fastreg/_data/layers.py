@@ -9,7 +9,10 @@ from .._native import Columns, Rows, survey
 from .._support.options import whole_number
 from .._support.types import Data, Matrix
 from .arrays import as_array, index_of, refuse_lazy
+from .design import as_design
+from .factors import hidden_gaps, with_baselines, with_levels
 from .inputs import as_columns, is_frame
+from .levels import with_counted_levels
 from .positional import check_labels
 from .schema import Schema
 
@@ -37,8 +40,9 @@ class Layers:
         self.dims: tuple[Any, ...] = tuple(map(str, getattr(values, "dims", ())))
         self._values = values
 
-    def share(self, schema: Schema | None = None) -> "Layers":
-        self.shared = schema.match(self._values) if schema else as_columns(self._values, self.label)
+    def share(self, schema: Schema | None = None, is_linear: bool = False) -> "Layers":
+        read = as_design if is_linear else as_columns
+        self.shared = schema.match(self._values) if schema else read(self._values, self.label)
         return self
 
     def read(self) -> "Layers":
@@ -90,6 +94,9 @@ class Layers:
         index = (0,) * len(self.shape)
         return self._columns(self.cells[index], None if self.mask is None else self.mask[index])
 
+    def gaps(self) -> Matrix:
+        return (self.cells != self.cells) | (False if self.mask is None else self.mask)
+
     def refuse_infinity(self) -> None:
         if self.shared:
             survey(Rows(self.shared, None, None, True), allow_empty=True)
@@ -118,11 +125,13 @@ def input_layers(
     """X has a layer for each fit if it has y's shape and then its own columns; or for a polynomial,
     just y's shape."""
     inputs = Layers(X, "X")
+    if (schema and schema.factors) or (is_frame(X) and not hasattr(X, "shape")):
+        return inputs.share(schema, not is_one_variable)
     shape = np.shape(X) if hasattr(X, "shape") else inputs.read().cells.shape
     is_bare = is_one_variable and len(shape) == ndim > 1 and shape[1:] != (1,)
     if not is_bare and (is_frame(X) or len(shape) <= 2):
         inputs.check_along(axis, dims)
-        return inputs.share(schema)
+        return inputs.share(schema, not is_one_variable)
     if not is_bare and len(shape) != ndim + 1:
         raise ValueError(
             f"X has shape {shape}; it must be (m, p) or (m,) if the fits share it, or else have "
@@ -150,6 +159,20 @@ def check_layers(layers: list[Layers], shape: tuple[int, ...]) -> None:
         check_labels({layer.label: layer.row_labels for layer in labelled})
     for layer in layers:
         layer.spread(shape)
+
+
+def settle_levels(first: Rows, y: Layers, weights: Layers | None, intercept: bool) -> Rows:
+    """The first fit's rows, whose shared factors keep the levels that count in any of the fits.
+    Any hidden gaps are masked in y."""
+    counts: Any = ~y.gaps() if first.drop else np.broadcast_to(True, y.cells.shape)
+    if weights and not weights.shared:
+        counts = counts & (weights.cells != 0) & ~(weights.gaps() & first.drop)
+    inputs = with_levels(first.inputs, with_baselines(first.inputs.factors, intercept))
+    shared = Rows(inputs, None, weights.shared if weights else None, first.drop)
+    inputs = with_counted_levels(shared, counts.any(axis=tuple(range(counts.ndim - 1)))).inputs
+    if first.drop and (gaps := hidden_gaps(inputs)) is not None:
+        y.mask = y.gaps() | gaps
+    return Rows(inputs, y.first(), first.weights, first.drop)
 
 
 def geometry(

@@ -1,22 +1,34 @@
 """What a fit remembers of its data."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._native import Columns
-from .._support.types import Data
+from .._support.types import Data, Fields
 from .._support.warnings import listing
 from .arrays import is_scalar
+from .design import as_design
+from .factors import Factor, Factors, described, spans, spliced
 from .inputs import as_columns, as_floats, select
+from .levels import with_fitted_levels
 
 
 class Schema(NamedTuple):
-    n_inputs: int
+    n_inputs: int  # with a column for each term of a factor
     names: tuple[str, ...] | None
     time_kinds: tuple[str | None, ...] | None
     flat: bool  # y was a vector
     targets: tuple[str, ...] | None
+    factors: Factors | None = None
+
+    def state(self) -> Fields:
+        return self._asdict() | {"factors": self.factors and tuple((*f,) for f in self.factors)}
+
+    @classmethod
+    def of(cls, state: Fields) -> Self:
+        factors = tuple(Factor(*fields) for fields in state.get("factors") or ())
+        return cls(**state)._replace(factors=factors or None)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -27,11 +39,41 @@ class Schema(NamedTuple):
         """As `labels`, for models in which a lone input is just x."""
         return ("x",) if self.n_inputs == 1 and not self.names else self.labels
 
-    def match(self, X: Data, label: str = "X") -> Columns:
-        """Describe new inputs, which must be of the fitted kind."""
+    @property
+    def given_names(self) -> tuple[str, ...] | None:
+        """Those of the user's own columns, where a factor is one."""
+        if not self.factors:
+            return self.names
+        return spliced(self.labels, spans(self.factors), ([f.name] for f in self.factors))
+
+    def columns_of(self, name: str) -> list[int]:
+        """The input columns of a factor, or of one term."""
+        for factor, span in zip(self.factors or (), spans(self.factors or ()), strict=True):
+            if factor.name == name:
+                return list(span)
+        if name not in self.labels:
+            known = listing(self.given_names or self.labels)
+            raise ValueError(f"the fit has no term or factor {name!r}; its inputs are {known}")
+        return [self.labels.index(name)]
+
+    def with_factors(self, factors: Factors) -> Self:
+        """With other levels for its factors."""
+        places = list(spans(self.factors or ()))
+        names, time_kinds = described(self.labels, self.time_kinds, places, factors)
+        return self._replace(
+            n_inputs=len(names), names=names, time_kinds=time_kinds, factors=factors
+        )
+
+    def match(self, X: Data, label: str = "X", y: Data = None, weights: Data = None) -> Columns:
+        """Describe new inputs, which must be of the fitted kind. Any y and weights show the rows
+        that do not count, in which a factor may have any level."""
         if is_scalar(X):
             X = np.reshape(X, 1) if isinstance(X, np.ndarray) else [X]
-        return self.check(as_columns(X, label, self.names))
+        if not self.factors or isinstance(X, Columns):
+            return self.check(as_design(X, label, self.names, ()))
+        inputs = as_design(X, label, self.given_names, self.factors)
+        targets = None if y is None else as_columns(y, "y", self.targets)
+        return self.check(with_fitted_levels(inputs, self.factors, targets, weights))
 
     def check(self, columns: Columns) -> Columns:
         label = columns.label

@@ -5,15 +5,18 @@ from functools import partial
 from math import prod
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from .._bases.polynomials import count_powers, polynomial_basis, solve_polynomial
 from .._data.arrays import index_of
 from .._data.inputs import check_one_variable, count_terms, observe
 from .._data.labels import Labels
+from .._data.levels import observe_linear, with_counted_levels
 from .._data.schema import Schema
 from .._native import LINEAR, Basis, Observations, Outputs, Rows, Solution, survey
 from .._results.fits import Fits
 from .._support.options import Missing, whole_number
-from .._support.types import Data
+from .._support.types import Data, Matrix
 from .._support.warnings import warn_of_tiny
 
 Aliased: TypeAlias = Literal["blank", "drop"]
@@ -21,8 +24,11 @@ Aliased: TypeAlias = Literal["blank", "drop"]
 MAX_DEGREE = 30  # beyond it, the powers that predictions use would cancel even in double-double
 
 
-def one_target(X: Data, y: Data, weights: Data, missing: Missing) -> Rows:
-    rows = observe(X, y, weights, missing)
+def one_target(
+    X: Data, y: Data, weights: Data, missing: Missing, intercept: bool, degree: int | None
+) -> Rows:
+    data = X, y, weights, missing
+    rows = observe_linear(*data, intercept) if degree is None else observe(*data)
     if rows.targets.n_columns != 1:
         raise ValueError(f"y must be one target, but it has {rows.targets.n_columns} columns")
     return rows
@@ -52,6 +58,14 @@ class Batch:
             self.n_terms = count_powers(degree, intercept)
         self._rows, self._intercept, self._degree = rows, bool(intercept), degree
         self._keeps_aliased = aliased == "drop"
+
+    def only_at(self, chosen: Matrix | None) -> Rows:
+        """The rows, whose factors keep just the levels of the chosen ones; None chooses all."""
+        m = self._rows.inputs.n_rows
+        if self._rows.inputs.factors and chosen is not None and len(chosen) < m:
+            self._rows = with_counted_levels(self._rows, np.bincount(chosen, minlength=m) > 0)
+            self.n_terms = count_terms(self._rows, self._intercept)
+        return self._rows
 
     def shared_basis(self) -> Basis | None:
         """For fits that all have these rows' inputs; None if some of those are missing."""

@@ -36,10 +36,11 @@ def grouped(
     Fits
         In the order of its sorted `keys`.
     """
-    rows = one_target(X, y, weights, missing)
+    rows = one_target(X, y, weights, missing, intercept, degree)
     batch = Batch(rows, intercept, degree, aliased)
     keys = Keys(by, rows.inputs.n_rows, first_index(X, y, weights))
     keys.check_gaps(rows.drop)
     found, order, starts = rows_by_code(keys.codes, keys.count)
+    rows = batch.only_at(order)
     solve_groups(batch.outputs(found.shape), rows, order, starts)
     return batch.finish("grouped", key_columns=keys.of_groups(found, order[starts[:-1]]))

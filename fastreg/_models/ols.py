@@ -27,7 +27,8 @@ def ols(
     ----------
     X : array_like or frame
         Shape (m, n), or (m,) for one column. It is read in place and never changed. It may be
-        a Dask array or frame.
+        a Dask array or frame, or a SciPy sparse matrix. A categorical column is a factor, with
+        a term for each level but the first.
     y : array_like, series or frame
         Shape (m,), or (m, k) for k targets on one factorisation.
     intercept : bool
@@ -58,7 +59,7 @@ def ols(
     >>> ols([0, 1, 2], [1, 3, 5]).coef
     array([1., 2.])
     """
-    source = open_source(X, y, weights, missing)
+    source = open_source(X, y, weights, missing, "X", bool(intercept))
     choice, source = (None, source) if cov == "classical" else covariance_for(cov, source)
     solution = source.solve(LINEAR[1 if intercept else 0], method)
     fit = linear_fit(source.schema(), solution)

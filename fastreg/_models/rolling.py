@@ -97,7 +97,7 @@ def rolling(
     Fits
         In the order of the rows.
     """
-    rows, index = one_target(X, y, weights, missing), first_index(X, y, weights)
+    rows, index = one_target(X, y, weights, missing, intercept, degree), first_index(X, y, weights)
     batch, m = Batch(rows, intercept, degree, aliased), rows.inputs.n_rows
     check_aligned(("X", index), ("by", index_of(by)), ("on", index_of(on)))
     if on is None and (is_duration(window) or is_duration(halflife)):
@@ -107,8 +107,9 @@ def rolling(
     if not (times or window is None or is_duration(window)):
         n_rows = window = whole_number(window, "window", 1)
     length, decay = length_in(times, window, "window"), length_in(times, halflife, "halflife")
-    least, first_end = _least_rows(n_rows, min_obs, batch.n_terms)
     order, bounds = _order(rows, by, times, index)
+    rows = batch.only_at(order)
+    least, first_end = _least_rows(n_rows, min_obs, batch.n_terms)
     windows = Windows(
         order, bounds, times and times.values, length, decay, min(least, m + 1), min(first_end, m)
     )

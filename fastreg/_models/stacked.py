@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from .._data.layers import Layers, check_layers, geometry, input_layers, row_axis, weight_layers
+from .._data.layers import (
+    Layers,
+    check_layers,
+    geometry,
+    input_layers,
+    row_axis,
+    settle_levels,
+    weight_layers,
+)
 from .._native import Outputs, Rows, solve_shared, solve_stack
 from .._results.fits import Fits
 from .._support.options import Missing, drops
@@ -77,6 +85,8 @@ def stacked(
     others = [inputs, weighting] if weighting else [inputs]
     check_layers([inputs, targets, *others[1:]], shape)
     first = Rows(inputs.first(), targets.first(), weighting.first() if weighting else None, drop)
+    if first.inputs.factors:
+        first = settle_levels(first, targets, weighting, intercept)
     batch = Batch(first, intercept, degree, aliased)
     outputs = batch.outputs(
         shape, name_fit=lambda i: i if ndim < 3 else tuple(map(int, np.unravel_index(i, shape)))

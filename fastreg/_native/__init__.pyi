@@ -185,6 +185,7 @@ def view_all(
 ) -> Observations | None: ...
 
 class StoredGram:
+    basis: Basis
     n_obs: int
     n_targets: int
     epsilons: Array

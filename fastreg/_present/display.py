@@ -1,14 +1,18 @@
 """What `repr` and `summary` say about a fit."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .._data.arrays import DURATION
+from .._data.factors import spans
 from .._data.schema import Schema
-from .._support.types import Fields
+from .._support.types import Fields, Matrix
 from .._support.warnings import listing
 from .tables import Summary, Table, number, shown_targets
+
+MOST_LEVELS, SHOWN_LEVELS = 12, 5  # a longer factor would bury the other terms
 
 AFTER_CHOOSING_A_DEGREE = (
     "The degree was chosen to fit this data, so the usual p-values would be too small, and are NaN."
@@ -28,6 +32,18 @@ AFTER_A_KNOT_SEARCH = (
 )
 
 
+def abridged(terms: Sequence[str], schema: Schema, rows: Matrix) -> tuple[list[str], list[Any]]:
+    """The terms to show, and their rows of values. One blank row ends each long factor."""
+    labels, shown, factors = list(terms), list(rows), schema.factors or ()
+    first = len(terms) - schema.n_inputs
+    for factor, span in reversed(list(zip(factors, spans(factors), strict=True))):
+        if len(span) > MOST_LEVELS:
+            rest = slice(first + span.start + SHOWN_LEVELS, first + span.stop)
+            labels[rest] = [f"{factor.name}[... {len(span) - SHOWN_LEVELS:,} more]"]
+            shown[rest] = [[""] * rows.shape[1]]
+    return labels, shown
+
+
 def describe(
     heading: str,
     terms: Sequence[str],
@@ -44,11 +60,12 @@ def describe(
         if schema.targets or k > 1:
             parts.append(f"Target: {schema.targets[t] if schema.targets else t}")
         cells = [np.reshape(values, (len(terms), k))[:, t] for values in columns.values()]
+        labels, rows = abridged(terms, schema, np.transpose(cells))
         lines = (
             "   ".join(f"{name} {number(np.broadcast_to(v, k)[t])}" for name, v in line.items())
             for line in statistics
         )
-        parts += [Table.of(terms, list(columns), cells), "\n".join(lines)]
+        parts += [Table.of(labels, list(columns), list(zip(*rows, strict=True))), "\n".join(lines)]
     return Summary([*parts, *omitted, *notes, *time_notes(schema)])
 
 

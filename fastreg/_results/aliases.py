@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from .._data.inputs import cells_at
 from .._native import ERROR_BOUNDS, Columns, Solution, leverage, terms_at
 from .._support.arithmetic import row_norms
-from .._support.types import Matrix
+from .._support.types import Array, Matrix
 
 _, _, EXTENDED_ERROR = ERROR_BOUNDS
+CELLS_AT_ONCE = 2**22  # rows times relations: sparse rows can have thousands of aliased columns
+LEAST_RELATIONS = 8  # for each pass over the rows, so that reading them is not most of the work
 
 
 def breaks_aliases(solution: Solution, inputs: Columns) -> Matrix:
@@ -24,10 +27,25 @@ def breaks_aliases(solution: Solution, inputs: Columns) -> Matrix:
     # The double-double Gram matrix cannot tell a smaller remainder from none.
     unresolved = np.sqrt(EXTENDED_ERROR) * row_norms(relations * solution.norms[:p])
     remainders = np.maximum(solution.remainders[aliased], unresolved)
-    gaps = terms_at(inputs, basis, solution.scale[:p], solution.shift[:p], relations)
     lightest, heaviest = np.multiply(solution.tally["root_range"], solution.root_scale)
     small = 1e-5 * solution.norms[:p][aliased] / solution.n_obs**0.5
     with np.errstate(all="ignore"):
-        allowed = 8 * np.sqrt(leverage(solution, inputs))[:, None] * np.maximum(noise, remainders)
-        allowed += np.clip(small / heaviest, 2 * remainders / heaviest, 2 * remainders / lightest)
-    return (abs(gaps) > allowed).any(axis=1)
+        least = np.clip(small / heaviest, 2 * remainders / heaviest, 2 * remainders / lightest)
+
+    def exceeds(rows: Columns, reach: Array | float) -> Matrix:
+        broken = np.zeros(rows.n_rows, bool)
+        step = max(CELLS_AT_ONCE // (rows.n_rows or 1), LEAST_RELATIONS)
+        for start in range(0, len(relations), step):
+            some = slice(start, start + step)
+            gaps = terms_at(rows, basis, solution.scale[:p], solution.shift[:p], relations[some])
+            with np.errstate(all="ignore"):
+                allowed = least[some] + reach * np.maximum(noise, remainders)[some]
+            broken |= (abs(gaps) > allowed).any(axis=1)
+        return broken
+
+    # A leverage costs O(p²), so it is found only for the rows that fail without it.
+    broken = exceeds(inputs, 0)
+    if len(doubtful := np.flatnonzero(broken)):
+        few = inputs if broken.all() else cells_at(inputs, doubtful)
+        broken[doubtful] = exceeds(few, 8 * np.sqrt(leverage(solution, few))[:, None])
+    return broken

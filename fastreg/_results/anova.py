@@ -5,13 +5,28 @@ from typing import Any
 
 import numpy as np
 
+from .._data.factors import Factors, spans
 from .._present.tables import Summary, Table, shown_targets
-from .._support.types import Array
+from .._support.types import Array, Matrix
+
+
+def pooled(
+    names: tuple[str, ...], kept: Matrix, df: Matrix, ss: Array, factors: Factors | None
+) -> tuple[tuple[str, ...], Matrix, Array]:
+    """From a row for each kept input and one for the residuals, those of the table, in which a
+    factor has one row. `names` has every input's."""
+    labels, owners = list(names), np.arange(len(names))
+    for factor, span in zip(factors or (), spans(factors or ()), strict=True):
+        for j in span:
+            labels[j], owners[j] = factor.name, span.start
+    starts = np.flatnonzero(np.diff(owners[kept], prepend=-1, append=-2))
+    terms = (*(labels[j] for j in kept[starts[:-1]]), "Residuals")
+    return terms, np.add.reduceat(df, starts), np.add.reduceat(ss, starts)
 
 
 @dataclass(frozen=True, repr=False)
 class Anova:
-    """Sequential sums of squares: a row for each term in order, then one for the residuals.
+    """Sequential sums of squares: a row for each term or factor, then one for the residuals.
 
     Attributes
     ----------

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from .._data.factors import blank_hidden_gaps
 from .._data.inputs import as_columns, as_floats
 from .._data.schema import Schema
 from .._native import Basis, Coefficients, Columns, Rows, Solution, predict, residuals
@@ -39,12 +40,12 @@ class Estimates:
         for name, solution in solutions.items():
             if solution:
                 fields[name] = {"basis": solution.basis.fields(), "solution": solution.fields()}
-        return pack(fields | {"schema": self._schema._asdict()})
+        return pack(fields | {"schema": self._schema.state()})
 
     def __setstate__(self, state: Fields) -> None:
         fields: Fields = {"mapped_root": None, "cov_df": None, **unpack(state)}
         self.__dict__.update({name: fields[name.lstrip("_")] for name in self._stored})
-        self.__dict__["_schema"] = Schema(**fields["schema"])
+        self.__dict__["_schema"] = Schema.of(fields["schema"])
         for name, attribute in (("model", "_solution"), ("tangent", "_own_tangent")):
             if stored := fields.get(name):
                 kind = Solution if "factor" in stored["solution"] else Coefficients
@@ -138,10 +139,13 @@ class Estimates:
 
     def _defined(self, values: Array, inputs: Columns) -> Array:
         """Blank those rows, and drop the target axis if flat."""
+        if inputs.factors:
+            blank_hidden_gaps(values, inputs)
         return values[:, 0] if self._schema.flat else values
 
     def _drawn(self, inputs: Columns, target: int) -> Array:
         values = predict(self._solution, inputs)[:, target]
+        blank_hidden_gaps(values, inputs)
         broken = self._undetermined(inputs)
         return values if broken is None else np.where(broken, np.nan, values)
 
@@ -151,7 +155,8 @@ class Estimates:
         Parameters
         ----------
         X : array_like or frame
-            Inputs of the fitted kind. A frame's columns are matched by name.
+            Inputs of the fitted kind. A frame's columns are matched by name, and a factor's
+            levels by value.
 
         Returns
         -------
@@ -166,7 +171,7 @@ class Estimates:
 
     def residuals(self, X: Data, y: Data) -> Array:
         """Return y − predict(X), unweighted, computed in extended precision."""
-        inputs, targets = self._schema.match(X), as_columns(y, "y", self._schema.targets)
+        inputs, targets = self._schema.match(X, y=y), as_columns(y, "y", self._schema.targets)
         return self._defined(residuals(self._solution, inputs, targets), inputs)
 
     # Display
@@ -194,7 +199,7 @@ class Estimates:
         gives contours and any stationary point; anything else gives observed against fitted.
         `target` chooses among several targets.
         """
-        inputs, targets = self._schema.match(X), as_columns(y, "y", self._schema.targets)
+        inputs, targets = self._schema.match(X, y=y), as_columns(y, "y", self._schema.targets)
         Rows(inputs, targets, None, True)  # checks that they belong together
         t = self._target(target)
         name = self._schema.targets[t] if self._schema.targets else "y"
@@ -203,7 +208,7 @@ class Estimates:
     def _draw(self, ax: "Axes | None", name: str, inputs: Columns, y: Array, target: int) -> "Axes":
         from .._present import plots
 
-        if inputs.n_columns != 1:
+        if inputs.n_columns != 1 or inputs.factors:
             return plots.against_fitted(ax, name, self._drawn(inputs, target), y)
         x, marks = as_floats(inputs)[:, 0], self._marks()
         grid = np.union1d(np.linspace(np.nanmin(x), np.nanmax(x), 400), marks)

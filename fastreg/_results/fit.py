@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 import numpy as np
 
 from .._data.inputs import as_columns, as_floats
+from .._data.levels import with_hidden_gaps
 from .._native import Columns, Observations, Rows, Solution, condition, leverage, predict, survey
 from .._present.display import (
     AFTER_A_KNOT_SEARCH,
@@ -20,7 +21,7 @@ from .._support.state import read_only
 from .._support.types import Array, Data, Fields, Matrix, PerTarget
 from .._support.warnings import listing, warn, why_aliased
 from .aliases import breaks_aliases
-from .anova import Anova
+from .anova import Anova, pooled
 from .covariance import Choice
 from .covariance.known import KNOWN_DF, chi2_pvalues, unit_deviation
 from .covariance.root import covariances, deviations, net_length
@@ -64,6 +65,7 @@ class Fit(Estimates):
     _cov_type = "classical"
     _cov_df: float | None = None  # of the tests, if the covariance has its own
     _chose_degree = False
+    _expects_aliases = False
     _robust_root: Array | None = None
     _unseen: Matrix | None = None  # the terms that rest on a row whose noise a sandwich cannot see
     _mapped_root: Array | None = None  # `_user_root`, where mapping the robust root would cancel
@@ -87,7 +89,7 @@ class Fit(Estimates):
             fields.update(others)
         if not is_finite and cls is Fit:
             raise TooLarge("a coefficient is too large for float64; change the units of X or y")
-        if solution.deficient:
+        if solution.deficient and not fit._expects_aliases:
             fit._warn_of_aliases()
         if not is_finite:
             warn("some coefficients are beyond float64's range; predict is not affected")
@@ -349,6 +351,7 @@ class Fit(Estimates):
         searched = kept >= self._solution.p - first - self._n_searched  # these spent a knot too
         df = np.append(1 + searched, self.df_resid)
         ss = np.vstack([self._solution.effects[first + kept] ** 2, self._solution.rss])
+        terms, df, ss = pooled(self.terms[first:], kept, df, ss, self._schema.factors)
         ms = np.vstack([ss[:-1] / df[:-1, None], self._deviation**2])
         f = ratio(ms, self._deviation**2)
         f[-1] = np.nan
@@ -358,7 +361,6 @@ class Fit(Estimates):
             f,
             f_pvalues(f, df[:, None], np.nan if self._search_note else self.df_resid or np.nan),
         )
-        terms = (*(self.terms[first + j] for j in kept), "Residuals")
         note = self._search_note
         if self._robust_root is not None and not note:
             note = f"These tests assume equal variances; they do not use {self._cov_type}."
@@ -438,9 +440,10 @@ class Fit(Estimates):
         X, y, weights
             The data that was fitted.
         """
-        inputs = self._schema.match(X)
+        inputs = self._schema.match(X, y=y, weights=weights)
         columns = self._weights(weights, inputs, "the weights that were fitted")
-        rows = Observations(inputs, as_columns(y, "y", self._schema.targets), columns, True)
+        targets = with_hidden_gaps(as_columns(y, "y", self._schema.targets), inputs)
+        rows = Observations(inputs, targets, columns, True)
         fitted = Fitted(self._solution, self._tangent, rows, self.df_resid)
         hats, *by_target = influence(
             fitted, self._in_units(self._deviation), self.rank + self._n_searched
@@ -542,14 +545,13 @@ class Fit(Estimates):
         """Draw residuals, a normal Q-Q plot and leverage on a new figure. Needs matplotlib."""
         from .._present import plots
 
+        X = self._schema.match(X, y=y, weights=weights)
         t, rows = self._target(target), self.influence(X, y, weights)
         errors, studentized = (
             values.reshape(len(values), -1)[:, t]
             for values in (self.residuals(X, y), rows.studentized)
         )
-        return plots.diagnostics(
-            self._drawn(self._schema.match(X), t), errors, studentized, rows.leverage
-        )
+        return plots.diagnostics(self._drawn(X, t), errors, studentized, rows.leverage)
 
     def __repr__(self) -> str:
         columns = {"coef": self.coef, "stderr": self.stderr}

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.arrays import refuse_lazy
+from .._data.factors import blank_hidden_gaps
 from .._data.groups import KeyColumn, Keys
 from .._data.inputs import as_columns, is_frame
 from .._data.labels import Labels
@@ -14,7 +15,7 @@ from .._data.layers import Layers, check_layers, geometry, input_layers
 from .._data.positional import check_labels
 from .._data.schema import Schema
 from .._native import Columns, Rows, evaluate_fits, survey
-from .._present.display import time_notes
+from .._present.display import abridged, time_notes
 from .._present.tables import Table
 from .._support.arithmetic import ratio
 from .._support.state import pack, read_only, unpack
@@ -93,7 +94,7 @@ class Fits:
         return pack(
             {
                 "kind": self._kind,
-                "schema": self._schema._asdict(),
+                "schema": self._schema.state(),
                 "arrays": self._arrays,
                 "labels": self._labels and self._labels.state(),
                 "degree": self.degree,
@@ -108,7 +109,7 @@ class Fits:
         fields = unpack(state)
         fields["labels"] = fields["labels"] and Labels(state=fields["labels"])
         fields["key_columns"] = tuple(map(KeyColumn.of, fields["key_columns"].values()))
-        Fits.__init__(self, **{**fields, "schema": Schema(**fields["schema"])})
+        Fits.__init__(self, **{**fields, "schema": Schema.of(fields["schema"])})
 
     def __len__(self) -> int:
         return self.rss.size
@@ -203,7 +204,7 @@ class Fits:
         targets = as_columns(y, "y", self._schema.targets)
         if targets.n_columns != 1:
             raise ValueError(f"y must be one target, but it has {targets.n_columns} columns")
-        values = self._by_row(self._schema.match(X), targets, by)
+        values = self._by_row(self._schema.match(X, y=targets), targets, by)
         return values if targets.flat else values[:, None]
 
     def _evaluate(self, rows: Rows, out: Array, **where: Any) -> bool:
@@ -225,6 +226,7 @@ class Fits:
         out = np.empty(inputs.n_rows)
         if self._evaluate(rows, out, fits=fits):
             survey(rows, allow_empty=True)
+        blank_hidden_gaps(out, inputs)
         return out
 
     def _by_layer(self, X: Data, y: Layers | None) -> Array:
@@ -249,6 +251,7 @@ class Fits:
         ):
             for layers in filter(None, (inputs, y)):
                 layers.refuse_infinity()
+        blank_hidden_gaps(np.moveaxis(out, -1, 0), rows.inputs)
         out = np.moveaxis(out, -1, axis)
         is_named = y and self._dims and set(y.dims) == set(self._dims)
         return out.transpose([*map(self._dims.index, y.dims)]) if y and is_named else out
@@ -296,9 +299,10 @@ class Fits:
     def __repr__(self) -> str:
         n = len(self)
         shown = np.arange(n) if n <= 10 else np.r_[:5, n - 5 : n]
-        columns = [*self._by_fit("coef")[shown].T, self._by_fit("n_obs")[shown]]
-        table = Table.of(list(map(self._label, shown.tolist())), [*self.terms, "n_obs"], columns)
+        terms, coef = abridged(self.terms, self._schema, self._by_fit("coef")[shown].T)
+        columns = [*coef, self._by_fit("n_obs")[shown]]
+        table = Table.of(list(map(self._label, shown.tolist())), [*terms, "n_obs"], columns)
         if n > 10:
-            table.rows.insert(6, ["..."] + [""] * (len(self.terms) + 1))
+            table.rows.insert(6, ["..."] + [""] * (len(terms) + 1))
         heading = f"Fits: {n:,} {self._kind}, {self.ok.sum():,} ok"
         return "\n\n".join([heading, table.text(), *time_notes(self._schema)])

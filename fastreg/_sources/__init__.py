@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from .._data.arrays import is_lazy
 from .._data.inputs import observe
+from .._data.levels import observe_linear
 from .._native import Basis, Domain, Observations, Solution, view_all
 from .._support.options import Method, Missing
 from .._support.types import Array, Data
@@ -33,11 +34,22 @@ def backend_of(*arguments: Data) -> ModuleType | None:
     return None
 
 
-def open_source(X: Data, y: Data, weights: Data, missing: Missing, label: str = "X") -> Source:
+def open_source(
+    X: Data,
+    y: Data,
+    weights: Data,
+    missing: Missing,
+    label: str = "X",
+    intercept: bool | None = None,
+) -> Source:
+    """A linear model says whether it has an `intercept`, and its X may then be sparse or hold
+    factors."""
     if rows := view_all(X, y, weights, missing, label):
         return rows
     if backend := backend_of(X, y, weights):
         return backend.Reader(X, y, weights, missing)
+    if intercept is not None:
+        return observe_linear(X, y, weights, missing, intercept)
     return observe(X, y, weights, missing, label)
 
 

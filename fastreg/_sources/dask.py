@@ -90,7 +90,7 @@ def map_rows(function: Callable[[Data], Array], X: Data, schema: Schema, k: int)
     on_block, X = partial(_map_block, function, schema.targets), unwrapped(X)
     if not isinstance(X, da.Array):
         return X.map_partitions(on_block, meta=on_block(X._meta))
-    schema.match(np.zeros((1, *X.shape[1:]), X.dtype))
+    schema.match(np.zeros((0 if schema.factors else 1, *X.shape[1:]), X.dtype))  # 0 is no level
     rows = X[:, None] if X.ndim == 1 else X.rechunk({1: -1})
     if schema.flat:
         return rows.map_blocks(on_block, drop_axis=1, meta=np.empty(0))

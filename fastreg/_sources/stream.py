@@ -6,12 +6,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._data.design import as_design
+from .._data.factors import with_baselines, with_levels
 from .._data.inputs import as_columns, observe
+from .._data.levels import with_counted_levels
 from .._data.schema import Schema, common_schema
-from .._native import Basis, Columns, Pending, StoredGram, summarise
+from .._native import Basis, Columns, Pending, Rows, StoredGram, summarise
 from .._support.options import Missing
 from .._support.state import pack, unpack
 from .._support.types import Data, Fields
+from .chunk_levels import hold_in_known_levels, joint_factors, relevelled
 
 
 class Seen(NamedTuple):
@@ -29,6 +33,7 @@ class Stream:
     def __init__(self, basis: Basis, missing: Missing, model: Fields) -> None:
         """`model` is kept and stored for whoever will make a fit of the rows."""
         self._basis, self._missing, self._model = basis, missing, model
+        self._is_linear = not len(basis.input_scale)
         self._seen: Seen | None = None
         self._lock = threading.RLock()  # a signal handler may checkpoint in mid-update
 
@@ -52,6 +57,10 @@ class Stream:
         with self._lock:
             if seen := self._seen:
                 ours, total = seen.schema, seen.total()
+                if ours.factors or schema.factors:
+                    factors = joint_factors(ours, schema)
+                    ours, total = relevelled(ours, total, factors)
+                    schema, gram = relevelled(schema, gram, factors)
                 if not (total.n_obs and gram.n_obs):  # gaps alone cannot show a kind of time
                     time_kinds = (ours if total.n_obs else schema).time_kinds
                     ours, schema = (
@@ -75,9 +84,12 @@ class Stream:
             Overrides the accumulator's choice for this chunk.
         """
         missing, seen = missing or self._missing, self._seen
+        read = as_design if self._is_linear else as_columns
         if seen:
-            X, y = as_columns(X, "X", seen.schema.names), as_columns(y, "y", seen.schema.targets)
-        rows = observe(X, y, weights, missing)
+            X, y = read(X, "X", seen.schema.given_names), as_columns(y, "y", seen.schema.targets)
+        rows = observe(X if seen else read(X, "X"), y, weights, missing)
+        if rows.inputs.factors or (seen and seen.schema.factors):
+            return self._update_factors(rows, seen and seen.schema)
         inputs, targets = rows.inputs, rows.targets
         names, target_names = inputs.names, targets.names
         if seen:
@@ -93,6 +105,22 @@ class Stream:
             self._check_inputs(inputs)
             schema = Schema(inputs.n_columns, names, inputs.time_kinds, targets.flat, target_names)
             self._absorb(schema, summarise(rows, self._basis))
+        return self
+
+    def _update_factors(self, rows: Rows, earlier: Schema | None) -> Self:
+        if not rows.inputs.n_rows:
+            return self
+        if (factors := rows.inputs.factors) and earlier and earlier.factors and rows.inputs.flat:
+            renamed = (factors[0]._replace(name=earlier.factors[0].name),)  # as for any series
+            rows = Rows(with_levels(rows.inputs, renamed), rows.targets, rows.weights, rows.drop)
+        rows = with_counted_levels(rows) if factors else rows
+        schema = Schema(*rows.schema())
+        if earlier and schema.flat:
+            schema = schema._replace(targets=None)
+        with self._lock:
+            if (seen := self._seen) and hold_in_known_levels(seen.pending, seen.schema, rows):
+                return self
+        self._absorb(schema, summarise(rows, self._basis))
         return self
 
     def _snapshot(self) -> Seen | None:
@@ -123,21 +151,25 @@ class Stream:
         return seen.gram.n_obs if seen else 0
 
     def _rows_so_far(self) -> Seen:
+        """As they are fitted: without the columns of any baselines."""
         seen = self._snapshot()
         if not (seen and seen.gram.n_obs):
             raise ValueError(
                 "there are no rows to fit: none was given, or all are missing or have zero weight"
             )
-        return seen
+        if not seen.schema.factors:
+            return seen
+        factors = with_baselines(seen.schema.factors, self._basis.intercept)
+        return Seen(*relevelled(seen.schema, seen.gram, factors), seen.pending)
 
     def __getstate__(self) -> Fields:
         fields: Fields = {"basis": self._basis.fields(), "missing": self._missing}
         if seen := self._snapshot():
-            fields |= {"schema": seen.schema._asdict(), "gram": seen.gram.fields()}
+            fields |= {"schema": seen.schema.state(), "gram": seen.gram.fields()}
         return pack(fields | {"model": self._model})
 
     def __setstate__(self, state: Fields) -> None:
         fields = unpack(state)
         Stream.__init__(self, Basis.of(fields["basis"]), fields["missing"], fields["model"])
         if "schema" in fields:
-            self._absorb(Schema(**fields["schema"]), StoredGram.of(self._basis, fields["gram"]))
+            self._absorb(Schema.of(fields["schema"]), StoredGram.of(self._basis, fields["gram"]))

@@ -236,7 +236,7 @@ cdef class Rows:
         """What a fit remembers of its data: the fields of `Schema`."""
         return (
             self.inputs.table.n_columns, self.inputs.names, self.inputs.time_kinds,
-            self.targets.flat, self.targets.names,
+            self.targets.flat, self.targets.names, self.inputs.factors,
         )
 
     cdef void describe(self, Design* design) noexcept:
