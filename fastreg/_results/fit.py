@@ -286,6 +286,8 @@ class Fit(Estimates):
 
     def _columns_of(self, name: str) -> list[int]:
         """The coefficients that a name in `test` stands for."""
+        if any(factor.name == name for factor in self._schema.factors or ()):
+            return [self._solution.basis.intercept + j for j in self._schema.columns_of(name)]
         if name not in self.terms:
             raise ValueError(f"unknown term {name!r}; the terms are {listing(self.terms)}")
         if self.terms.count(name) > 1:
@@ -298,7 +300,8 @@ class Fit(Estimates):
         Parameters
         ----------
         hypothesis : str, sequence of str, or array_like
-            Names of terms; or a matrix, (n, p) or (p,), to test ``matrix @ coef == values``.
+            Names of terms or factors; or a matrix, (n, p) or (p,), to test
+            ``matrix @ coef == values``.
         values : float or array_like
             One for all, or shape (n,) or (n, k).
 

@@ -2,6 +2,7 @@
 
 from typing import Literal, Protocol, TypeAlias, TypeVar
 
+from ..._data.levels import with_counted_levels
 from ..._native import Observations
 from ..._sources import Source, in_memory
 from ..influence import Fitted
@@ -39,6 +40,7 @@ def covariance_for(cov: Cov, source: Given) -> tuple[Choice, Given | Observation
         raise ValueError(f"cov must be {names}, Cluster(keys) or HAC(lags), not {cov!r}")
     rows = in_memory(source, f"cov={cov!r}", "use cov='classical' or 'known'")
     if isinstance(cov, Cluster):
-        estimator, rows = clustered(cov, rows)
+        estimator, keyed = clustered(cov, rows)
+        rows = with_counted_levels(keyed) if keyed is not rows and keyed.inputs.factors else keyed
         return (estimator, rows), rows
     return (NeweyWest(cov.lags) if isinstance(cov, HAC) else COVARIANCES[cov], rows), rows
