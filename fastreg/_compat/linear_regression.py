@@ -107,13 +107,12 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
         intercept = bool(self.fit_intercept)
         self._stream: Accumulator | None = None
         self._n_rows = rows.inputs.n_rows
-        self._expects_aliases, sparse = False, has_sparse_rows(rows.inputs)
-        if sparse or rows.inputs.n_columns <= max(rows.inputs.n_rows, WIDE):
+        if rows.inputs.n_columns <= max(rows.inputs.n_rows, WIDE) or has_sparse_rows(rows.inputs):
             solution = rows.solve(LINEAR[intercept], policy="steadiest")
             try:
                 self.fit_ = self._fit_of(rows.schema(), solution, rows.inputs)
             except TooLarge:  # scikit-learn may drop the column that needs such a coefficient
-                if sparse:
+                if has_sparse_rows(rows.inputs):
                     raise
             else:
                 regression = from_rows(rows, solution, self.fit_.coef, intercept, self.tol)

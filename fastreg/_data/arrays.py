@@ -15,6 +15,7 @@ from .._native import Columns, kinds_in
 from .._support.types import Data, Matrix
 
 Cells: TypeAlias = tuple[Matrix, NDArray[np.bool_] | None, str | None]
+Part: TypeAlias = tuple[Any, Matrix | None, str | None]  # as `Cells`, for any kind of column
 
 # What a time column counts its seconds on. Plain numbers have none.
 NAIVE, ZONED, DURATION = "naive datetimes", "zoned datetimes", "timedeltas"
@@ -82,7 +83,7 @@ def without_proxy(values: Data) -> Data:
     return getattr(values, "__wrapped__", values) if "formulaic" in library_of(values) else values
 
 
-def from_parts(label: str, parts: Iterable[tuple[Any, Any, str | None]]) -> Columns:
+def from_parts(label: str, parts: Iterable[Part]) -> Columns:
     """From the cells, mask and kind of time of each column."""
     arrays, masks, time_kinds = zip(*parts, strict=True)
     columns = Columns(label, arrays, masks)

@@ -5,7 +5,7 @@ import numpy as np
 from .._native import BASELINE, GAP, MAX_COLUMNS, Columns, FactorColumn, occurring, view
 from .._support.types import Data
 from .._support.warnings import listing
-from .arrays import from_parts, typed, untyped, without_proxy
+from .arrays import Part, from_parts, typed, untyped, without_proxy
 from .categories import Categories, Level, as_level, categories_of, distinct_values, sorts_as_level
 from .factors import Factor, Factors, described, sort_key, too_many_levels
 from .inputs import as_columns, is_frame
@@ -38,12 +38,13 @@ class _FactorReader:
     """Takes a table's factors as it is read: those of a fit, or else its categorical columns."""
 
     def __init__(self, label: str, fitted: Factors | None) -> None:
-        self._label, self._factors = label, list[Factor]()
+        self._label = label
+        self._factors: list[Factor] = []
         self._positions = None if fitted is None else {factor.position for factor in fitted}
 
-    def __call__(self, position: int, name: str, cells: Data) -> FactorColumn | None:
+    def __call__(self, position: int, name: str, cells: Data) -> Part | None:
         if self._positions is None:
-            categories = categories_of(cells)
+            categories = None if type(cells) is np.ndarray else categories_of(cells)
         elif position in self._positions:
             categories = categories_of(cells) or distinct_values(cells, self._label)
         else:
@@ -52,7 +53,7 @@ class _FactorReader:
             return None
         factor, column = _factor(name or "x1", position, categories, self._positions is None)
         self._factors.append(factor)
-        return column
+        return column, None, None
 
     def named(self, columns: Columns) -> Columns:
         """The table, which so far has one name for each factor, with one for each level."""
@@ -78,15 +79,16 @@ def as_design(
 
         reader = _FactorReader(label, fitted)
         columns = from_frame(values, label, names, reader)
-        _check_count(len(columns.arrays), label, names if fitted else None)
+        if fitted and names:
+            _check_count(len(columns.arrays), label, names)
         return reader.named(columns)
     if fitted and names:
         return _by_position(values, label, names, _FactorReader(label, fitted))
     return from_sparse(values, label) if is_sparse(values) else as_columns(values, label)
 
 
-def _check_count(n_columns: int, label: str, names: tuple[str, ...] | None) -> None:
-    if names and n_columns != len(names):
+def _check_count(n_columns: int, label: str, names: tuple[str, ...]) -> None:
+    if n_columns != len(names):
         raise ValueError(
             f"{label} has {n_columns} columns but the fit has {len(names)} ({listing(names)}); "
             "give each factor as one column of its levels"
@@ -104,9 +106,7 @@ def _by_position(
     vectors = list(cells.T) if cells.ndim == 2 else [cells]
     _check_count(len(vectors), label, names)
     parts = [
-        typed(vector, f"{label}, column {name!r},")
-        if (column := reader(j, name, vector)) is None
-        else (column, None, None)
+        reader(j, name, vector) or typed(vector, f"{label}, column {name!r},")
         for j, (name, vector) in enumerate(zip(names, vectors, strict=True))
     ]
     columns = from_parts(label, parts)

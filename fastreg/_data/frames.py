@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._native import ArrowColumn, Columns, FactorColumn, arrow_column
+from .._native import ArrowColumn, Columns, arrow_column
 from .._support.types import Data, Matrix
 from .._support.warnings import listing
 from .arrays import (
@@ -19,6 +19,7 @@ from .arrays import (
     TIME_KINDS,
     ZONED,
     Cells,
+    Part,
     as_array,
     from_parts,
     index_of,
@@ -30,7 +31,7 @@ from .labels import Labels
 
 Names: TypeAlias = tuple[str, ...] | None
 # Given a column's position, name and cells, this may take it as a factor.
-FactorReader: TypeAlias = Callable[[int, str, Any], FactorColumn | None]
+FactorReader: TypeAlias = Callable[[int, str, Any], Part | None]
 
 
 def _wrap(values: Data, label: str) -> Any:
@@ -71,8 +72,8 @@ def _cells(series: Any, where: str) -> Cells:
         return series.to_numpy(), None, None
     if dtype in (nw.Categorical, nw.Enum):
         raise TypeError(
-            f"{where} holds categories where numbers are needed; convert it to numbers, or fit "
-            "it as a factor in the X of ols"
+            f"{where} holds categories where numbers are needed; convert it to numbers or 0/1 "
+            "columns, or fit it as a factor in the X of ols"
         )
     if dtype in (nw.String, nw.Binary):
         raise refuse_text(where)
@@ -162,20 +163,17 @@ def from_frame(
         index = index_of(values)
     titles, holders = _contents(values)
 
-    def as_it_lies(position: int, name: str, holder: Any) -> tuple[Any, Any, str | None] | None:
-        factor = read_factor(position, name, holder) if read_factor else None
-        return _in_place(holder) if factor is None else (factor, None, None)
-
     if titles is None:
         name = getattr(values, "name", None)
         names = None if name is None or str(name) == "" else (str(name),)
-        part = as_it_lies(0, names[0] if names else "", holders[0])
-        parts = [part or _cells(_wrap(values, label), label)]
+        factor = read_factor and read_factor(0, names[0] if names else "", holders[0])
+        parts = [factor or _in_place(holders[0]) or _cells(_wrap(values, label), label)]
     else:
         places, parts = _places(values, titles, label, names), []
         names, series = tuple(places) or None, None
         for name, j in places.items():
-            if not (part := as_it_lies(len(parts), name, holders[j])):
+            factor = read_factor and read_factor(len(parts), name, holders[j])
+            if not (part := factor or _in_place(holders[j])):
                 series = series or list(_wrap(values, label).iter_columns())
                 part = _cells(series[j], f"{label}, column {name!r},")
             parts.append(part)

@@ -8,6 +8,7 @@ from .._native import (
     BASELINE,
     GAP,
     LINEAR,
+    ArrowColumn,
     Columns,
     FactorColumn,
     Observations,
@@ -15,6 +16,7 @@ from .._native import (
     occurring,
     survey,
     terms_at,
+    view,
 )
 from .._support.options import Missing
 from .._support.types import Data, Matrix
@@ -86,11 +88,15 @@ def with_hidden_gaps(targets: Columns, inputs: Columns) -> Columns:
     """The targets, masked where the inputs have a gap that no pass could see."""
     if (gaps := hidden_gaps(inputs)) is None:
         return targets
-    masks = []
+    arrays, masks = [], []
     for array, mask in zip_longest(targets.arrays, targets.masks or ()):
+        if isinstance(array, ArrowColumn):  # which can have no mask but its own nulls
+            mask = np.isnan(as_floats(Columns(targets.label, (array,)))[:, 0])
+            array = array.ravel()
+        arrays.append(array)
         more = gaps if array.ndim == 1 else np.broadcast_to(gaps[:, None], array.shape)
         masks.append(more if mask is None else more | mask)
-    twin = Columns(targets.label, targets.arrays, tuple(masks))
+    twin = Columns(targets.label, tuple(arrays), tuple(masks))
     twin.flat, twin.names, twin.index = targets.flat, targets.names, targets.index
     twin.time_kinds = targets.time_kinds
     return twin
@@ -114,7 +120,7 @@ def observe_linear(
     X: Data, y: Data, weights: Data, missing: Missing, intercept: bool
 ) -> Observations:
     """As `observe`, for a linear model."""
-    inputs = as_design(X, "X")
+    inputs = view(X, "X") or as_design(X, "X")
     if not inputs.factors:
         return observe(inputs, y, weights, missing)
     inputs = with_levels(inputs, with_baselines(inputs.factors, intercept))

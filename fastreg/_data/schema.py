@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._native import Columns
+from .._native import Columns, view
 from .._support.types import Data, Fields
 from .._support.warnings import listing
 from .arrays import is_scalar
@@ -23,7 +23,7 @@ class Schema(NamedTuple):
     factors: Factors | None = None
 
     def state(self) -> Fields:
-        return self._asdict() | {"factors": self.factors and tuple((*f,) for f in self.factors)}
+        return self._asdict() | {"factors": [tuple(factor) for factor in self.factors or ()]}
 
     @classmethod
     def of(cls, state: Fields) -> Self:
@@ -70,7 +70,7 @@ class Schema(NamedTuple):
         if is_scalar(X):
             X = np.reshape(X, 1) if isinstance(X, np.ndarray) else [X]
         if not self.factors or isinstance(X, Columns):
-            return self.check(as_design(X, label, self.names, ()))
+            return self.check(view(X, label) or as_design(X, label, self.names, ()))
         inputs = as_design(X, label, self.given_names, self.factors)
         targets = None if y is None else as_columns(y, "y", self.targets)
         return self.check(with_fitted_levels(inputs, self.factors, targets, weights))

@@ -59,9 +59,10 @@ def ols(
     >>> ols([0, 1, 2], [1, 3, 5]).coef
     array([1., 2.])
     """
-    source = open_source(X, y, weights, missing, "X", bool(intercept))
+    first = 1 if intercept else 0
+    source = open_source(X, y, weights, missing, "X", first == 1)
     choice, source = (None, source) if cov == "classical" else covariance_for(cov, source)
-    solution = source.solve(LINEAR[1 if intercept else 0], method)
+    solution = source.solve(LINEAR[first], method)
     fit = linear_fit(source.schema(), solution)
     return fit._with_cov(choice) if choice else fit
 

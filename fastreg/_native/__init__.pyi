@@ -44,6 +44,7 @@ LINEAR: tuple[Basis, Basis]
 class ArrowColumn:
     dtype: np.dtype[Any]
     is_zoned: bool
+    def ravel(self) -> Matrix: ...
 
 def arrow_column(source: object, owns_buffers: bool) -> ArrowColumn | None: ...
 

@@ -11,7 +11,7 @@ from .._data.factors import with_baselines, with_levels
 from .._data.inputs import as_columns, observe
 from .._data.levels import with_counted_levels
 from .._data.schema import Schema, common_schema
-from .._native import Basis, Columns, Pending, Rows, StoredGram, summarise
+from .._native import Basis, Columns, Pending, Rows, StoredGram, summarise, view
 from .._support.options import Missing
 from .._support.state import pack, unpack
 from .._support.types import Data, Fields
@@ -33,7 +33,6 @@ class Stream:
     def __init__(self, basis: Basis, missing: Missing, model: Fields) -> None:
         """`model` is kept and stored for whoever will make a fit of the rows."""
         self._basis, self._missing, self._model = basis, missing, model
-        self._is_linear = not len(basis.input_scale)
         self._seen: Seen | None = None
         self._lock = threading.RLock()  # a signal handler may checkpoint in mid-update
 
@@ -84,13 +83,15 @@ class Stream:
             Overrides the accumulator's choice for this chunk.
         """
         missing, seen = missing or self._missing, self._seen
-        read = as_design if self._is_linear else as_columns
+        if not (inputs := view(X, "X")):
+            read = as_columns if len(self._basis.input_scale) else as_design
+            inputs = read(X, "X", seen.schema.given_names if seen else None)
         if seen:
-            X, y = read(X, "X", seen.schema.given_names), as_columns(y, "y", seen.schema.targets)
-        rows = observe(X if seen else read(X, "X"), y, weights, missing)
-        if rows.inputs.factors or (seen and seen.schema.factors):
+            y = as_columns(y, "y", seen.schema.targets)
+        rows = observe(inputs, y, weights, missing)
+        if inputs.factors or (seen and seen.schema.factors):
             return self._update_factors(rows, seen and seen.schema)
-        inputs, targets = rows.inputs, rows.targets
+        targets = rows.targets
         names, target_names = inputs.names, targets.names
         if seen:
             if inputs.flat or names == seen.schema.names:  # a series may have any name
