@@ -37,11 +37,11 @@ def one_hot(drop_first):
 def with_tabmat(X, y):
     import tabmat
 
-    design = tabmat.from_pandas(X, drop_first=True)
     ones = np.ones(len(y))
-    sums = design.transpose_matvec(ones)
-    gram = np.block([[len(y), sums], [sums[:, None], design.sandwich(ones)]])
-    return np.linalg.solve(gram, np.append(y.sum(), design.transpose_matvec(y)))
+    numbers = tabmat.DenseMatrix(np.vstack([ones, X.iloc[:, :5].to_numpy().T]).T)
+    factors = [tabmat.CategoricalMatrix(X[name], drop_first=True) for name in LEVELS]
+    design = tabmat.SplitMatrix([numbers, *factors])
+    return np.linalg.solve(design.sandwich(ones), design.transpose_matvec(y))
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])

@@ -15,6 +15,7 @@ import statsmodels.formula.api as smf
 from formulaic import model_matrix
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_promise
+from scipy import sparse
 from tables import LIBRARIES, assert_same_fit, dummies, table
 from test_pickles import PublicOnly
 
@@ -39,14 +40,21 @@ def test_equals_the_dummies(rng, convert, intercept):
     assert_allclose(fit.influence(convert(X), y).cooks, want.influence(D, y).cooks)
 
 
-@pytest.mark.parametrize("m", [60, 30_000])
+@pytest.mark.parametrize(("m", "n_towns"), [(60, 4), (8000, 24)])  # the second is scattered
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("is_weighted", [True, False])
-def test_thirteen_digits(rng, m, intercept, is_weighted):
+def test_thirteen_digits(rng, m, n_towns, intercept, is_weighted):
     X, y = table(rng, m)
+    X["town"] = pd.Categorical(rng.integers(0, n_towns, m))
     X.loc[0, "size"] = "unused"  # a baseline of one row
-    options = {"intercept": intercept, "weights": rng.uniform(1, 9, m) if is_weighted else None}
-    assert_promise(fastreg.ols(X, y, **options), dummies(X, intercept), y, **options)
+    options = {"intercept": intercept, "weights": rng.integers(1, 9, m) if is_weighted else None}
+    D = dummies(X, intercept)
+    exact = assert_promise(fastreg.ols(X, y, **options), D, y, **options)
+    assert exact.error(fastreg.ols(sparse.csr_array(D), y, **options).coef) < 1e-13
+    total, weights = fastreg.Accumulator(intercept), options["weights"]
+    for rows in np.array_split(np.argsort(-X.town.cat.codes), 3):
+        total.update(X.iloc[rows], y[rows], None if weights is None else weights[rows])
+    assert exact.error(total.fit().coef) < 1e-13
 
 
 @libraries
@@ -74,6 +82,16 @@ def test_anova_has_one_row_for_a_factor(rng):
     with pytest.warns(fastreg.RankWarning):
         nested = fastreg.ols(X.assign(a=(X.town == "p").astype("category"))[["a", "town"]], y)
     assert nested.anova().df.tolist() == [1, 2, len(y) - 4]
+
+
+def test_a_factor_is_tested_whole_with_clustered_errors(rng):
+    X, y = table(rng)
+    keys = np.arange(len(y)) % 20.0
+    X.loc[0, "size"], keys[0] = "unused", np.nan
+    fit = fastreg.ols(X, y, cov=fastreg.Cluster(keys), missing="drop")
+    want = fastreg.ols(dummies(X[1:]), y[1:], cov=fastreg.Cluster(keys[1:]))
+    assert_same_fit(fit, want)
+    assert_allclose(fit.test("size").pvalue, want.test(["size[medium]", "size[large]"]).pvalue)
 
 
 @pytest.mark.parametrize("cause", ["weight", "missing weight", "a", "town", "y"])
