@@ -193,6 +193,16 @@ def test_comparing_with_fewer_effects(rng):
         assert_allclose(smaller.compare(fits[2]).statistic, want)
 
 
+def test_factors_beside_the_effects(rng):
+    X, y, keys = panel(rng, "three keys")
+    table = pd.DataFrame({"x": X[:, 0], "shift": keys["shift"].astype("category")})
+    fit = fastreg.ols(table, y, absorb=keys[["firm", "year"]], intercept=False)
+    want = fastreg.ols(X[:, 0], y, absorb=keys)
+    assert fit.terms == ("x", "shift[late]", "shift[night]")
+    assert_allclose([fit.coef[0], fit.stderr[0]], [*want.coef, *want.stderr], rtol=1e-12)
+    assert_allclose(fit.predict(table, keys), want.predict(X[:, 0], keys))
+
+
 def test_nothing_is_left(rng):
     X, y, keys = panel(rng, "two keys")
     alone = fastreg.ols(X[:, :0], y, absorb=keys)

@@ -24,6 +24,8 @@ def behaviour(thing):
         return {"values": thing(X), "alpha": thing.alpha}
     if isinstance(thing, fastreg.Accumulator):
         return behaviour(thing.update([4, 7], [5, 6]).fit())
+    if isinstance(thing, fastreg.AbsorbedFit):
+        return {"stderr": thing.stderr, "r2": thing.r2, "predict": thing.predict(X, [X % 2, X % 3])}
     x = DAYS if getattr(thing, "knots", X).dtype.kind == "M" else X
     x = np.c_[x, x**0] if "x2" in thing.terms else x
     seen = {name: getattr(thing, name, None) for name in dir(thing) if not name.startswith("_")}

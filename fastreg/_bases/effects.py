@@ -10,6 +10,7 @@ import numpy as np
 
 from .._data.groups import KeyColumn, Keys, index_of_rows, key_columns
 from .._data.keys import NO_KEY, Codes
+from .._data.levels import with_counted_levels
 from .._native import (
     LINEAR,
     MAX_COLUMNS,
@@ -79,13 +80,15 @@ class Absorbed:
     """Some rows less their fixed effects. The key with the most levels is eliminated first."""
 
     def __init__(self, rows: Observations, absorb: Data) -> None:
-        given, m = key_columns(absorb, "absorb"), rows.inputs.n_rows
+        given_rows, given, m = rows, key_columns(absorb, "absorb"), rows.inputs.n_rows
         sets = [
             Keys(column, m, index_of_rows(rows), _label(name, len(given)))
             for name, column in given.items()
         ]
         for keys in sets:
             rows = keys.without_gaps(rows)
+        if rows is not given_rows and rows.inputs.factors:
+            rows = with_counted_levels(rows)
         columns = tuple(keys.close_up(name) for keys, name in zip(sets, given, strict=True))
         order = sorted(range(len(sets)), key=lambda j: -sets[j].count)
         self._ends = np.cumsum([1, *(sets[j].count for j in order)])

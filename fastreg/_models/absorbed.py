@@ -21,4 +21,6 @@ def absorbed_fit(rows: Observations, absorb: Data, choice: Choice, method: Metho
         elif isinstance(estimator, Sandwich) and estimator.power:
             estimator = AbsorbedSandwich(estimator.name, estimator.power, absorbed)
         choice = estimator, absorbed.rows
-    return AbsorbedFit._of(rows.schema(), solution, _effects=absorbed.effects)._with_cov(choice)
+    return AbsorbedFit._of(absorbed.rows.schema(), solution, _effects=absorbed.effects)._with_cov(
+        choice
+    )

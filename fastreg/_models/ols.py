@@ -54,7 +54,8 @@ def ols(
     ----------
     X : array_like or frame
         Shape (m, n), or (m,) for one column. It is read in place and never changed. It may be
-        a Dask array or frame.
+        a Dask array or frame, or a SciPy sparse matrix. A categorical column is a factor, with
+        a term for each level but the first.
     y : array_like, series or frame
         Shape (m,), or (m, k) for k targets on one factorisation.
     absorb : array_like, series or frame, optional
@@ -89,12 +90,13 @@ def ols(
     >>> ols([0, 1, 2], [1, 3, 5]).coef
     array([1., 2.])
     """
-    source = open_source(X, y, weights, missing)
+    first = 1 if intercept or absorb is not None else 0
+    source = open_source(X, y, weights, missing, "X", first == 1)
     choice, source = (None, source) if cov == "classical" else covariance_for(cov, source)
     if absorb is not None:
         rows = in_memory(source, "absorb", "make the keys categorical columns of X")
         return absorbed_fit(rows, absorb, choice or "classical", method)
-    solution = source.solve(LINEAR[1 if intercept else 0], method)
+    solution = source.solve(LINEAR[first], method)
     fit = linear_fit(source.schema(), solution)
     return fit._with_cov(choice) if choice else fit
 

@@ -77,7 +77,7 @@ class AbsorbedFit(Fit):
     def _less_effects(self, X: Data, y: Data, absorb: Data) -> Array:
         if absorb is None:
             raise ValueError("this fit has fixed effects, so it needs each row's keys as absorb=")
-        inputs, effects = self._schema.match(X), self._effects
+        inputs, effects = self._schema.match(X, y=y), self._effects
         levels = effects.levels_of(absorb, inputs)
         if y is None:
             y = np.broadcast_to(0.0, (inputs.n_rows, self._solution.n_targets))

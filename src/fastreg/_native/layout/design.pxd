@@ -29,7 +29,7 @@ cdef struct Design:
     Py_ssize_t q
     double* scale  # q powers of two
     double* shift  # q
-    const int32_t* slots  # unless NULL, negative for each column that is scattered, and has no shift
+    const int32_t* slots  # NULL, or negative for each column that is scattered, and so unshifted
     # Passes fill these in, as kernels/traits.pxi describes, unless they are NULL.
     double* epsilons  # the rounding of each input; without them, that of its dtype is assumed
     double* levels  # p: the value of each term that is constant
