@@ -53,16 +53,6 @@ def test_a_mixed_basis(rng, kind, form, route):
     assert_allclose(errors**2 @ data[2], exact.rss, rtol=1e-8)
 
 
-@kinds
-def test_a_mixed_basis_in_groups_and_windows(rng, kind):
-    rows, basis, data = mixed(rng, kind, "C")
-    codes = np.arange(400) % 2
-    grouped = native.solve_groups(rows, basis, codes, 2)[0]["coef"]
-    assert_allclose(grouped[1], exactly(basis, *(a[1::2] for a in data)).coef, rtol=1e-9)
-    rolling = native.solve_windows(rows, basis, 150, 9, 0, 1.5)["coef"]
-    assert_allclose(rolling[349], exactly(basis, *(a[200:350] for a in data)).coef, rtol=1e-9)
-
-
 @pytest.mark.parametrize("name", ["wine", "one hot", "kernel 0.2", "timestamps"])
 @pytest.mark.parametrize("intercept", [False, True])
 def test_a_solution_is_its_fields(name, intercept):

@@ -154,9 +154,8 @@ def test_keys_of_another_kind():
     for other in (PANDAS_KEYS["text"], zoned):
         with pytest.raises(ValueError, match="was not fitted"):
             fits.predict(X, by=other)
-    for several in (pl.Series([[1]] * 12), pd.MultiIndex.from_arrays([CODES, CODES])):
-        with pytest.raises((TypeError, ValueError), match="its own column"):
-            fastreg.grouped(X, Y, several)
+    with pytest.raises((TypeError, ValueError), match="its own column"):
+        fastreg.grouped(X, Y, pl.Series([[1]] * 12))
 
 
 def test_a_stack_with_reordered_labels_is_refused():

@@ -25,7 +25,7 @@ from .._native import (
     moments,
     rows_by_code,
 )
-from .._support.linalg import product
+from .._support.linalg import product, sparse_product
 from .._support.types import Array, Data, Fields, Matrix
 
 NESTED_SHARE = 1e-24  # of a level's weight: if the first key leaves no more, that is rounding
@@ -194,10 +194,11 @@ class Absorbed:
         columns = (self._levels[1:] - self._ends[1]).T.ravel()
         starts = np.arange(m + 1) * (n_keys - 1)
         dummies = csr_array((np.ones(len(columns)), columns, starts), (m, self._others.p))
-        means = csr_array((shares, (first, np.arange(m))), (self._ends[1], m)) @ dummies
+        averaging = csr_array((shares, (first, np.arange(m))), (self._ends[1], m))
+        means = sparse_product(averaging, dummies)
         inverse, step = np.ascontiguousarray(self._others.inverse.T), 2**18 // self._others.p + 1
         for start in range(0, m, step):
             part = slice(start, start + step)
-            left = (dummies[part] - means[first[part]]) @ inverse
+            left = sparse_product(dummies[part] - means[first[part]], inverse)
             shares[part] += weights[part] * np.einsum("ij,ij->i", left, left)
         return shares

@@ -1,5 +1,6 @@
 """Every call that the Python layer makes into BLAS or LAPACK, each under the library's lock."""
 
+import operator
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ import scipy.linalg
 from .._native import locked
 
 product = partial(locked, np.matmul)
+sparse_product = operator.matmul  # SciPy's own loops, which need no lock
 solve_square = partial(locked, np.linalg.solve)
 inverse_of = partial(locked, np.linalg.inv)
 eigh = partial(locked, np.linalg.eigh)

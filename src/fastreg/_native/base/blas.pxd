@@ -19,6 +19,7 @@ cdef int svd_solve(
     double* a, double* b, size n_rows, size n_columns, size n_targets, bint is_complex,
     double rcond, double* values,
 ) noexcept nogil
+cdef bint tridiagonal_eigenvalues(double* diagonal, double* beside, size n) noexcept nogil
 cdef bint gram_eigenvalues(Dense a, double* values) noexcept nogil
 cdef int svd_values(Dense a, double* values) noexcept nogil
 cdef int factor_qr(Dense a, double* tau, size* order) noexcept nogil

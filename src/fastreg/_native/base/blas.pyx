@@ -155,6 +155,13 @@ cdef int svd_solve(
     return rank
 
 
+cdef bint tridiagonal_eigenvalues(double* diagonal, double* beside, size n) noexcept nogil:
+    """Overwrite the diagonal with the eigenvalues, rising. False if unconverged."""
+    cdef blas_int order = n, info
+    dsterf(&order, diagonal, beside, &info)
+    return info == 0
+
+
 cdef bint gram_eigenvalues(Dense a, double* values) noexcept nogil:
     """Of aaᵀ for a real a, rising. False if out of memory or unconverged."""
     cdef blas_int m = a.n_rows, n = a.n_columns, ld = a.pitch, n_work = QR_PANEL * m, info
@@ -167,9 +174,9 @@ cdef bint gram_eigenvalues(Dense a, double* values) noexcept nogil:
     dsyrk("L", "N", &m, &n, &ONE, a.cells, &ld, &zero, gram, &m)
     dsytrd("L", &m, gram, &m, values, beside, beside + m, beside + 2 * m, &n_work, &info)
     unlock(has_lock)
-    dsterf(&m, values, beside, &info)
+    cdef bint converged = tridiagonal_eigenvalues(values, beside, m)
     free(gram)
-    return info == 0
+    return converged
 
 
 cdef int svd_values(Dense a, double* values) noexcept nogil:

@@ -6,5 +6,6 @@ from .blas cimport Dense
 cdef int check_lapack(int outcome) except -1
 cdef cnp.ndarray by_columns(matrix)
 cdef Dense dense(cnp.ndarray matrix) noexcept
-cpdef cnp.ndarray singular_values(matrix, bint may_square=*)
+cdef cnp.ndarray singular_values_by_squaring(cnp.ndarray square)
+cpdef cnp.ndarray singular_values(matrix)
 cpdef cnp.ndarray norms(matrix)

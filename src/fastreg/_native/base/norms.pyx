@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, NAN, copysign, fabs, sqrt
 
 from .arrays cimport blank, cells, is_finite, zeros
-from .blas cimport Dense, Failure, gram_eigenvalues, svd_values
+from .blas cimport Dense, Failure, gram_eigenvalues, svd_values, tridiagonal_eigenvalues
 from .tuning cimport SMALL_SPECTRUM
 
 cnp.import_array()
@@ -38,11 +38,48 @@ cdef Dense dense(cnp.ndarray matrix) noexcept:
     return Dense(cells(matrix), m, matrix.shape[1], m, cnp.PyArray_ISCOMPLEX(matrix))
 
 
+cdef bint small_gram_eigenvalues(Dense a, double* values) noexcept nogil:
+    """`gram_eigenvalues` for a small square, on which LAPACK's reduction is mostly overhead."""
+    cdef double[SMALL_SPECTRUM][SMALL_SPECTRUM] g
+    cdef double[SMALL_SPECTRUM] beside, v, w
+    cdef double length, tau, correction
+    cdef Py_ssize_t i, j, c, n = a.n_rows
+    for i in range(n):
+        for j in range(n):
+            g[i][j] = 0
+        for c in range(n):
+            for j in range(n):
+                g[i][j] += a.cells[c * a.pitch + i] * a.cells[c * a.pitch + j]
+    for c in range(n - 1, 0, -1):  # g ← HgH with H = I − τvvᵀ clears row c left of g[c][c − 1]
+        length = 0
+        for j in range(c):
+            v[j], w[j] = g[c][j], 0
+            length += v[j] * v[j]
+        length = copysign(sqrt(length), v[c - 1])
+        values[c], beside[c - 1] = g[c][c], length
+        if c == 1 or fabs(length) <= 1e-20 * g[c][c]:
+            continue
+        v[c - 1] += length
+        tau, correction = 1 / (length * v[c - 1]), 0
+        for i in range(c):
+            for j in range(c):
+                w[j] += tau * v[i] * g[i][j]
+        for j in range(c):
+            correction += w[j] * v[j]
+        for j in range(c):
+            w[j] -= correction * (tau / 2) * v[j]
+        for i in range(c):
+            for j in range(c):
+                g[i][j] -= v[i] * w[j] + w[i] * v[j]
+    values[0] = g[0][0]
+    return tridiagonal_eigenvalues(values, beside, n)
+
+
 cdef bint roots_of_eigenvalues(Dense a, double* values) noexcept nogil:
     """A square matrix's singular values from its Gram matrix, in half the time of the SVD. Squaring
     makes the error in σ about εσ₁²/σ, and at most √ε σ₁."""
     cdef Py_ssize_t j, n = a.n_columns
-    if not gram_eigenvalues(a, values):
+    if not (gram_eigenvalues if n > SMALL_SPECTRUM else small_gram_eigenvalues)(a, values):
         return False
     for j in range((n + 1) // 2):
         values[j], values[n - 1 - j] = sqrt(max(values[n - 1 - j], 0)), sqrt(max(values[j], 0))
@@ -65,9 +102,18 @@ cdef bint square_if_mild(Dense a, double* values) noexcept nogil:
     )
 
 
-cpdef cnp.ndarray singular_values(matrix, bint may_square=False):
-    """Falling, and NaN unless all is finite. A real, square matrix whose caller knows its κ may
-    ask for `roots_of_eigenvalues`."""
+cdef cnp.ndarray singular_values_by_squaring(cnp.ndarray square):
+    """Of a real, finite, contiguous matrix, whose caller knows that its κ allows it."""
+    cdef cnp.ndarray values = blank(square.shape[0])
+    cdef Dense a = dense(square)
+    cdef double* out = cells(values)
+    with nogil:
+        converged = roots_of_eigenvalues(a, out)
+    return values if converged else singular_values(square)
+
+
+cpdef cnp.ndarray singular_values(matrix):
+    """Falling, and NaN unless all is finite."""
     cdef cnp.ndarray scratch = by_columns(matrix.T if cnp.PyArray_ISCARRAY_RO(matrix) else matrix)
     cdef Dense a = dense(scratch)
     cdef cnp.ndarray values = blank(min(a.n_rows, a.n_columns))
@@ -77,7 +123,7 @@ cpdef cnp.ndarray singular_values(matrix, bint may_square=False):
     if not (values.shape[0] and is_finite(scratch)):
         return np.full(values.shape[0], NAN)
     with nogil:
-        if not (roots_of_eigenvalues(a, out) if may_square else may_try and square_if_mild(a, out)):
+        if not (may_try and square_if_mild(a, out)):
             outcome = svd_values(a, out)
     check_lapack(outcome)
     return values

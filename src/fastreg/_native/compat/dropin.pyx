@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from ..base cimport svd_solve
 from ..base.arrays cimport blank, cells, is_finite
-from ..base.norms cimport by_columns, check_lapack, singular_values
+from ..base.norms cimport by_columns, check_lapack, singular_values_by_squaring
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns
 from ..solve.estimate cimport Estimate
@@ -35,7 +35,7 @@ cdef cnp.ndarray spectrum_of(Solution solution):
         unit_inverse_square += estimate.variances[j] * estimate.norms[j] ** 2
     cdef double limit = min(4 * solution.p * unit_inverse_square, SQUARED_CONDITION)
     if is_plain and square * inverse_square < limit:
-        return singular_values(solution.triangle(False), True)
+        return singular_values_by_squaring(solution.triangle(False))
     return solution.spectrum(True)
 
 
