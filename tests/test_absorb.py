@@ -70,9 +70,11 @@ def test_against_exact_arithmetic(rng, kind, weighted):
     assert_allclose([*fit.stderr, fit.rss], [*exact.stderr[-3:], exact.rss], rtol=1e-8)
     fitted = np.vectorize(Fraction)(design) @ exact.exact_coef
     fit = pickle.loads(pickle.dumps(fit))
-    assert_allclose(fit.predict(X, keys)[kept], fitted.astype(float), rtol=1e-12)
+    assert_allclose(fit.predict(X[kept], keys[kept]), fitted.astype(float), rtol=1e-12)
     want = (np.vectorize(Fraction)(y[kept]) - fitted).astype(float)
-    assert_allclose(fit.residuals(X, y, keys)[kept], want, atol=1e-14 * abs(y[kept]).max())
+    assert_allclose(
+        fit.residuals(X[kept], y[kept], keys[kept]), want, atol=1e-14 * abs(y[kept]).max()
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -151,7 +153,7 @@ def test_a_column_that_the_effects_explain(rng, dtype):
 def test_levels_that_nothing_connects(rng):
     X, y, keys = panel(rng, "disconnected")
     fit, new = fastreg.ols(X, y, absorb=keys), pd.DataFrame({"year": [2001, 2011], "firm": [0, 0]})
-    with pytest.warns(fastreg.RankWarning, match="1 rows, first row 1, combine levels"):
+    with pytest.warns(fastreg.RankWarning, match="1 rows, first row 1, have levels"):
         assert_array_equal(np.isnan(fit.predict(X[:2], new)), [False, True])
 
 
@@ -193,6 +195,60 @@ def test_comparing_with_fewer_effects(rng):
         assert_allclose(smaller.compare(fits[2]).statistic, want)
 
 
+def test_comparing_by_the_names_of_keys(rng):
+    X, y, keys = panel(rng, "two keys")
+    table = pd.DataFrame({"u": X[:, 0], "v": X[:, 1], "year": keys.year.astype("category")})
+    by_year, by_firm = (fastreg.ols(table.u, y, absorb=keys[key]) for key in ("year", "firm"))
+    for smaller, absent in [(by_year, "year"), (fastreg.ols(table.v, y), "v")]:
+        with pytest.raises(ValueError, match=f"lacks {absent}; if its effects explain"):
+            smaller.compare(by_firm)
+    smaller, larger = fastreg.ols(table.u, y, absorb=keys), fastreg.ols(table, y, absorb=keys.firm)
+    assert_allclose(smaller.compare(larger).statistic, larger.tvalues[1] ** 2)
+
+
+@pytest.mark.parametrize("heavy", [1e7, 1e11, 1e12, 1e16, 1e20])
+@pytest.mark.parametrize("kind", ["two keys", "three keys", "disconnected"])
+def test_heavy_rows_add_no_rank(rng, kind, heavy):
+    for _ in range(4):
+        (X, y, keys), weights = panel(rng, kind, 70), rng.uniform(1, 2, 70)
+        weights[0] *= heavy
+        fit = fastreg.ols(X, y, absorb=keys, weights=weights)
+        exact = solve(np.c_[X, independent_dummies(keys)], y, weights=weights, intercept=False)
+        assert fit.df_resid == fastreg.ols(X, y, absorb=keys).df_resid
+        assert_allclose(fit.coef, exact.coef[: len(fit.coef)], rtol=1e-12)
+        assert np.isfinite(fit.predict(X, keys)).all()
+
+
+def test_weights_that_fade_to_nothing(rng):
+    X, y, keys = panel(rng, "two keys")
+    weights = np.exp(-(rng.uniform(0, 20, len(y)) ** 2))
+    kept = weights > 1e-60
+    fit = fastreg.ols(X[:, 0], y, absorb=keys, weights=weights)
+    design = np.c_[X[kept, 0], independent_dummies(keys[kept])]
+    exact = solve(design, y[kept], weights=weights[kept], intercept=False)
+    assert_allclose(fit.coef, exact.coef[0], rtol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore:aliased terms")
+def test_a_light_singleton_that_a_column_marks():
+    key = np.array([0, 1, 1, 1, 2, 2, 2])
+    X, y = np.c_[[1.0, 2, 4, 3, 7, 5, 9], key == 0], [1.0, 3, 2, 5, 4, 8, 6]
+    fit = fastreg.ols(X, y, absorb=key, weights=[0.1, 0.1, 1, 1, 1, 1, 1])
+    assert_allclose(fit.predict(X, key)[0], 1)
+
+
+def test_keys_for_new_rows(rng):
+    X, y, keys = panel(rng, "two keys")
+    fit = fastreg.ols(X, y, absorb=keys[["year"]], weights=keys.year != 2001)
+    assert "year (5)" in str(fit.summary())
+    with pytest.warns(fastreg.RankWarning, match="no fitted rows"):
+        assert_array_equal(np.isnan(fit.predict(X, keys)), keys.year == 2001)
+    with pytest.raises(ValueError, match="absorb has firm but the fit absorbed year"):
+        fit.predict(X, keys[["firm"]])
+    named = fastreg.ols(X, y, absorb=dict(keys))
+    assert_array_equal(named.coef, fastreg.ols(X, y, absorb=keys).coef)
+
+
 def test_factors_beside_the_effects(rng):
     X, y, keys = panel(rng, "three keys")
     table = pd.DataFrame({"x": X[:, 0], "shift": keys["shift"].astype("category")})
@@ -207,9 +263,15 @@ def test_nothing_is_left(rng):
     X, y, keys = panel(rng, "two keys")
     alone = fastreg.ols(X[:, :0], y, absorb=keys)
     assert_allclose(alone.rss, sm.OLS(y, independent_dummies(keys)).fit().ssr)
-    explained = fastreg.ols(X, keys.firm * 0.1, absorb=keys)
-    assert explained.r2 == 1
-    assert np.isnan(explained.within_r2)
+    assert "Absorbed" in str(alone.summary())
+    targets = np.c_[keys.firm * 0.1 + np.sin(keys.year), np.full(len(y), 0.3), y]
+    for cov in "classical", "HC3", fastreg.Cluster(keys.firm):
+        explained = fastreg.ols(X, targets, absorb=keys, cov=cov)
+        assert explained.r2[0] == 1
+        assert_array_equal(np.isnan(explained.within_r2), [True, True, False])
+        assert_array_equal(np.c_[explained.coef[:, :2], explained.stderr[:, :2]], 0)
+        assert np.isnan(explained.pvalues[:, :2]).all()
+        assert_allclose(explained.stderr[:, 2], fastreg.ols(X, y, absorb=keys, cov=cov).stderr)
     with warnings.catch_warnings(action="ignore", category=fastreg.RankWarning):
         saturated = fastreg.ols(X, y, absorb=np.arange(len(y)))
     assert (saturated.rank, saturated.df_resid) == (0, 0)
@@ -225,7 +287,14 @@ MANY = np.arange(20_000)
         (lambda: fastreg.ols(x, x, absorb=[1, 2]), "absorb has 2"),
         (lambda: fastreg.ols(x, x, absorb="firm"), "not name a column"),
         (lambda: fastreg.ols(x, x, absorb=[1, None, 1, 2, 2, 2]), "absorb is missing at row 1"),
-        (lambda: fastreg.ols(x, x, absorb=[None] * 6, missing="drop"), "absorb is missing"),
+        (lambda: fastreg.ols(x, x, absorb=[None] * 6, missing="drop"), "no rows are left"),
+        (lambda: fastreg.ols(x, x, absorb=np.c_[KEYS, KEYS]), "as a list of arrays"),
+        (
+            lambda: fastreg.ols(
+                x, x, absorb={"a": KEYS, "b": [0, 1, 2] * 2}, weights=1e30 ** (x == 0)
+            ),
+            "outweigh",
+        ),
         (lambda: fastreg.ols(x + np.inf, x, absorb=KEYS), "X is infinite at row 0"),
         (lambda: fastreg.ols(MANY, MANY, absorb=[MANY, MANY]), "over the limit of 10,000"),
         (lambda: fastreg.ols([], [], absorb=[]), "no rows"),

@@ -4,11 +4,13 @@ regress what they leave of y on what they leave of X.
 An error in the effects lies along their own dummies, so it enters that regression only squared.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from .._data.groups import KeyColumn, Keys, index_of_rows, key_columns
+from .._data.groups import KeyColumn, Keys, index_of_rows, is_named, key_columns
+from .._data.inputs import is_frame
 from .._data.keys import NO_KEY, Codes
 from .._data.levels import with_counted_levels
 from .._native import (
@@ -27,8 +29,10 @@ from .._native import (
 )
 from .._support.linalg import product, sparse_product
 from .._support.types import Array, Data, Fields, Matrix
+from .._support.warnings import listing
 
 NESTED_SHARE = 1e-24  # of a level's weight: if the first key leaves no more, that is rounding
+MILD_WEIGHTS = 1e3  # the ratio of their roots, up to which rounding cannot pass for an effect
 BROKEN = 1e-7  # what the probe's effects add up to only where the fit cannot tell a row's
 
 
@@ -52,8 +56,12 @@ class Effects(NamedTuple):
     def levels_of(self, absorb: Data, inputs: Columns) -> Matrix:
         """The table's rows for new keys, (keys, rows)."""
         given, names = key_columns(absorb, "absorb"), [key.name for key in self.keys]
-        if len(names) > 1 and set(names) <= set(given):
+        if set(names) <= set(given):
             given = {name: given[name] for name in names}
+        elif is_frame(absorb) and all(map(is_named, [*names, *given])):
+            raise ValueError(
+                f"absorb has {listing([*given])} but the fit absorbed {listing(names)}"
+            )
         if len(given) != len(names):
             raise ValueError(f"absorb has {len(given)} columns but the fit absorbed {len(names)}")
         levels = np.empty((len(names), inputs.n_rows), np.int32)
@@ -68,8 +76,15 @@ class Effects(NamedTuple):
         return columns.less(FixedEffects(levels, self.table, self.norms, 1 + first))
 
     def cannot_tell(self, levels: Matrix) -> Matrix:
-        """The rows whose levels no chain of fitted rows connects."""
-        return abs(self.table[levels, 0, 0].sum(axis=0)) > BROKEN
+        """The rows whose levels had no weight, or that no chain of fitted rows connects."""
+        return ~(abs(self.table[levels, 0, 0].sum(axis=0)) <= BROKEN) & levels.all(axis=0)
+
+    def counts(self) -> list[int]:
+        """Each key's levels that had weight."""
+        return [
+            int(np.isfinite(self.table[first : first + len(key.values), 0, 0]).sum())
+            for key, first in zip(self.keys, self.firsts, strict=True)
+        ]
 
 
 def _label(name: str, n_keys: int) -> str:
@@ -126,21 +141,18 @@ class Absorbed:
         if frame.n_obs < len(codes):
             codes[self._levels[0] == 0] = NO_KEY
         found, order, starts = rows_by_code(codes, first_other - 1)
-        elimination = Elimination(
-            self._levels,
-            (found + 1, order, starts),
-            rows.weights,
-            frame.root_scale,
-            table,
-            first_other,
-        )
+        eliminating = partial(Elimination, self._levels, (found + 1, order, starts))
+        elimination = eliminating(rows.weights, frame.root_scale, table, first_other)
         rank, self._others = len(found), None
         if first_other < stop:
-            self._others = others = self._solve_others(*elimination.equations())
-            mix = np.random.default_rng(0).uniform(1, 2, others.p - others.rank)
-            table[first_other:stop, :, 1:q] = others.coef.transpose(2, 0, 1)
-            table[first_other:stop, :, 0] = product(mix, others.relations)[:, None] * [1, 0]
-            rank += others.rank
+            lightest, heaviest = frame.tally["root_range"]
+            is_mild = heaviest <= MILD_WEIGHTS * lightest
+            unweighted = None if is_mild else eliminating(None, 1, table, first_other)
+            self._others, relations = self._solve_others(elimination, unweighted)
+            mix = np.random.default_rng(0).uniform(1, 2, len(relations))
+            table[first_other:stop, :, 1:q] = self._others.coef.transpose(2, 0, 1)
+            table[first_other:stop, :, 0] = product(mix, relations)[:, None] * [1, 0]
+            rank += self._others.rank
         table[stop, 0, :q] = frame.shift
         elimination.substitute()
         table = table[:stop]
@@ -149,13 +161,36 @@ class Absorbed:
         table[np.flatnonzero(self._weights == 0)] = np.nan
         return table, rank
 
-    def _solve_others(self, sides: Array, matrix: Array) -> Solution:
-        """The other keys' effects, from the equations that the first one leaves."""
+    def _solve_others(
+        self, elimination: Elimination, unweighted: Elimination | None
+    ) -> tuple[Solution, Array]:
+        """The other keys' effects, from the equations that the first one leaves, and the changes
+        to them that alter no row. The rounding of heavy rows can pass for one more direction; but
+        no weights add to the rank, so the unweighted equations bound it."""
+        sides, matrix = elimination.equations()
+        left, weights = matrix[0].diagonal(), self._weights[self._ends[1] :]
+        is_lost = left <= NESTED_SHARE * weights
+        others = self._solved(sides, matrix, is_lost)
+        if unweighted is None:
+            return others, others.relations
+        _, counts = unweighted.equations()
+        is_inside = counts[0].diagonal() < 0.25  # a level that is not nested has a half at least
+        lost = weights[is_lost & ~is_inside].max(initial=0)
+        if NESTED_SHARE * lost > 1e-13 * left[~is_lost].sum():
+            raise ValueError(
+                "a few rows outweigh the rest of their levels by over 1e24, which absorb cannot "
+                "resolve; make the weights less extreme"
+            )
+        pattern = self._solved(sides, counts, is_inside)
+        if others.rank <= pattern.rank:
+            return others, others.relations
+        return self._solved(sides, matrix, ~pattern.kept), pattern.relations
+
+    def _solved(self, sides: Array, matrix: Array, left_out: Matrix) -> Solution:
         n, q, frame = matrix.shape[1], len(self.frame.scale), self.frame
         products = np.zeros((3, n, n + q - 1))
         products[:2, :, :n], products[:2, :, n:] = matrix, sides[..., 1:q]
-        nested = matrix[0].diagonal() <= NESTED_SHARE * self._weights[-n:]
-        products[:, nested], products[:, :, np.flatnonzero(nested)] = 0, 0
+        products[:, left_out], products[:, :, np.flatnonzero(left_out)] = 0, 0
         fields = frame.tally | {
             "products": products,
             "squares": np.outer([1, 0, 0], frame.norms[1:] ** 2),
@@ -197,8 +232,9 @@ class Absorbed:
         averaging = csr_array((shares, (first, np.arange(m))), (self._ends[1], m))
         means = sparse_product(averaging, dummies)
         inverse, step = np.ascontiguousarray(self._others.inverse.T), 2**18 // self._others.p + 1
-        for start in range(0, m, step):
-            part = slice(start, start + step)
-            left = sparse_product(dummies[part] - means[first[part]], inverse)
+        for part in np.split(first.argsort(), range(step, m, step)):
+            levels, places = np.unique(first[part], return_inverse=True)
+            left = sparse_product(dummies[part], inverse)
+            left -= sparse_product(means[levels], inverse)[places]
             shares[part] += weights[part] * np.einsum("ij,ij->i", left, left)
         return shares

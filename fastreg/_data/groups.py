@@ -1,5 +1,6 @@
 """Groups of rows, by one or several columns of keys."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,8 @@ def key_columns(by: Data, label: str) -> dict[str, Data]:
         from .frames import columns_of
 
         return columns_of(by, label)
+    if isinstance(by, dict) and by:
+        return {str(name): part for name, part in by.items()}
     if isinstance(by, np.ndarray) and by.dtype.names:
         return {name: np.asarray(by[name]) for name in by.dtype.names}
     if (
@@ -46,6 +49,11 @@ def key_columns(by: Data, label: str) -> dict[str, Data]:
             names = [f"key{j + 1}" for j in range(len(by))]
         return dict(zip(names, by, strict=True))
     return {"": by}
+
+
+def is_named(name: str) -> bool:
+    """Whether a name from `key_columns` is the user's own."""
+    return not re.fullmatch(r"(key\d*)?", name)
 
 
 def index_of_rows(rows: Rows) -> Any:
@@ -76,11 +84,15 @@ class Keys:
         self.codes, self.count = _joint([*self._codes], [*map(len, self._candidates)])
 
     def check_gaps(self, drops: bool) -> None:
-        if self.codes.min() == NO_KEY and (not drops or self.codes.max() == NO_KEY):
+        if self.codes.min() != NO_KEY:
+            return
+        if not drops:
             raise ValueError(
-                f"{self._label} is missing at row {self.codes.argmin()}; give that row a key"
-                + ", or leave it out with missing='drop'" * (not drops)
+                f"{self._label} is missing at row {self.codes.argmin()}; give that row a key, or "
+                "leave it out with missing='drop'"
             )
+        if self.codes.max() == NO_KEY:
+            raise ValueError(f"{self._label} is missing at every row, so no rows are left")
 
     def without_gaps(self, rows: Observations) -> Observations:
         """Give the rows that have no key a missing weight, which drops them, and any code."""

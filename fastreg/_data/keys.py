@@ -34,7 +34,10 @@ def encode(by: Data, n_rows: int, label: str = "by") -> tuple[Matrix, Codes, str
         mixed = isinstance(by, list | tuple) and len(set(map(type, by))) > 1
         keys, time_kind = np.array(by, object) if mixed else untyped(by, label), None
         if keys.ndim != 1:
-            raise ValueError(f"{label} must hold one key for each row, not shape {keys.shape}")
+            remedy = "; pass several keys as a list of arrays" * (keys.ndim == 2)
+            raise ValueError(
+                f"{label} must hold one key for each row, not shape {keys.shape}{remedy}"
+            )
         candidates, codes = encode_array(keys)
     if len(codes) != n_rows:
         are_names = isinstance(by, list | tuple) and all(isinstance(key, str) for key in by)

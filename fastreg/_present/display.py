@@ -54,7 +54,7 @@ def describe(
 ) -> Summary:
     """A heading, then for each target a table of the terms and lines of statistics."""
     parts: list[str | Table] = [heading]
-    k = np.size(columns["coef"]) // len(terms)
+    k = np.prod(np.shape(columns["coef"])[1:], dtype=int)
     targets, omitted = shown_targets(k)
     for t in targets:
         if schema.targets or k > 1:
@@ -65,7 +65,9 @@ def describe(
             "   ".join(f"{name} {number(np.broadcast_to(v, k)[t])}" for name, v in line.items())
             for line in statistics
         )
-        parts += [Table.of(labels, list(columns), list(zip(*rows, strict=True))), "\n".join(lines)]
+        if terms:  # fixed effects may stand alone
+            parts.append(Table.of(labels, list(columns), list(zip(*rows, strict=True))))
+        parts.append("\n".join(lines))
     return Summary([*parts, *omitted, *notes, *time_notes(schema)])
 
 

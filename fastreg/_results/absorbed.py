@@ -40,6 +40,10 @@ class AbsorbedFit(Fit):
         return self._effects.rank
 
     @property
+    def _absorbed_names(self) -> list[str]:
+        return [key.name for key in self._effects.keys]
+
+    @property
     def _has_constant(self) -> bool:
         return True
 
@@ -70,9 +74,7 @@ class AbsorbedFit(Fit):
     @cached_property
     def within_r2(self) -> PerTarget:
         """R² for what the effects leave of y; NaN if that is only rounding."""
-        left = self._in_units(np.sqrt(self._solution.total))
-        is_left = left > 1e-15 * self._target_norms[1] + 1e-24 * self._target_norms[0]
-        return self._by_target(np.where(is_left, self._solution.r2, np.nan))
+        return self._by_target(np.where(self._solution.total > 0, self._solution.r2, np.nan))
 
     def _less_effects(self, X: Data, y: Data, absorb: Data) -> Array:
         if absorb is None:
@@ -93,7 +95,7 @@ class AbsorbedFit(Fit):
         if (apart := effects.cannot_tell(levels)).any():
             values[apart] = np.nan
             warn(
-                f"{apart.sum()} rows, first row {apart.argmax()}, combine levels that no fitted "
+                f"{apart.sum()} rows, first row {apart.argmax()}, have levels that no fitted "
                 "rows connect, so the fit cannot predict them: NaN"
             )
         return self._defined(values, inputs)
@@ -124,7 +126,8 @@ class AbsorbedFit(Fit):
     interval = influence = plot = plot_diagnostics = _refuse
 
     def _notes(self) -> list[str | Table]:
-        keys = [f"{key.name or 'absorb'} ({len(key.values):,})" for key in self._effects.keys]
+        counted = zip(self._effects.keys, self._effects.counts(), strict=True)
+        keys = [f"{key.name or 'absorb'} ({count:,})" for key, count in counted]
         within = ", ".join(f"{value:.6g}" for value in np.atleast_1d(self.within_r2)[:10])
         absorbed = f"Absorbed, of rank {self._effects.rank:,}: {listing(keys)}."
         return [f"{absorbed} Within R-squared: {within}", *super()._notes()]

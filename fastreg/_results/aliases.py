@@ -27,6 +27,8 @@ def breaks_aliases(solution: Solution, inputs: Columns) -> Matrix:
     # The double-double Gram matrix cannot tell a smaller remainder from none.
     unresolved = np.sqrt(EXTENDED_ERROR) * row_norms(relations * solution.norms[:p])
     remainders = np.maximum(solution.remainders[aliased], unresolved)
+    if inputs.effects is not None:  # a row's own effects may hold all of its leverage
+        remainders = np.maximum(remainders, noise)
     lightest, heaviest = np.multiply(solution.tally["root_range"], solution.root_scale)
     small = 1e-5 * solution.norms[:p][aliased] / solution.n_obs**0.5
     with np.errstate(all="ignore"):

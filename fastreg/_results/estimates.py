@@ -105,6 +105,10 @@ class Estimates:
         return self._solution.tally["n_dropped"]
 
     @property
+    def _absorbed_names(self) -> list[str]:
+        return []
+
+    @property
     def _n_absorbed(self) -> int:
         return 0
 

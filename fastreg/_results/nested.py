@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._data.groups import is_named
 from .._support.types import Array
 from .._support.warnings import listing
 from .estimates import Estimates
@@ -29,19 +30,25 @@ def _other_rows(smaller: Estimates, larger: Estimates) -> str | None:
     return None
 
 
+def _absent_names(smaller: Estimates, larger: Estimates) -> list[str]:
+    """The smaller fit's columns and keys that the larger lacks, where both have names to go by."""
+    if not all(map(is_named, larger._absorbed_names)):
+        return []
+    names = [*filter(is_named, smaller._absorbed_names)]
+    if larger._schema.names:
+        names += smaller._schema.names or ()
+    elif not larger._n_absorbed or larger._solution.rank >= smaller._n_absorbed:
+        return []  # its unnamed columns may be the dummies
+    known = {*larger._schema.labels, *(larger._schema.given_names or ()), *larger._absorbed_names}
+    return [name for name in names if name not in known]
+
+
 def _not_nested(smaller: Estimates, larger: Estimates) -> str | None:
     if larger.df_resid >= smaller.df_resid:
         return "the larger one must have more parameters; call smaller.compare(larger)"
-    names, more_names = smaller._schema.names, larger._schema.names
-    if smaller._n_absorbed > larger._n_absorbed > 0:
-        return "the larger one absorbs fewer effects"
-    if (
-        names
-        and more_names
-        and not larger._n_absorbed
-        and (absent := [name for name in names if name not in more_names])
-    ):
-        return f"the larger one lacks {listing(absent)}"
+    if absent := _absent_names(smaller, larger):
+        remedy = "; if its effects explain that, pass it too" * bool(larger._n_absorbed)
+        return f"the larger one lacks {listing(absent)}{remedy}"
     if len(larger._solution.basis.terms):  # a curve, whose shape is known
         if getattr(smaller, "degree", 1) > getattr(larger, "degree", 1):
             return "the larger one has a lower degree"

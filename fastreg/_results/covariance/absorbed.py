@@ -34,4 +34,5 @@ class AbsorbedSandwich(NamedTuple):
             errors = residuals(solution, few.inputs, few.targets) / solution.target_unit * roots
             divisors = np.where(slack > LEAST_SLACK, slack, np.inf) ** (self.power / 2)
             root = with_rows(root, q, errors / divisors)
-        return Root(product(solution.inverse.T, root) * (1 if df_resid else np.nan))
+        is_noisy = solution.rss[:, None, None] > 0  # otherwise the residuals are only rounding
+        return Root(product(solution.inverse.T, root) * (is_noisy if df_resid else np.nan))
