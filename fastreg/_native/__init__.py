@@ -28,6 +28,8 @@ from .many.sort import *
 from .many.stacks import *
 from .many.timeline import *
 from .many.windows import *
+from .ridge.dual import *
+from .ridge.held_out import *
 from .rows.arrow import *
 from .rows.basis import *
 from .rows.columns import *

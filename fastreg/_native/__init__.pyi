@@ -129,6 +129,7 @@ class Pending:
     def added_to(self, total: StoredGram) -> StoredGram: ...
 
 class Coefficients:
+    FIELDS: tuple[str, ...]
     basis: Basis
     p: int
     n_targets: int
@@ -168,6 +169,8 @@ class Solution(Coefficients):
     noise: Array
     lengths: Array
     remainders: Array
+    penalties: Array
+    variances: Array
     def around(self, smaller: Solution) -> Self: ...
     def augmented(self, shifted: bool = ...) -> Array: ...
     def spectrum(self, centred: bool) -> Array: ...
@@ -176,7 +179,12 @@ Policy: TypeAlias = Literal["earliest", "steadiest", "literal"]
 
 class Observations(Rows):
     def solve(
-        self, basis: Basis, method: Method = ..., factor_only: bool = ..., policy: Policy = ...
+        self,
+        basis: Basis,
+        method: Method = ...,
+        factor_only: bool = ...,
+        policy: Policy = ...,
+        alpha: float = ...,
     ) -> Solution: ...
     def domain(self) -> Domain: ...
 
@@ -195,7 +203,12 @@ class StoredGram:
     def of(basis: Basis, fields: Fields) -> StoredGram: ...
     def __add__(self, other: StoredGram) -> StoredGram: ...
     def solve(
-        self, basis: Basis, method: Method = ..., policy: Policy = ..., quickly: bool = ...
+        self,
+        basis: Basis,
+        method: Method = ...,
+        policy: Policy = ...,
+        quickly: bool = ...,
+        alpha: float = ...,
     ) -> Solution: ...
 
 def summarise(rows: Rows, basis: Basis, extended: bool = ...) -> StoredGram: ...
@@ -236,6 +249,7 @@ def hinges(domain: Domain, origin: float, offsets: Array, with_steps: bool) -> B
 class Outputs:
     arrays: Fields
     n_fits: int
+    alpha: float
     def __init__(
         self,
         n_fits: int,
@@ -294,6 +308,24 @@ class Elimination:
     ) -> None: ...
     def equations(self) -> tuple[Array, Array]: ...
     def substitute(self) -> None: ...
+
+# ridge
+def path_errors(
+    solution: Solution,
+    rows: Rows,
+    rotation: Array,
+    shares: Array,
+    effects: Array,
+    least_slack: float,
+) -> tuple[Array, float]: ...
+def exact_slacks(solution: Solution, rows: Rows) -> tuple[Array, Array, Array]: ...
+def solve_dual(
+    transposed: Rows,
+    alpha: float,
+    shares: Array,
+    intercept: bool,
+    targets_for: Callable[[Solution], Array],
+) -> tuple[Solution, Array]: ...
 
 # knots
 MAX_SEARCHED_KNOTS: int

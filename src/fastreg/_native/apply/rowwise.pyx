@@ -31,7 +31,7 @@ cdef Design design_at(Coefficients fitted, Rows rows) except *:
     """The fitted columns of Z, at other rows."""
     cdef Design design
     rows.describe(&design)
-    fitted.basis.describe(&design)
+    fitted.basis.describe(&design, is_limited=False)
     design.scale, design.shift, design.screen = fitted.design.scale, fitted.design.shift, False
     if rows.weights is not None:
         design.root_scale = fitted.design.root_scale

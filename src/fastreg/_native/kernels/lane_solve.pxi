@@ -63,6 +63,17 @@ cdef inline pair sum_at(const Lanes* lanes, Py_ssize_t i, Py_ssize_t j) noexcept
     return pair_load(lanes.sums, packed(i, j) * LANES)
 
 
+cdef inline vec alpha_of(const Lanes* lanes) noexcept nogil:
+    return times(lanes.alpha, v_load(lanes.decay) if lanes.model.decays else v_splat(1))
+
+
+cdef inline pair matrix_at(const Lanes* lanes, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """For a term i: the sum, with any ridge penalty on the slopes' diagonal."""
+    if i == j and i and lanes.alpha:
+        return tidy(pair_add(sum_at(lanes, i, j), single(alpha_of(lanes))))
+    return sum_at(lanes, i, j)
+
+
 cdef inline vec shift_at(const Lanes* lanes, Py_ssize_t j) noexcept nogil:
     return v_load(lanes.shifts + j * lanes.pitch)
 
@@ -74,7 +85,8 @@ cdef inline void factor_lanes(
     cdef Factor* factor = &work.factor
     cdef Py_ssize_t j, c, p = factor.p, first = 1 - model.intercept
     for j in range(p):
-        for c in range(j, p + 1):
+        store_row(left_row(factor, j), j * LANES, matrix_at(lanes, first + j, first + j), extended)
+        for c in range(j + 1, p + 1):
             store_row(left_row(factor, j), c * LANES, sum_at(lanes, first + j, first + c), extended)
         for c in range(p):
             store_row(right_row(factor, j), c * LANES, single(v_splat(c == j)), extended)
@@ -90,7 +102,7 @@ cdef inline void refine_lanes(const Lanes* lanes, Model model, Workings* work) n
     for i in range(p):
         product = single(v_zero())
         for j in range(p):
-            entry = pair_times(sum_at(lanes, first + i, first + j), at(work.w.hi, j))
+            entry = pair_times(matrix_at(lanes, first + i, first + j), at(work.w.hi, j))
             product = pair_add(product, entry) if j else entry
         entry = sum_at(lanes, first + i, y)
         product = pair_add(entry, negated(product))
@@ -110,8 +122,12 @@ cdef inline void refine_lanes(const Lanes* lanes, Model model, Workings* work) n
         step = at(work.step.hi, j)
         pair_store(work.w, j * LANES, exact_sum(at(work.w.hi, j), step))
         work.step_length = v_fma(
-            squared(step), sum_at(lanes, first + j, first + j).hi, work.step_length
+            squared(step), matrix_at(lanes, first + j, first + j).hi, work.step_length
         )
+    for j in range(model.intercept, p if lanes.alpha else 0):  # the RSS is without the penalty
+        entry = pair_load(work.w, j * LANES)
+        product = pair_mul(pair_times(entry, alpha_of(lanes)), entry)
+        work.rss = tidy(pair_add(work.rss, negated(product)))
 
 
 cdef inline vec size_at(const Lanes* lanes, Model model, Py_ssize_t j) noexcept nogil:
@@ -142,7 +158,7 @@ cdef inline pair variation_of_y(const Lanes* lanes, Model model, Workings* work)
     if model.intercept:
         return centred
     total = pair_mul(sum_at(lanes, 0, 0), sum_at(lanes, y, y))
-    for j in range(1, y):
+    for j in range(1, 0 if lanes.alpha else y):
         spread = spread_at(lanes, j).hi
         floor = times(lanes.limits.sum_error, v_mul(sum_at(lanes, 0, 0).hi, sum_at(lanes, j, j).hi))
         total.hi = v_if_less(spread, floor, centred.hi, total.hi)
@@ -168,13 +184,13 @@ cdef inline vec judge_columns(
         variance = v_zero()
         for i in range(j, p):
             variance = v_add(variance, squared(at(right_row(&work.factor, i).hi, j)))
-        square, size = sum_at(lanes, first + j, first + j).hi, size_at(lanes, model, first + j)
+        square, size = matrix_at(lanes, first + j, first + j).hi, size_at(lanes, model, first + j)
         work.trace = v_fma(variance, square, work.trace)
         unshifted = v_fma(variance, square if model.powers else size, unshifted)
         noise = v_fma(variance, times(limits.roundings[first + j] ** 2, size), noise)
         least, most = v_min(least, square), v_max(most, square)
         signal = v_add(signal, v_abs(sum_at(lanes, first + j, y).hi))
-        if first + j and not model.powers:
+        if first + j and not (model.powers or lanes.alpha):
             smallest, largest = v_min(smallest, size), v_max(largest, size)
     square = v_if_less(v_zero(), signal, sum_at(lanes, y, y).hi, least)  # y may be exactly 0
     cdef vec solved = only_if_less(v_splat(1), v_splat(limits.least_square), v_min(least, square))
@@ -216,10 +232,11 @@ cdef inline void judge_lanes(
     cdef vec amplification = judge_columns(lanes, model, work, extended), one = v_splat(1)
     cdef vec reach = sum_at(lanes, y, y).hi, nothing = v_splat(1e-300)  # lets 0 pass for 0
     for j in range(p):
-        reach = v_fma(squared(at(work.w.hi, j)), sum_at(lanes, first + j, first + j).hi, reach)
-    work.w_error = v_mul(amplification, v_add(
+        reach = v_fma(squared(at(work.w.hi, j)), matrix_at(lanes, first + j, first + j).hi, reach)
+    cdef vec equation_error = v_add(
         times(4 * limits.sum_error**2, reach), times(2 * limits.factor_error**2, work.step_length)
-    ))
+    )
+    work.w_error = v_mul(amplification, equation_error)
     cdef vec solved = only_if_less(
         work.is_solved, work.w_error,
         v_fma(v_splat(limits.tolerance**2), promised_norm(lanes, model, work), nothing),
@@ -229,6 +246,9 @@ cdef inline void judge_lanes(
     cdef vec error = v_add(
         times(2 * limits.sum_error, reach), times(limits.factor_error, work.step_length)
     )
+    if lanes.alpha:  # the RSS is not at its minimum, and so moves with w; and any rows will do
+        equation_error = v_mul(equation_error, v_mul(work.trace, v_abs(work.rss.hi)))
+        error, p = v_fma(v_splat(2), v_sqrt(equation_error), error), 0
     cdef vec share = v_mul(error, weight.hi), tolerance = v_splat(limits.statistic_tolerance)
     cdef vec is_known = only_if_less(one, error, v_fma(tolerance, work.rss.hi, nothing))
     work.is_perfect = only_if_less(one, work.rss.hi, v_fma(v_splat(0.025), error, nothing))

@@ -88,6 +88,7 @@ cdef struct Lanes:
     Py_ssize_t pitch
     const double* least  # rows, with fewer than which a fit is blank
     const double* decay  # of the row that each window ends at
+    double alpha  # the ridge penalty, for a decay of 1
     double* scratch
 
 

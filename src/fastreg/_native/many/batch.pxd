@@ -19,6 +19,7 @@ cdef struct Batch:
     Design design  # of all the rows, or of a stack's first layer
     Model model
     Results results
+    double alpha
     Py_ssize_t n_fits
     const Py_ssize_t* order  # where each fit goes in the results, unless it is NULL
     # Make the design that of fit i. It may use the three panels.

@@ -17,7 +17,7 @@ from ..solve.errors cimport STATISTIC_TOLERANCE, TOLERANCE
 from ..solve.estimate cimport INPUT_ROUNDINGS, reserve_estimate
 from ..solve.evidence cimport MOST_NOISE, TINY_SHARE
 from ..solve.ladder cimport (
-    LEAST_SQUARE, ROUNDED_ERROR, Stage, climb, default_goal, reserve_scratch, start,
+    LEAST_SQUARE, ROUNDED_ERROR, Stage, climb, default_goal, penalise, reserve_scratch, start,
 )
 from ..solve.rule cimport DOUBT
 from .outputs cimport leave_blank, record
@@ -33,6 +33,7 @@ cdef double LANE_ERROR = 1e-28
 cdef int begin_batch(Batch* batch, Outputs outputs, Rows rows) except -1:
     memset(batch, 0, sizeof(Batch))
     batch.model, batch.results, batch.n_fits = outputs.model, outputs.results, outputs.n_fits
+    batch.alpha = outputs.alpha
     rows.describe(&batch.design)
     (<Basis>LINEAR[batch.model.intercept]).describe(&batch.design)
     return 0
@@ -60,6 +61,7 @@ cdef void reserve_lanes(Lanes* lanes, Arena* arena, const Batch* batch) noexcept
     cdef double* least = take(arena, MAX_LANES)
     cdef Py_ssize_t index, j = 1
     lanes.model, lanes.results, lanes.least, lanes.pitch = model, batch.results, least, MAX_LANES
+    lanes.alpha = batch.alpha
     lanes.sums = take_planes(arena, sums_size(model) * MAX_LANES)
     lanes.shifts, lanes.scratch = take(arena, model.n * MAX_LANES), take(arena, lane_scratch(model))
     lanes.limits = Limits(
@@ -69,7 +71,7 @@ cdef void reserve_lanes(Lanes* lanes, Arena* arena, const Batch* batch) noexcept
     if not roundings:
         return
     memset(roundings, 0, model.n * sizeof(double))
-    for index in range(design.inputs.n_panels):
+    for index in range(0 if batch.alpha else design.inputs.n_panels):
         for _ in range(design.inputs.panels[index].n_columns):
             roundings[j] = INPUT_ROUNDINGS * epsilon_of(design.inputs.panels[index].cell)
             j += 1
@@ -90,6 +92,7 @@ cdef void reserve_workers(Batch* batch, Arena* arena, Py_ssize_t n_scratch, int 
     cdef int thread
     batch.workers = <Worker*>take(arena, batch.n_workers * sizeof(Worker) // sizeof(double) + 1)
     worker.ladder.design, worker.ladder.goal, worker.failed = batch.design, default_goal(), -1
+    penalise(&worker.ladder.goal, batch.alpha)
     worker.ladder.design.rows.count = batch.most_rows
     for thread in range(batch.n_workers):
         if n_inner:

@@ -6,6 +6,7 @@ from ..solve.estimate cimport Estimate
 cdef class Outputs:
     cdef readonly dict arrays
     cdef readonly Py_ssize_t n_fits
+    cdef public double alpha
     cdef Model model
     cdef Results results
     cdef object solve_curve, name_fit

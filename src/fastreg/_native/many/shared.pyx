@@ -8,7 +8,7 @@ from ..rows.basis cimport Basis, Expansion
 from ..rows.columns cimport Rows
 from ..solve.estimate cimport Estimate
 from ..solve.evidence cimport has_tiny_column
-from ..solve.ladder cimport Ladder, Stage, default_goal
+from ..solve.ladder cimport Ladder, Stage, default_goal, penalise
 from ..solve.rule cimport DOUBT
 from ..solve.solution cimport Solution
 from ..solve.solver cimport conclude, run_ladder, solve_many
@@ -43,13 +43,14 @@ cdef void record_targets(void* context, Py_ssize_t task, int thread) noexcept no
     )
 
 
-cdef Solution solve_together(Rows rows, Basis basis):
+cdef Solution solve_together(Rows rows, Basis basis, double alpha):
     """None if the targets have gaps or faults, or might each judge the columns differently."""
     cdef Ladder ladder
-    if has_many_targets(rows, basis):
+    if not alpha and has_many_targets(rows, basis):
         return solve_many(rows, basis, default_goal())
     cdef Solution solution = Solution.__new__(Solution)
     ladder.goal = default_goal()
+    penalise(&ladder.goal, alpha)
     run_ladder(solution, basis, &ladder, rows)
     conclude(solution, &ladder)
     if ladder.stage != Stage.SOLVED or ladder.inverse_trace * DOUBT**2 > 0.25 or solution.doubted:
@@ -62,7 +63,7 @@ def solve_shared(
 ):
     """Make the targets the fits from `first` on, and return True; or leave each to be fitted by
     itself. So are polynomials whose basis suits x badly."""
-    cdef Solution solution = solve_together(rows, basis)
+    cdef Solution solution = solve_together(rows, basis, outputs.alpha)
     cdef Job job
     if solution is None or has_tiny_column(&solution.estimate, &solution.design):
         return False

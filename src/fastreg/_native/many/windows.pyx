@@ -3,13 +3,16 @@
 import numpy as np
 
 cimport numpy as cnp
+from libc.float cimport DBL_MAX
+from libc.math cimport exp2
 from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
 
 from ..base cimport (
-    LANE_COLUMNS, LONGEST_STRETCH, STRIP_ROWS, TAIL_CELLS, TASK_STRETCHES, Arena, interrupted,
+    LANE_COLUMNS, LONGEST_STRETCH, STRIP_ROWS, TAIL_CELLS, TASK_STRETCHES, Arena, dd, dd_mul, dd_of,
+    interrupted,
 )
 from ..base.arrays cimport allocate, blank, cells
-from ..layout cimport UNSOLVED, Design, Model, Panel, Span, bit_at, row_of, sums_size
+from ..layout cimport UNSOLVED, Design, Model, Panel, Span, bit_at, row_of, sums_size, time_since
 from ..rows.basis cimport Expansion, constant_alone
 from ..rows.columns cimport Rows
 from ..solve.ladder cimport Ladder, Stage, climb, start
@@ -49,16 +52,27 @@ cdef void locate_window(
     design.rows = Span(first, end + 1 - first, 1, batch.order)
 
 
+cdef double alpha_for(const Batch* batch, const Design* design, Py_ssize_t end) noexcept nogil:
+    """The design's weights decay to 1 at its `now`, before the window's end, so the penalty grows
+    in the same ratio."""
+    if not (batch.alpha and design.clock and design.rows.count):
+        return batch.alpha
+    cdef dd age = dd_mul(design.clock.rate, dd_of(time_since(design.clock, design.now, end)))
+    return min(batch.alpha * exp2(age.hi) * exp2(age.lo), DBL_MAX)
+
+
 cdef void climb_window(Batch* batch, Ladder* ladder, Moving* moving, Py_ssize_t end) noexcept nogil:
     cdef const Timeline* line = &(<const Rolling*>batch.context).line
     cdef Py_ssize_t at = row_of(&line.clock, end), n_obs = batch.results.n_obs[at]
     cdef Expansion expansion = constant_alone()
     cdef Py_ssize_t first = start_of(line, end)
+    ladder.goal.alpha = alpha_for(batch, &moving.design, end)
     if not (
         move(moving, first, 1 + (last_counted(batch, first, end) if batch.model.decays else end))
         and solve_moving(ladder, moving, batch.results.keeps_aliased)
     ):
         locate_window(batch, end, &ladder.design, NULL)
+        ladder.goal.alpha = alpha_for(batch, &ladder.design, end)
         start(ladder)
         climb(ladder)
         interrupted(&ladder.work.watch, 0, 32.0 * ladder.design.rows.count * ladder.design.q**2)

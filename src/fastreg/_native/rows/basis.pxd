@@ -19,7 +19,7 @@ cdef class Basis:
     cdef bint is_chain
     cdef double term_error
 
-    cdef int describe(self, Design* design) except -1
+    cdef int describe(self, Design* design, bint is_limited=*) except -1
     cdef object expand(self, Expansion* expansion)
 
 

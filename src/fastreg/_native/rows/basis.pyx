@@ -65,8 +65,9 @@ cdef class Basis:
             terms[name] = values
         return Basis(**fields | {"terms": terms})
 
-    cdef int describe(self, Design* design) except -1:
-        """Complete a design whose rows are set, but for its shift and scale."""
+    cdef int describe(self, Design* design, bint is_limited=True) except -1:
+        """Complete a design whose rows are set, but for its shift and scale. Only one that
+        will be factored need be limited in width."""
         design.intercept, design.needs_extended = self.intercept, self.needs_extended
         design.terms, design.term_error = <const Term*>self.terms.data, self.term_error
         design.input_scale, design.input_shift = cells(self.input_scale), cells(self.input_shift)
@@ -77,7 +78,7 @@ cdef class Basis:
         design.q = design.p + design.targets.n_columns
         if design.p < design.first_raw:
             raise ValueError(f"the basis needs {design.n_mapped} variables, and X has fewer")
-        if design.p - design.first_raw > COLUMN_LIMIT and design.targets.n_columns:
+        if design.p - design.first_raw > COLUMN_LIMIT and design.targets.n_columns and is_limited:
             raise ValueError(
                 f"X has {design.inputs.n_columns:,} columns, over the limit of {MAX_COLUMNS:,}; "
                 "if its rows and columns are swapped, transpose it"

@@ -30,7 +30,7 @@ cdef const double* suspicion_floors(Ladder* ladder) noexcept nogil:
     cdef double* floors = ladder.rule_memory
     if (
         ladder.goal.thorough or ladder.goal.sums_only or ladder.goal.method != Method.AUTO
-        or not ladder.goal.coef or ladder.design.n_mapped
+        or not ladder.goal.coef or ladder.design.n_mapped or ladder.goal.alpha
         or ladder.stage != Stage.GRAM and not ladder.goal.trusts_sums
     ):
         return NULL

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Factor, right_row, squared_amplification
-from .estimate cimport Estimate
+from .estimate cimport Estimate, most_rank
 
 cdef double TOLERANCE = 1e-13  # of the coefficients
 cdef double THOROUGH_TOLERANCE = 1e-27  # 13 digits in a coefficient 1e-14 of the largest
@@ -82,8 +82,10 @@ cdef bint meets_goal(Ladder* ladder, Py_ssize_t t, double error, double rss_erro
     cdef double* rss = &ladder.estimate.rss[t]
     cdef double tolerance = THOROUGH_TOLERANCE if ladder.goal.thorough else TOLERANCE
     cdef double perfect = (10 * EXTENDED_ERROR * reach(ladder, t)) ** 2
-    cdef bint interpolates = ladder.estimate.factor.rank == ladder.estimate.tally.n_obs
+    cdef bint interpolates = ladder.estimate.factor.rank == most_rank(&ladder.estimate)
     cdef bint final = ladder.single_read and ladder.estimate.factor.extended
+    if ladder.estimate.penalty.applies:  # the RSS is not at its minimum, and so moves with w
+        rss_error += 2 * error * sqrt(ladder.inverse_trace * rss[0])
     if interpolates or rss[0] + rss_error <= perfect or final and rss[0] <= rss_error:
         rss[0] = 0
     elif rss_error > STATISTIC_TOLERANCE * rss[0] and not final:

@@ -1,12 +1,14 @@
 from ..base cimport Arena, Planes
 from ..layout cimport Combination, Design, Factor, Tally
 from ..rows.driver cimport Workspace
+from .penalty cimport Penalty
 
 
 # A solved problem, in the shifted and scaled columns of Z.
 cdef struct Estimate:
     Factor factor
     Combination coef
+    Penalty penalty
     double* rss  # k
     double* norms  # q: ‖zⱼ‖
     double* sizes  # q: the same before the shift
@@ -28,12 +30,18 @@ cdef inline Py_ssize_t most_suspected(Py_ssize_t p) noexcept nogil:
     return min(p // 2, 128)
 
 
+cdef inline Py_ssize_t most_rank(const Estimate* estimate) noexcept nogil:
+    """A penalty is as good as one more row for each term."""
+    return estimate.tally.n_obs + estimate.penalty.applies * estimate.factor.p
+
+
 cdef void reserve_estimate(
     Estimate* estimate, Arena* arena, Design* design, bint with_factor=*
 ) noexcept nogil
 cdef void measure_columns(
     Estimate* estimate, const Design* design, const double* gram, bint literal
 ) noexcept nogil
+cdef void measure_penalty(Estimate* estimate, const Design* design) noexcept nogil
 cdef bint factorise(
     Estimate* estimate, Planes gram, const double* suspicion, Workspace* work
 ) noexcept nogil

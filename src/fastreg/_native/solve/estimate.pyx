@@ -5,7 +5,7 @@ mixed-precision Cholesky QR of Yamazaki, Tomov and Dongarra (2015).
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, isfinite, sqrt
+from libc.math cimport fabs, hypot, isfinite, sqrt
 from libc.string cimport memset
 
 from ..base cimport (
@@ -14,6 +14,7 @@ from ..base cimport (
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Panel, Panels, diagonal, epsilon_of, left_row, right_row
 from .elimination cimport reduce_ahead, start_rows
+from .penalty cimport penalty_at
 
 # A column is aliased within this many epsilons of the input columns that explain it …
 cdef double INPUT_ROUNDINGS = 3
@@ -37,6 +38,7 @@ cdef void reserve_estimate(
     estimate.factor.inverse, estimate.factor.pitch = padded(q), pitch
     estimate.factor.noise, estimate.factor.kept = take(arena, p), take(arena, p)
     estimate.factor.remainders, estimate.lengths = take(arena, p), take(arena, p)
+    estimate.penalty = Penalty(False, take(arena, p), take_planes(arena, p))
     estimate.factor.rows = take_planes(arena, p * pitch * with_factor)
 
 
@@ -88,6 +90,17 @@ cdef void measure_columns(
             break
 
 
+cdef void measure_penalty(Estimate* estimate, const Design* design) noexcept nogil:
+    """A penalised column is longer, and is no constant. Its size stays its own, as the promise
+    measures it, but must not underflow."""
+    cdef Py_ssize_t j
+    for j in range(design.p):
+        estimate.norms[j] = hypot(estimate.norms[j], sqrt(estimate.penalty.gains[j]))
+        estimate.sizes[j] = max(estimate.sizes[j], 1e-20 * estimate.norms[j])
+        estimate.factor.noise[j] = RESOLUTION * estimate.norms[j]
+    estimate.constant, estimate.level = design.intercept - 1, 1
+
+
 cdef bint factorise(
     Estimate* estimate, Planes gram, const double* suspicion, Workspace* work
 ) noexcept nogil:
@@ -97,7 +110,7 @@ cdef bint factorise(
     cdef Py_ssize_t j, first, p = factor.p, n_suspected = 0
     cdef const double* floors = suspicion if suspicion else factor.noise
     factor.extended, factor.whole_rows, factor.rank, estimate.doubted = False, False, p, False
-    if estimate.tally.n_obs < p:
+    if most_rank(estimate) < p:
         return False
     start_rows(factor, gram, work.n_threads)
     for j in range(p):
@@ -126,10 +139,11 @@ cdef void find_variances(Estimate* estimate) noexcept nogil:
 
 
 cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexcept nogil:
-    """The variances; and for each target, coef = R⁻¹Qᵀy and rss = yᵀy − ‖Qᵀy‖²."""
+    """The variances; and for each target, coef = R⁻¹Qᵀy and rss = yᵀy − ‖Qᵀy‖² − penalty."""
     cdef const Factor* factor = &estimate.factor
     cdef Py_ssize_t t, j, p = factor.p, q = factor.q
     cdef dd rest, effect
+    cdef Planes w
     find_variances(estimate)
     for t in range(p, q):
         if factor.extended:
@@ -139,9 +153,12 @@ cdef void solve_factored(Estimate* estimate, Planes gram, Planes scratch) noexce
                 put(scratch, j, effect)
                 rest = dd_sub(rest, dd_mul(effect, effect))
         else:
-            rest.hi = gram.hi[diagonal(p, q, t)]
+            rest = dd(gram.hi[diagonal(p, q, t)], 0)
             for j in range(p):
                 scratch.hi[j] = left_row(factor, j).hi[t]
                 rest.hi -= scratch.hi[j] * scratch.hi[j]
+        w = offset(estimate.coef.values, (t - p) * padded(p))
+        kernels.apply_inverse(factor, scratch, w)
+        if estimate.penalty.applies:
+            rest = dd_sub(rest, penalty_at(&estimate.penalty, w, p))
         estimate.rss[t - p] = max(rest.hi, 0)
-        kernels.apply_inverse(factor, scratch, offset(estimate.coef.values, (t - p) * padded(p)))

@@ -45,6 +45,8 @@ cdef bint has_tiny_column(const Estimate* estimate, const Design* design) noexce
     cdef Py_ssize_t j
     cdef double least = 1e300, most = 0
     cdef bint scaled = False
+    if estimate.penalty.applies:  # which keeps noise from gaining a large coefficient
+        return False
     for j in range(design.first_raw, design.p):
         least, most = min(least, estimate.sizes[j]), max(most, estimate.sizes[j])
         scaled |= design.scale[j] != 1

@@ -6,6 +6,7 @@ cdef double ROUNDED_ERROR, LEAST_SQUARE
 
 cdef bint in_range(double square) noexcept nogil
 cdef Goal default_goal() noexcept nogil
+cdef void penalise(Goal* goal, double alpha) noexcept nogil
 cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil
 cdef void reset(Ladder* ladder) noexcept nogil
 cdef void start(Ladder* ladder) noexcept nogil

@@ -21,12 +21,15 @@ from ..rows.scattered cimport scattered_gram
 from ..rows.tiled cimport tiled_gram, tiled_scratch
 from .aliases cimport confirm_aliases, confirm_from_sums, propose_aliases, suspicion_floors
 from .errors cimport coef_of, gradient_is_too_coarse, judge_factor, solution_will_do, unshifted_blur
-from .estimate cimport Estimate, factorise, measure_columns, most_suspected, solve_factored
+from .estimate cimport (
+    Estimate, factorise, measure_columns, measure_penalty, most_suspected, solve_factored,
+)
 from .gram cimport move_shifts, square_of
 from .guide cimport (
     guided_gram, looks_easy, needs_extended_gram, refine_from_guide, rehearsal_rows, take_guide,
 )
 from .merging cimport can_be_merged
+from .penalty cimport add_to_gram, restore_gram, scale_under, set_penalty
 from .rank cimport rule_size, settle_rank
 from .refine cimport (
     can_be_quick, quick_gradient, refine, refine_on_exact_sums, refine_on_sums, set_column,
@@ -51,8 +54,14 @@ cdef bint in_range(double square) noexcept nogil:
 cdef Goal default_goal() noexcept nogil:
     return Goal(
         method=AUTO, policy=Policy.EARLIEST, all_terms=True, coef=True, thorough=False,
-        covariance=True, trusts_sums=False, sums_only=False,
+        covariance=True, trusts_sums=False, sums_only=False, alpha=0, shares=NULL,
     )
+
+
+cdef void penalise(Goal* goal, double alpha) noexcept nogil:
+    """A penalty determines every coefficient, whatever the inputs' rounding."""
+    if alpha:
+        goal.alpha, goal.policy = alpha, Policy.LITERAL
 
 
 cdef void reserve_scratch(Ladder* ladder, Arena* arena, int n_threads) noexcept nogil:
@@ -107,9 +116,12 @@ cdef void start(Ladder* ladder) noexcept nogil:
 
 cdef void rehearse(Ladder* ladder, Span sample) noexcept nogil:
     cdef Span rows = ladder.design.rows
+    cdef double alpha = ladder.goal.alpha
     ladder.design.rows, ladder.inverse_trace = sample, 0
+    ladder.goal.alpha *= sample.count / <double>rows.count
     set_frame(ladder)
     climb(ladder)
+    ladder.goal.alpha = alpha
     take_guide(ladder)
     cdef Residual guide = ladder.guide
     ladder.design.rows = rows
@@ -196,10 +208,13 @@ cdef Stage advance(Ladder* ladder) noexcept nogil:
 
 cdef Stage after_survey(Ladder* ladder) noexcept nogil:
     """No cell is at fault, so the trouble was range, or garbage in rows without weight."""
+    cdef Py_ssize_t j
     if ladder.sums.tally.n_obs == 0:
         ladder.estimate.tally = ladder.sums.tally
         return NO_ROWS
     rescale(&ladder.design, ladder.sums.values.hi)
+    for j in range(ladder.design.p):
+        ladder.design.scale[j] = scale_under(ladder.goal.alpha, &ladder.design, j)
     ladder.design.epsilons = NULL
     ladder.design.screen = ladder.design.drop or ladder.design.weights.n_columns
     pilot(&ladder.work, &ladder.design, ladder.effects)
@@ -223,6 +238,10 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
             return SURVEY
         if not isfinite(square):
             return OVERFLOWED
+    if ladder.goal.alpha and not set_penalty(
+        &ladder.estimate.penalty, design, ladder.goal.alpha, ladder.goal.shares
+    ):
+        return OVERFLOWED if design.rescaled or ladder.single_read else SURVEY
     if ladder.n_recentred < MAX_RECENTRINGS and not ladder.single_read:
         if move_shifts(design, gram):
             ladder.n_recentred += 1
@@ -231,6 +250,8 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
     ladder.gram_error = ROUNDED_ERROR if extended else gram_error(design)
     ladder.estimate.tally = sums.tally
     measure_columns(&ladder.estimate, design, gram, ladder.goal.policy == Policy.LITERAL)
+    if ladder.goal.alpha:
+        measure_penalty(&ladder.estimate, design)
     if ladder.goal.sums_only:
         if extended or solve(ladder, sums.values, False) and can_be_merged(ladder):
             return SOLVED
@@ -269,10 +290,15 @@ cdef bint solve(Ladder* ladder, Planes gram, bint extended) noexcept nogil:
     cdef Estimate* estimate = &ladder.estimate
     cdef const Design* design = &ladder.design
     cdef Workspace* work = &ladder.work
-    if not (
+    if ladder.goal.alpha:
+        add_to_gram(&estimate.penalty, design, gram)
+    cdef bint is_factored = (
         settle_rank(estimate, design, gram, ladder.goal.policy, ladder.rule_memory, work)
         if extended else factorise(estimate, gram, suspicion_floors(ladder), work)
-    ):
+    )
+    if ladder.goal.alpha:
+        restore_gram(&estimate.penalty, design, gram)
+    if not is_factored:
         return False
     solve_factored(estimate, gram, ladder.effects)
     if not judge_factor(ladder):

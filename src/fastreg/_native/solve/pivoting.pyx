@@ -8,6 +8,7 @@ from ..base cimport PANEL_ROWS, Planes, dd, dd_mul, dd_of, dd_sub, get, padded, 
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Factor, left_row, right_row
 from .elimination cimport reduce_ahead, start_rows
+from .estimate cimport most_rank
 from .rule cimport (
     HARMLESS_GROWTH, clear_floor, eliminate, gram_entry, least_floor, stopped, target_depends_on,
 )
@@ -109,7 +110,7 @@ cdef bint bring_forward(Rule* rule, Py_ssize_t n_open) noexcept nogil:
     """Move the best column before place n_open to the next place. False if none is left."""
     cdef Py_ssize_t place, chosen = -1, first = rule.factor.rank
     cdef double best = 0
-    if first == rule.estimate.tally.n_obs or stopped(rule, first) or rule.watch.raised:
+    if first == most_rank(rule.estimate) or stopped(rule, first) or rule.watch.raised:
         return False
     for place in range(first, n_open):
         best = max(best, score(rule, rule.order[place]))

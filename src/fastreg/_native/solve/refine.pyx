@@ -16,6 +16,7 @@ from .errors cimport (
     reach, scaled_norm, unshifted_blur,
 )
 from .estimate cimport Estimate
+from .penalty cimport add_to_gradient, penalty_rise
 
 cdef double MOST_BLUR = 1e10  # beyond it, the quick gradient has too few digits to finish a fit
 
@@ -26,10 +27,14 @@ cdef double take_step(Ladder* ladder, Py_ssize_t t, Planes gradient) noexcept no
     cdef Py_ssize_t j, p = ladder.design.p
     cdef Planes w = offset(estimate.coef.values, t * estimate.coef.pitch)
     cdef double size, rss = gradient.hi[p]
+    if estimate.penalty.applies:
+        add_to_gradient(&estimate.penalty, w, gradient, p)
     kernels.apply_transpose(&estimate.factor, gradient, ladder.effects)
     kernels.apply_inverse(&estimate.factor, ladder.effects, ladder.step)
     size = scaled_norm(ladder.step.hi, estimate.norms, p)
     if size < ladder.last_step[t]:
+        if estimate.penalty.applies:
+            rss -= penalty_rise(&estimate.penalty, w.hi, ladder.step.hi, p)
         for j in range(p):
             put(w, j, dd_add(get(w, j), get(ladder.step, j)))
             rss -= ladder.effects.hi[j] ** 2

@@ -12,6 +12,7 @@ from ..base cimport (
     two_sum,
 )
 from ..layout cimport Factor, entry_of, left_row, right_row
+from .penalty cimport penalty_at
 
 
 cdef inline double in_units(double value, double column_scale, double target_scale) noexcept nogil:
@@ -43,12 +44,15 @@ cdef inline dd effect_beside_constant(
 
 
 cdef double explained(const Estimate* estimate, Py_ssize_t t) noexcept nogil:
-    """‖Qᵀy‖² for target t, less its part along the constant's column of R."""
+    """‖Qᵀy‖² for target t, less its part along the constant's column of R; and any penalty."""
     cdef const Factor* factor = &estimate.factor
     cdef Py_ssize_t i, c = estimate.constant, p = factor.p
     cdef Py_ssize_t n_mixed = c + 1 if c < 0 or factor.kept[c] else p  # rows with a part in it
     cdef dd entry, share = dd_of(0), square = dd_of(0)
     cdef double total = 0
+    cdef Planes w = offset(estimate.coef.values, t * estimate.coef.pitch)
+    if estimate.penalty.applies:
+        total = penalty_at(&estimate.penalty, w, p).hi
     for i in range(n_mixed, p):
         total += left_row(factor, i).hi[p + t] ** 2
     if n_mixed > 1:

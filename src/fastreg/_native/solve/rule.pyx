@@ -4,7 +4,7 @@ from ..base cimport PANEL_ROWS, dd_mul, dd_of, dd_sub
 from ..kernels.dispatch cimport kernels
 from ..layout cimport diagonal, left_row
 from .elimination cimport reduce_ahead
-from .estimate cimport INPUT_ROUNDINGS, RESOLUTION
+from .estimate cimport INPUT_ROUNDINGS, RESOLUTION, most_rank
 from .evidence cimport is_plain, relative_gain
 
 # Noise from arithmetic upstream, or from text of 15 digits, is under this share of a column.
@@ -30,7 +30,7 @@ cdef bint eliminate(Rule* rule, Py_ssize_t j, const double* floors) noexcept nog
     """Keep column j if it clears these floors. With none, only measure it."""
     cdef Factor* factor = rule.factor
     cdef Py_ssize_t first = reduce_ahead(factor, j, PANEL_ROWS, rule.n_threads)
-    if factor.rank == rule.estimate.tally.n_obs:
+    if factor.rank == most_rank(rule.estimate):
         floors = NULL
     cdef bint kept = kernels.eliminate(factor, j, first, floors)
     factor.kept[j] = kept

@@ -76,7 +76,7 @@ cdef class Coefficients:
         k, p = high.shape
         design.inputs.n_columns = p - basis.intercept - len(basis.terms) + len(basis.input_scale)
         design.targets.n_columns, design.root_scale = k, fields["root_scale"]
-        basis.describe(design)
+        basis.describe(design, is_limited=False)
         cdef Arena arena = self.reserve(basis, design, estimate)
         memset(arena.memory, 0, arena.used * sizeof(double))
         for t in range(k):
@@ -312,6 +312,18 @@ cdef class Solution(Coefficients):
     @property
     def total(self):
         return self.explained + self.rss
+
+    @property
+    def penalties(self):
+        """What a ridge penalty added to the diagonal of ZᵀZ."""
+        if not self.estimate.penalty.applies:
+            return np.zeros(self.p)
+        return copy_of(self.estimate.penalty.gains, self.p)
+
+    @property
+    def variances(self):
+        """The diagonal of (RᵀR)⁻¹."""
+        return copy_of(self.estimate.variances, self.p)
 
     @property
     def kept(self):

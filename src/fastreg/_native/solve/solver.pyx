@@ -9,7 +9,7 @@ from ..base.arrays cimport allocate
 from ..rows.columns cimport view
 from ..rows.driver cimport threads_for
 from ..rows.scattered cimport Scatter, plan_scatter
-from .ladder cimport Method, Stage, climb, default_goal, reserve_scratch, start
+from .ladder cimport Method, Stage, climb, default_goal, penalise, reserve_scratch, start
 from .rule cimport Policy
 from .targets cimport has_many_targets, solve_targets
 
@@ -69,13 +69,14 @@ cdef int conclude(Solution solution, const Ladder* ladder) except -1:
     return 0
 
 
-cdef Goal goal_named(method, str policy) except *:
+cdef Goal goal_named(method, str policy, double alpha=0) except *:
     cdef Goal goal = default_goal()
     if method != "auto":
         check_method(method)
         goal.method = Method.QR if method == "qr" else Method.CHOLESKY
     if policy != "earliest":
         goal.policy = Policy.LITERAL if policy == "literal" else Policy.STEADIEST
+    penalise(&goal, alpha)
     return goal
 
 
@@ -100,7 +101,7 @@ cdef Solution solve_many(Rows rows, Basis basis, Goal goal):
 cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
     cdef Solution solution
     cdef Ladder ladder
-    if goal.method != Method.QR and goal.all_terms and has_many_targets(rows, basis):
+    if goal.method != Method.QR and goal.all_terms and not goal.alpha and has_many_targets(rows, basis):
         solution = solve_many(rows, basis, goal)
         if solution is not None:
             return solution
@@ -117,8 +118,11 @@ cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
 cdef class Observations(Rows):
     """Rows in memory, as a source that models can fit."""
 
-    def solve(self, Basis basis not None, method="auto", bint factor_only=False, policy="earliest"):
-        cdef Goal goal = goal_named(method, policy)
+    def solve(
+        self, Basis basis not None, method="auto", bint factor_only=False, policy="earliest",
+        double alpha=0,
+    ):
+        cdef Goal goal = goal_named(method, policy, alpha)
         goal.coef = not factor_only
         return solve_rows(self, basis, goal)
 

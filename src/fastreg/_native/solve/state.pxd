@@ -31,6 +31,8 @@ cdef struct Goal:
     bint covariance  # 8 digits in the factor's inverse
     bint trusts_sums  # a float64 factor of double-double sums may be refined on them
     bint sums_only  # only sums that stay accurate when merged with others
+    double alpha  # the ridge penalty
+    const double* shares  # NULL, or how much of it each term has
 
 
 cdef struct Ladder:

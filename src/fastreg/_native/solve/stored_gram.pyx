@@ -14,6 +14,7 @@ from ..rows.columns cimport Columns, Rows
 from .estimate cimport INPUT_ROUNDINGS
 from .gram cimport Gram, merge_grams, rescale_gram
 from .ladder cimport Ladder, Method, Stage, default_goal, solve_gram
+from .penalty cimport scale_under
 from .solution cimport Solution, tally_fields, tally_of
 from .solver cimport conclude, goal_named, prepare, run_ladder
 
@@ -104,13 +105,25 @@ cdef class StoredGram:
         np.maximum(self.epsilons, other.epsilons, out=total.epsilons)
         return total
 
-    def solve(self, Basis basis not None, method="auto", policy="earliest", bint quickly=False):
+    cdef StoredGram copy_under(self, double alpha):
+        """One that the ladder may write on, in scales that suit this penalty."""
+        cdef StoredGram twin = self.copy()
+        scale = np.array([scale_under(alpha, &self.design, j) for j in range(self.design.q)])
+        rescale_gram(&twin.gram, cells(scale), self.design.root_scale)
+        return twin
+
+    def solve(
+        self, Basis basis not None, method="auto", policy="earliest", bint quickly=False,
+        double alpha=0,
+    ):
         """The solution for all the rows, of which there must be some. The basis is their own, but
         may know more of its inputs' rounding. `quickly` settles for a float64 factor and one step
         of refinement, if κ allows."""
         cdef Solution solution = Solution.__new__(Solution)
         cdef Ladder ladder
-        ladder.design, ladder.goal = self.design, goal_named(method, policy)
+        if alpha:
+            self = self.copy_under(alpha)
+        ladder.design, ladder.goal = self.design, goal_named(method, policy, alpha)
         basis.describe(&ladder.design)
         _scratch = prepare(solution, basis, &ladder, 1)
         ladder.work.n_threads = thread_limit()  # for the elimination, which needs no blocks

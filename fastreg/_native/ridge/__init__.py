@@ -1,0 +1,1 @@
+"""Ridge regression: leave-one-out errors, and the dual of a wide problem."""
