@@ -19,6 +19,7 @@ from ._models.ols import ols
 from ._models.orthogonal import orthogonal
 from ._models.piecewise import piecewise
 from ._models.polynomial import polynomial
+from ._models.ridge import ridge
 from ._models.rolling import rolling
 from ._models.stacked import stacked
 from ._present.tables import Summary
@@ -32,6 +33,7 @@ from ._results.hypotheses import FTest
 from ._results.influence import Influence
 from ._results.piecewise import PiecewiseFit
 from ._results.polynomials import OrthogonalFit, PolynomialFit
+from ._results.ridge import RidgeFit
 from ._results.surface import StationaryPoint
 from ._support.config import get_include, show_config, threads
 from ._support.warnings import ConvergenceWarning, RankWarning
@@ -54,6 +56,7 @@ __all__ = [
     "PiecewiseFit",
     "PolynomialFit",
     "RankWarning",
+    "RidgeFit",
     "StationaryPoint",
     "Summary",
     "__version__",
@@ -67,6 +70,7 @@ __all__ = [
     "piecewise",
     "polyfit",
     "polynomial",
+    "ridge",
     "rolling",
     "show_config",
     "stacked",

@@ -11,6 +11,7 @@ from ._compat.contract import EPSILON, HARMLESS_ROUNDING, NO_WORSE
 from ._compat.estimator import Regressor, is_single, read_by_position
 from ._compat.linear_regression import DEFAULT_TOL, LinearRegression
 from ._compat.regression import regress
+from ._compat.ridge import Ridge, RidgeCV
 from ._data.arrays import refuse_lazy
 from ._data.inputs import as_floats, is_frame, observe, select
 from ._models.descent import gradient_descent
@@ -32,6 +33,8 @@ __all__ = [
     "OrthogonalPolynomialRegression",
     "PiecewiseRegression",
     "PolynomialRegression",
+    "Ridge",
+    "RidgeCV",
 ]
 
 

@@ -60,7 +60,8 @@ class Exact(NamedTuple):
         return math.sqrt(gap / size)
 
 
-def solve(X, y, *, intercept=True, weights=None):
+def solve(X, y, *, intercept=True, weights=None, alpha=0):
+    """With a ridge penalty, the inverse includes it, and the RSS and the norms do not."""
     X = np.asarray(X).reshape(len(y), -1)
     ones = np.ones(len(y), int)
     columns = [integers(column) for column in [ones] * intercept + [*X.T, y]]
@@ -72,12 +73,15 @@ def solve(X, y, *, intercept=True, weights=None):
         for j, (b, b_unit) in enumerate(columns[: i + 1]):
             gram[i][j] = gram[j][i] = Fraction(weighted @ b, a_unit * b_unit * unit)
     rows = [[*gram[i], *(Fraction(i == j) for j in range(p))] for i in range(p)]
+    for i in range(intercept, p):
+        rows[i][i] += alpha
     for i in range(p):  # Gauss–Jordan
         rows[i] = [cell / rows[i][i] for cell in rows[i]]
         for j in set(range(p)) - {i}:
             rows[j] = [a - rows[j][i] * b for a, b in zip(rows[j], rows[i], strict=True)]
     coef = [row[p] for row in rows]
     rss = gram[p][p] - sum(c * g for c, g in zip(coef, gram[p], strict=False))
+    rss -= alpha * sum(c * c for c in coef[intercept:])
     norms = [root(gram[j][j]) for j in range(p + 1)]
     df = int(np.count_nonzero(weight)) - p
     return Exact(coef, norms[:p], norms[p], rss, [row[p + 1 :] for row in rows], df)

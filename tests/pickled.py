@@ -45,6 +45,8 @@ def examples():
         "decaying curves": fastreg.rolling(X, Y, None, halflife=3, degree=2),
         "cube": fastreg.stacked(X, TABLE[..., None] + Y[:, None, None], axis=0),
         "fits by two keys": fastreg.grouped(X, Y, [X % 2, X > 99]),
+        "ridge": fastreg.ridge(X, np.c_[Y, X * Y], [0.1, 10], weights=Y),
+        "penalised fits": fastreg.rolling(X, Y, 1, alpha=2),
         "keyed fits": fastreg.grouped(X, Y, pd.Series(list("ab" * 5), dtype="category")),
     }
 

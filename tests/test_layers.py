@@ -27,7 +27,7 @@ LAYERS = [
     ["kernels"],
     ["rows"],
     ["solve"],
-    ["apply", "bases", "many", "knots", "descent", "compat", "effects"],
+    ["apply", "bases", "many", "knots", "descent", "compat", "effects", "ridge"],
 ]
 HEIGHTS = {folder: height for height, folders in enumerate(LAYERS) for folder in folders}
 

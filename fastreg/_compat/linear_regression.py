@@ -10,6 +10,7 @@ from .._data.inputs import as_floats, cells_at, select
 from .._data.sparse import has_sparse_rows
 from .._models.accumulator import Accumulator
 from .._native import LINEAR, Columns, Observations, Solution, gram_of, predict, terms_at
+from .._results.estimates import Estimates
 from .._results.fit import Fit, TooLarge
 from .._support.types import Array, Data
 from .estimator import Regressor
@@ -47,6 +48,22 @@ def _resume(fit: Fit) -> Accumulator:
     stream = Accumulator(fit._solution.basis.intercept)
     stream._absorb(fit._schema, gram_of(fit._solution))
     return stream
+
+
+def plane_at(inputs: Columns, coef: Data, intercept: Data, fit: Estimates | None) -> Array:
+    """X @ coef_ + intercept_, also if the user has set them."""
+    slopes = np.array(coef, float, order="C", ndmin=2)
+    k, n = slopes.shape
+    intercepts = np.full(k, intercept, float)
+    if n != inputs.n_columns:
+        raise ValueError(f"coef_ has {n} columns but X has {inputs.n_columns}")
+    if fit is not None:
+        first = fit._solution.basis.intercept
+        own = fit.coef.reshape(n + first, -1)
+        if np.array_equal(own[first:].T, slopes) and (own[0] * first == intercepts).all():
+            return predict(fit._solution, inputs)  # centred, so that offsets cannot cancel
+    values = terms_at(inputs, LINEAR[0], combinations=slopes)
+    return np.add(values, intercepts, out=values)
 
 
 class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
@@ -173,18 +190,4 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
         return np.pad(values, (0, max(min(self._n_rows, self.n_features_in_) - len(values), 0)))
 
     def _values(self, inputs: Columns) -> Array:
-        """X @ coef_ + intercept_, also if the user has set them."""
-        slopes = np.array(self.coef_, float, order="C", ndmin=2)
-        k, n = slopes.shape
-        intercepts = np.full(k, self.intercept_, float)
-        if n != inputs.n_columns:
-            raise ValueError(f"coef_ has {n} columns but X has {inputs.n_columns}")
-        if self.fit_ is not None:
-            first = self.fit_._solution.basis.intercept
-            own = self.fit_.coef.reshape(n + first, -1)
-            if np.array_equal(own[first:].T, slopes) and (own[0] * first == intercepts).all():
-                return predict(
-                    self.fit_._solution, inputs
-                )  # centred, so that offsets cannot cancel
-        values = terms_at(inputs, LINEAR[0], combinations=slopes)
-        return np.add(values, intercepts, out=values)
+        return plane_at(inputs, self.coef_, self.intercept_, self.fit_)

@@ -1,6 +1,6 @@
 """`Accumulator`: exact least squares over chunks that are each seen once."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -11,12 +11,15 @@ from .._native import LINEAR, Columns, interval
 from .._results.covariance import CovOfSums
 from .._results.fit import Fit
 from .._results.piecewise import PiecewiseFit
+from .._results.ridge import RidgeFit
 from .._sources.stream import Stream
 from .._support.options import Method, Missing, drops
+from .._support.penalties import one_alpha
 from .._support.state import read_only
 from .._support.types import Array, Data
 from .ols import linear_fit
 from .polynomial import polynomial_fit
+from .ridge_primal import estimates_of, solve_primal
 
 
 def _domain_ends(domain: Data) -> tuple[Array, tuple[str | None, ...] | None]:
@@ -101,14 +104,34 @@ class Accumulator(Stream):
         reach = 1e30 / self._basis.input_scale[0] if self._model else np.inf
         return -reach, reach
 
-    def fit(self, *, cov: CovOfSums = "classical", method: Method = "auto") -> Fit:
+    @overload
+    def fit(
+        self, *, cov: CovOfSums = "classical", method: Method = "auto", alpha: None = None
+    ) -> Fit: ...
+    @overload
+    def fit(self, *, method: Method = "auto", alpha: float) -> RidgeFit: ...
+    def fit(
+        self, *, cov: CovOfSums = "classical", method: Method = "auto", alpha: float | None = None
+    ) -> Fit | RidgeFit:
         """Return the fit to all the rows so far. More may follow. `cov` and `method` are as for
-        `ols`, but only ``"classical"`` and ``"known"`` can do without the rows."""
+        `ols`, but only ``"classical"`` and ``"known"`` can do without the rows. With one `alpha`,
+        the result is that of `ridge`."""
+        if alpha is not None:
+            return self._ridge_fit(one_alpha(alpha, "an Accumulator"), cov, method)
         if cov not in ("classical", "known"):
             raise ValueError(
                 f"cov must be 'classical' or 'known', as an Accumulator keeps no rows, not {cov!r}"
             )
         return self._classical_fit(method)._with_cov(cov)
+
+    def _ridge_fit(self, alpha: float, cov: CovOfSums, method: Method) -> RidgeFit:
+        if self._model:
+            raise ValueError("alpha goes with neither degree nor knots; give the terms as columns")
+        if cov != "classical":
+            raise ValueError("cov does not go with alpha, as a ridge fit has no standard errors")
+        schema, gram, _ = self._rows_so_far()
+        solution = solve_primal(gram, self._basis.intercept, alpha, method)
+        return RidgeFit._of(schema, *estimates_of(solution, alpha), alpha)
 
     def _classical_fit(self, method: Method) -> Fit:
         schema, gram, _ = self._rows_so_far()

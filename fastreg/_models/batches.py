@@ -15,6 +15,7 @@ from .._data.schema import Schema
 from .._native import LINEAR, Basis, Observations, Outputs, Rows, Solution, survey
 from .._results.fits import Fits
 from .._support.options import Missing, whole_number
+from .._support.penalties import one_alpha
 from .._support.types import Data, Matrix
 from .._support.warnings import warn_of_tiny
 
@@ -40,7 +41,9 @@ def _solve_curve(degree: int, intercept: bool, rows: Observations) -> Solution:
 class Batch:
     """The model that all the fits have, checked against their rows."""
 
-    def __init__(self, rows: Rows, intercept: bool, degree: int | None, aliased: Aliased) -> None:
+    def __init__(
+        self, rows: Rows, intercept: bool, degree: int | None, aliased: Aliased, alpha: float
+    ) -> None:
         if aliased not in ("blank", "drop"):
             raise ValueError(f"aliased must be 'blank' or 'drop', not {aliased!r}")
         if not rows.inputs.n_rows:
@@ -50,6 +53,9 @@ class Batch:
             degree = whole_number(degree, "degree", 0, MAX_DEGREE)
             check_one_variable(rows.inputs.n_columns)
             self.n_terms = count_powers(degree, intercept)
+        self.alpha = 0.0 if type(alpha) is float and not alpha else one_alpha(alpha, "many fits")
+        if self.alpha and degree not in (None, 1):
+            raise ValueError(f"alpha does not go with degree={degree}; give the powers as columns")
         self._rows, self._intercept, self._degree = rows, bool(intercept), degree
         self._keeps_aliased = aliased == "drop"
 
@@ -87,11 +93,15 @@ class Batch:
             partial(_solve_curve, self._degree or 0, self._intercept),
             name_fit,
         )
+        self._outputs.alpha = self.alpha
         return self._outputs
 
     def finish(self, kind: str, index: Any = None, **fields: Any) -> Fits:
         arrays = dict(self._outputs.arrays)
         suspects = arrays.pop("suspects").nonzero()[0]
+        if self.alpha:  # the estimates are biased, and have no tests
+            arrays["stderr"].fill(np.nan)
+            arrays["df"] = np.full(len(arrays["rss"]), np.nan)
         for name, array in arrays.items():
             arrays[name] = None if array is None else array.reshape(self._shape + array.shape[1:])
         labels = None if index is None else Labels(index.copy())

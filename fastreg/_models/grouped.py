@@ -15,6 +15,7 @@ def grouped(
     *,
     degree: int | None = None,
     aliased: Aliased = "blank",
+    alpha: float = 0.0,
     intercept: bool = True,
     weights: Data = None,
     missing: Missing = "raise",
@@ -28,7 +29,7 @@ def grouped(
     by : array_like, series or frame
         A key for each row, in any order: numbers, text, categories or times. A frame, or a list
         of series, gives several columns of keys. A missing key is a gap, as `missing` treats it.
-    degree, aliased
+    degree, aliased, alpha
         As for `stacked`.
 
     Returns
@@ -37,7 +38,7 @@ def grouped(
         In the order of its sorted `keys`.
     """
     rows = one_target(X, y, weights, missing, intercept, degree)
-    batch = Batch(rows, intercept, degree, aliased)
+    batch = Batch(rows, intercept, degree, aliased, alpha)
     keys = Keys(by, rows.inputs.n_rows, index_of_rows(rows))
     keys.check_gaps(rows.drop)
     found, order, starts = rows_by_code(keys.codes, keys.count)

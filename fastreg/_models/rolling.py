@@ -62,6 +62,7 @@ def rolling(
     halflife: Length | None = None,
     degree: int | None = None,
     aliased: Aliased = "blank",
+    alpha: float = 0.0,
     min_obs: int | None = None,
     intercept: bool = True,
     weights: Data = None,
@@ -86,11 +87,12 @@ def rolling(
     halflife : number or duration, optional
         Multiply each row's weight by 2^(−age/halflife), with age in rows or in the unit of `on`.
         The standard errors allow for that.
-    degree, aliased
+    degree, aliased, alpha
         As for `stacked`.
     min_obs : int, optional
         The fewest kept rows for a fit to be `ok`. By default it needs more than there are terms,
-        or else all its rows; and a window of rows must have reached its full length.
+        or else all its rows, or with `alpha` just one; and a window of rows must have reached its
+        full length.
 
     Returns
     -------
@@ -99,7 +101,7 @@ def rolling(
     """
     rows = one_target(X, y, weights, missing, intercept, degree)
     index = index_of_rows(rows)
-    batch, m = Batch(rows, intercept, degree, aliased), rows.inputs.n_rows
+    batch, m = Batch(rows, intercept, degree, aliased, alpha), rows.inputs.n_rows
     check_aligned(("X", index), ("by", index_of(by)), ("on", index_of(on)))
     if on is None and (is_duration(window) or is_duration(halflife)):
         on = index if hasattr(index, "freq") else None
@@ -110,7 +112,7 @@ def rolling(
     length, decay = length_in(times, window, "window"), length_in(times, halflife, "halflife")
     order, bounds = _order(rows, by, times, index)
     rows = batch.only_at(order)
-    least, first_end = _least_rows(n_rows, min_obs, batch.n_terms)
+    least, first_end = _least_rows(n_rows, min_obs, 0 if batch.alpha else batch.n_terms)
     windows = Windows(
         order, bounds, times and times.values, length, decay, min(least, m + 1), min(first_end, m)
     )

@@ -40,6 +40,7 @@ def stacked(
     axis: int | str = -1,
     degree: int | None = None,
     aliased: Aliased = "blank",
+    alpha: float = 0.0,
     intercept: bool = True,
     weights: Data = None,
     missing: Missing = "raise",
@@ -60,6 +61,8 @@ def stacked(
     aliased : {"blank", "drop"}
         A fit without full rank is left blank; or as in `ols`, its aliased terms get a coefficient
         of 0 and no standard error.
+    alpha : float
+        A penalty on the slopes, as for `ridge`. Unless it is 0, the standard errors are NaN.
     intercept : bool
         Whether each fit has one.
     weights : array_like, optional
@@ -87,7 +90,7 @@ def stacked(
     first = Rows(inputs.first(), targets.first(), weighting.first() if weighting else None, drop)
     if first.inputs.factors:
         first = settle_levels(first, targets, weighting, intercept)
-    batch = Batch(first, intercept, degree, aliased)
+    batch = Batch(first, intercept, degree, aliased, alpha)
     outputs = batch.outputs(
         shape, name_fit=lambda i: i if ndim < 3 else tuple(map(int, np.unravel_index(i, shape)))
     )

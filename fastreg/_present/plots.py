@@ -127,3 +127,15 @@ def loss(ax: Axes | None, losses: Array) -> Axes:
     if (losses > 0).any():
         ax.set_yscale("log", nonpositive="mask")
     return _label(ax, "step", "loss")
+
+
+def cross_validation(ax: Axes | None, alphas: Array, errors: Array, chosen: float) -> Axes:
+    ax, order = _axes(ax), np.argsort(alphas)
+    ax.plot(alphas[order], errors[order], "o-", markersize=4)
+    ax.axvline(chosen, color="C1", linestyle=":", label=f"alpha = {chosen:.3g}")
+    if alphas.all():
+        ax.set_xscale("log")
+    elif alphas.any():
+        ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
+    ax.legend()
+    return _label(ax, "alpha", "leave-one-out error")

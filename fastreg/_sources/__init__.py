@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .._data.arrays import is_lazy
 from .._data.inputs import observe
@@ -11,6 +11,9 @@ from .._data.levels import observe_linear
 from .._native import Basis, Domain, Observations, Solution, view_all
 from .._support.options import Method, Missing
 from .._support.types import Array, Data
+
+if TYPE_CHECKING:
+    from .._native import Policy
 
 # For each kind that is not in memory: a test of one argument, and the module that reads it, with a
 # class `Reader` and a function `map_rows`. That module is imported only when it is needed.
@@ -24,7 +27,14 @@ class Source(Protocol):
     def epsilons(self) -> Array: ...
     def schema(self) -> tuple[Any, ...]: ...
     def domain(self) -> Domain: ...
-    def solve(self, basis: Basis, method: Method = "auto") -> Solution: ...
+    def solve(
+        self,
+        basis: Basis,
+        method: Method = "auto",
+        *,
+        policy: "Policy" = "earliest",
+        alpha: float = 0,
+    ) -> Solution: ...
 
 
 def backend_of(*arguments: Data) -> ModuleType | None:

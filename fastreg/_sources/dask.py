@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask.array as da
 import numpy as np
@@ -15,6 +15,9 @@ from .._support.options import Method, Missing, drops
 from .._support.types import Array, Data
 from .dask_rows import LazyRows, unwrapped
 from .stream import Stream
+
+if TYPE_CHECKING:
+    from .._native import Policy
 
 
 def _peaks(missing: Missing, x: Data, y: Data, weights: Data = None) -> Array:
@@ -64,13 +67,20 @@ class Reader:
         margin = np.spacing(abs(high)) * (epsilons < 1e-17) * (high - low < 1e-9 * abs(high))
         return interval(low, high, epsilons, margin)
 
-    def solve(self, basis: Basis, method: Method = "auto") -> Solution:
+    def solve(
+        self,
+        basis: Basis,
+        method: Method = "auto",
+        *,
+        policy: "Policy" = "earliest",
+        alpha: float = 0,
+    ) -> Solution:
         check_method(method)
         with_peaks = self._peaks is None and len(basis.input_scale) > 0
         work = partial(_read, Stream(basis, self._missing, {}), with_peaks)
         total, peaks = self._rows.reduce(work, _merge_reads)
         self._seen, self._peaks = total._rows_so_far(), peaks if with_peaks else self._peaks
-        return self._seen.gram.solve(basis, method)
+        return self._seen.gram.solve(basis, method, policy, alpha=alpha)
 
 
 def _map_block(function: Callable[[Data], Array], targets: Any, block: Data) -> Data:

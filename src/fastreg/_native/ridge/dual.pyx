@@ -86,7 +86,7 @@ def solve_dual(Rows transposed not None, double alpha, shares, bint intercept, t
     cdef Planes ones = Planes(cells(memory), cells(memory) + 2 * pitch)
     cdef Planes of_ones = offset(ones, pitch) if intercept else Planes(NULL, NULL)
     cdef Pass scan = gradient_pass(&ladder.design, &ladder.estimate.coef)
-    cdef double size, last = INFINITY
+    cdef double step, size, last = INFINITY
     cdef const double* targets = cells(y)
     cdef dd* intercepts = <dd*>cells(levels)
     memory[:m] = solution.scale[:m]
@@ -97,7 +97,8 @@ def solve_dual(Rows transposed not None, double alpha, shares, bint intercept, t
             run(&ladder.work, &scan, &ladder.sums)
             size = 0
             for t in range(k):
-                size = max(size, take_dual_step(&ladder, t, targets + t * m, intercepts + t, of_ones))
+                step = take_dual_step(&ladder, t, targets + t * m, intercepts + t, of_ones)
+                size = max(size, step)
             # The next step would be shorter by as much again.
             if ladder.work.watch.raised or not NEGLIGIBLE_ERROR < size * size or size > last / 2:
                 break

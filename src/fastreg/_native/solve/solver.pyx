@@ -87,6 +87,8 @@ def check_method(name):
 
 cdef Solution solve_many(Rows rows, Basis basis, Goal goal):
     """Factor the terms alone, and project the targets on them; or None if that will not do."""
+    if goal.alpha:  # Q is that of the rows alone
+        return None
     cdef Solution terms = Solution.__new__(Solution)
     cdef Ladder ladder
     ladder.goal = goal
@@ -101,7 +103,7 @@ cdef Solution solve_many(Rows rows, Basis basis, Goal goal):
 cdef Solution solve_rows(Rows rows, Basis basis, Goal goal):
     cdef Solution solution
     cdef Ladder ladder
-    if goal.method != Method.QR and goal.all_terms and not goal.alpha and has_many_targets(rows, basis):
+    if goal.method != Method.QR and goal.all_terms and has_many_targets(rows, basis):
         solution = solve_many(rows, basis, goal)
         if solution is not None:
             return solution

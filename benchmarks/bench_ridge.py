@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from problems import linear
+from sklearn.linear_model import Ridge, RidgeCV
+
+import fastreg
+
+ALPHAS = np.geomspace(1e-3, 1e6, 20)
+
+
+@pytest.mark.parametrize(
+    ("m", "p", "target"), [(1_000_000, 20, 10), (100, 5, 1), (100, 50_000, 0.2)]
+)
+def test_ridge(race, m, p, target):
+    X, y = linear(m, p)
+    race(lambda: fastreg.ridge(X, y), {"Ridge": (lambda: Ridge().fit(X, y), target)})
+
+
+def test_leave_one_out(race):
+    X, y = linear(1_000_000, 20)
+    race(lambda: fastreg.ridge(X, y, ALPHAS), {"RidgeCV": (lambda: RidgeCV(ALPHAS).fit(X, y), 30)})
+
+
+def test_penalised_windows(race):
+    X, y = linear(200_000, 3)
+    race(
+        lambda: fastreg.rolling(X, y, 60, alpha=1),
+        {"no penalty": (lambda: fastreg.rolling(X, y, 60), 0.7)},
+    )
+
+
+def test_leave_one_out_memory(added_memory):
+    setup = "X = rng.random((10**6, 20)); y = rng.random(10**6)"
+    added_memory(setup, "fastreg.ridge(X, y, [2.0**i for i in range(20)])", 10)

@@ -1,0 +1,102 @@
+"""The result of ridge regression."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import numpy as np
+
+from .._native import Coefficients
+from .._present.tables import Summary
+from .._support.state import read_only
+from .._support.types import Array, Fields
+from .estimates import Estimates
+from .fit import Fit, TooLarge
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class RidgeFit(Estimates):
+    """The result of `ridge`. It has estimates and predictions, and no inference.
+
+    Attributes
+    ----------
+    alpha : float
+        The penalty, as given or as chosen. `rss` and `r2` do not include it.
+    edf : float
+        The effective number of parameters, any intercept included: the hat matrix's trace.
+    alphas, cv_errors : ndarray or None
+        If a sequence was given: its penalties, and the weighted mean square of each one's
+        leave-one-out residuals, averaged over the targets.
+    """
+
+    __module__ = "fastreg"
+
+    alpha: float
+    edf: float
+    alphas: Array | None
+    cv_errors: Array | None
+    _stored = ("coef", "alpha", "edf", "alphas", "cv_errors")
+
+    @classmethod
+    def _of(
+        cls,
+        schema: tuple[Any, ...],
+        solution: Coefficients,
+        edf: float,
+        alpha: float,
+        alphas: Array | None = None,
+        cv_errors: Array | None = None,
+    ) -> Self:
+        coef, _, is_finite = solution.report(schema[3])
+        if not is_finite:
+            raise TooLarge("a coefficient is too large for float64; change the units of X or y")
+        fit = cls.__new__(cls)
+        fit.__dict__.update(coef=coef, _solution=solution, _described=schema, edf=edf, alpha=alpha)
+        fit.__dict__.update(alphas=read_only(alphas), cv_errors=read_only(cv_errors))
+        return fit
+
+    if not TYPE_CHECKING:  # which would take it to mean that any attribute exists
+
+        def __getattr__(self, name: str) -> NoReturn:
+            is_of_fit = hasattr(Fit, name) or name in Fit.__annotations__
+            advice = ", as the penalty biases its estimates; use ols for inference" * is_of_fit
+            raise AttributeError(f"a RidgeFit has no {name}{advice}")
+
+    @property
+    def df_resid(self) -> float:  # type: ignore[override]
+        """Observations less `edf`."""
+        return max(self.n_obs - self.edf, 0.0)
+
+    @property
+    def method(self) -> str:
+        """``"ridge"``."""
+        return "ridge"
+
+    @cached_property
+    def _choice(self) -> list[str]:
+        if self.alphas is None:
+            return []
+        return [f"Of {len(self.alphas)} alphas, this has the least leave-one-out error"]
+
+    def summary(self) -> Summary:
+        """Return the coefficients, the penalty and the quality of the fit."""
+        penalty: Fields = {"alpha": self.alpha, "effective parameters": self.edf}
+        if self.cv_errors is not None:
+            penalty["leave-one-out error"] = np.min(self.cv_errors)
+        statistics = [{"RSS": self.rss, self._r2_label: self.r2}, penalty]
+        return self._describe(self.method, {"coef": self.coef}, statistics, self._choice)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def plot_cv(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the leave-one-out error against alpha, and return the axes. Needs matplotlib."""
+        if self.alphas is None or self.cv_errors is None:
+            raise ValueError("this fit has one alpha; give ridge a sequence of them for a curve")
+        from .._present import plots
+
+        return plots.cross_validation(ax, self.alphas, self.cv_errors, self.alpha)

@@ -1,0 +1,290 @@
+"""Ridge regression by every route, against exact arithmetic and scikit-learn."""
+
+import pickle
+from fractions import Fraction
+
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+import scipy.sparse
+import zoo
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import linear_model
+
+import fastreg
+from fastreg import sklearn as ours
+from fastreg._models import ridge as model
+
+
+def exact(X, y, alpha, **options):
+    return oracle.solve(X, y, alpha=Fraction(alpha), **options)
+
+
+def scale_of(X):
+    """The columns' largest sum of squares about its mean."""
+    return len(X) * X.astype(float).var(axis=0).max()
+
+
+def assert_exact(fit, X, y, alpha, **options):
+    want = exact(X, y, alpha, **options)
+    assert want.error(fit.coef) < 1e-13
+    assert_allclose(fit.rss, want.rss, rtol=1e-8)
+    return want
+
+
+def exact_cv(X, y, alpha, weights, intercept=True):
+    total, cells = 0, oracle.fractions(zoo.with_ones(X) if intercept else X)
+    for i in np.flatnonzero(weights):
+        others = weights * (np.arange(len(y)) != i)
+        coef = exact(X, y, alpha, weights=others, intercept=intercept).exact_coef
+        total += weights[i] * float(Fraction(y[i]) - cells[i] @ coef) ** 2
+    return total / weights.sum()
+
+
+@pytest.fixture(params=["primal", "dual"])
+def either_form(request, monkeypatch):
+    """Small wide problems take the dual form too, so that they can be solved exactly."""
+    monkeypatch.setattr(model, "WIDE", 0 if request.param == "dual" else 500)
+
+
+@pytest.mark.parametrize("name", zoo.REAL)
+@pytest.mark.parametrize("m", [40, 600])
+def test_the_zoo(rng, name, m):
+    X, y = zoo.draw(name, m, 7, noise=rng.choice([1e-6, 1]))
+    for share in (1e-12, 1e-5, 1, 1e12):
+        alpha, intercept = share * scale_of(X), (share == 1e-5) == (m == 40)
+        weights = rng.uniform(0.1, 3, m) if share == 1 or m == 40 else None
+        options = {"intercept": intercept, "weights": weights}
+        want = assert_exact(fastreg.ridge(X, y, alpha, **options), X, y, alpha, **options)
+        stream = fastreg.Accumulator(intercept).update(X, y, weights)
+        assert want.error(stream.fit(alpha=alpha).coef) < 1e-13
+        assert want.error(fastreg.grouped(X, y, [0] * m, alpha=alpha, **options).coef[0]) < 1e-13
+
+
+@pytest.mark.parametrize("name", zoo.REAL)
+def test_the_wide_zoo(either_form, rng, name):
+    X, y = zoo.draw(name, 5, 9)
+    for share, intercept in ((1e-12, True), (1e-12, False), (0.1, True), (1e12, True)):
+        alpha = share * scale_of(X)
+        options = {"intercept": intercept, "weights": rng.uniform(0.1, 3, 5)}
+        want = exact(X, y, alpha, **options)
+        fit = fastreg.ridge(X, y, alpha, **options)
+        assert want.error(fit.coef) < 1e-13
+        assert_allclose(fit.rss, want.rss, rtol=1e-8, atol=1e-28 * y @ y)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-5, 1])
+@pytest.mark.parametrize("name", ["correlated 0.9", "one hot"])
+def test_large_fits_and_threads(name, noise):
+    X, y = zoo.draw(name, 60_000, 5, noise=noise)
+    X = X.astype(np.float32)
+    for alpha in (1e-6, 1e5):
+        assert_exact(fit := fastreg.ridge(X, y, alpha), X, y, alpha)
+    errors = fastreg.ridge(X, y, [1, 1e3]).cv_errors
+    with fastreg.threads(1):
+        assert_array_equal(fastreg.ridge(X, y, alpha).coef, fit.coef)
+        assert_array_equal(fastreg.ridge(X, y, [1, 1e3]).cv_errors, errors)
+
+
+@pytest.mark.parametrize("shape", [(12, 3), (4, 6)])
+@pytest.mark.parametrize(
+    ("x_unit", "y_unit", "w_unit", "alpha"),
+    [
+        (1e-200, 1, 1, 1),
+        (1e150, 1e100, 1, 1e300),
+        (1, 1, 1, 1e250),
+        (1e-150, 1e-100, 1, 1e-300),
+        (1, 1, 1e200, 1e200),
+        (1, 1, 1e-200, 1),
+    ],
+)
+def test_extreme_units(either_form, rng, shape, x_unit, y_unit, w_unit, alpha):
+    X, y = rng.normal(size=shape) * x_unit, rng.normal(size=shape[0]) * y_unit
+    weights = rng.uniform(1, 2, len(y)) * w_unit
+    want = exact(X, y, alpha, weights=weights)
+    for coef in (
+        fastreg.ridge(X, y, alpha, weights=weights).coef,
+        fastreg.Accumulator().update(X, y, weights).fit(alpha=alpha).coef,
+        fastreg.rolling(X, y, len(y), weights=weights, alpha=alpha).coef[-1],
+    ):
+        assert_allclose(coef, want.coef, rtol=1e-11)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    "name", ["independent", "mixed units", "one hot", "timestamps", "one wild row", "duplicates"]
+)
+@pytest.mark.parametrize("shape", [(14, 4), (5, 7)])
+def test_leave_one_out(either_form, rng, name, shape, intercept):
+    X, y = zoo.draw(name, *shape)
+    weights = rng.uniform(0.5, 2, len(y)) * (np.arange(len(y)) != 1)
+    alphas = scale_of(X) * np.array([1, 1e-12, 1e-3, 1e6])
+    fit = fastreg.ridge(X, y, alphas, weights=weights, intercept=intercept)
+    want = [exact_cv(X, y, alpha, weights, intercept) for alpha in alphas]
+    assert_allclose(fit.cv_errors, want, rtol=1e-8)
+    assert fit.alpha == alphas[fit.cv_errors.argmin()]
+    inverse = exact(X, y, fit.alpha, weights=weights, intercept=intercept).inverse
+    shrunk = sum(row[j] for j, row in enumerate(inverse) if j >= intercept) * Fraction(fit.alpha)
+    assert_allclose(fit.edf, float(len(inverse) - shrunk), rtol=1e-8, atol=1e-10)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("m", "p", "rank"), [(12, 5, 3), (5, 8, 5), (6, 8, 3)])
+def test_no_penalty_gives_the_least_norm(either_form, rng, m, p, rank, intercept):
+    X, y = rng.integers(-9, 9, (m, rank)) @ rng.integers(-9, 9, (rank, p)), rng.normal(size=m)
+    options = {"weights": rng.uniform(1, 2, m), "intercept": intercept}
+    want, fit = exact(X, y, 1e-60, **options), fastreg.ridge(X, y, 0, **options)
+    assert want.error(fit.coef) < 1e-13
+    assert_allclose(fit.predict(X + 1), (X + 1) @ fit.coef[intercept:] + intercept * fit.coef[0])
+    errors = fastreg.ridge(X, y, [0, 1], **options).cv_errors
+    assert_allclose(errors, [exact_cv(X, y, alpha, **options) for alpha in (1e-60, 1)], rtol=1e-8)
+
+
+@pytest.mark.parametrize("unit", [1e9, 1e13])
+def test_one_huge_column_of_many(either_form, rng, unit):
+    X, y = rng.normal(size=(5, 9)) * np.r_[unit, np.ones(8)], rng.normal(size=5)
+    fit = fastreg.ridge(X, y, [1])
+    assert exact(X, y, 1).error(fit.coef) < 1e-13
+    assert_allclose(fit.cv_errors, exact_cv(X, y, 1, np.ones(5)), rtol=1e-8)
+
+
+def test_a_long_gap_under_decay(rng):
+    X, y, weights = rng.normal(size=(900, 2)), rng.normal(size=900), np.arange(900) < 20
+    fits = fastreg.rolling(X, y, None, halflife=1, weights=weights, alpha=1)
+    for end in (100, 899):
+        want = exact(X[:20], y[:20], 1, weights=2.0 ** (np.arange(20) - end))
+        assert_allclose(fits.coef[end], want.coef, rtol=1e-12)
+
+
+def test_a_lost_penalty_warns(rng):
+    x = rng.normal(size=20) * 1e20
+    with pytest.warns(fastreg.RankWarning, match="lost in rounding"):
+        assert_allclose(fastreg.ridge(np.c_[x, x], x, 1.0).coef[1:], 0.5)
+
+
+@pytest.mark.parametrize("shape", [(300, 8), (20, 12_000)])
+def test_sparse_input_targets_and_gaps(rng, shape):
+    X, y = rng.normal(size=shape) * (rng.random(shape) < 0.2), rng.normal(size=(shape[0], 2))
+    X[3, 0] = y[5] = np.nan
+    kept = np.delete(np.arange(len(y)), [3, 5])
+    want = linear_model.RidgeCV([0.5, 50]).fit(X[kept], y[kept])
+    for inputs in (X, scipy.sparse.csr_array(X)):
+        fit = pickle.loads(pickle.dumps(fastreg.ridge(inputs, y, [0.5, 50], missing="drop")))
+        assert (fit.alpha, fit.n_dropped) == (want.alpha_, 2)
+        assert_allclose(fit.cv_errors.min(), -want.best_score_)
+        assert_allclose(fit.coef, np.c_[want.intercept_, want.coef_].T, atol=1e-12)
+        assert_allclose(fit.predict(inputs)[kept], want.predict(X[kept]), atol=1e-11)
+        assert_allclose((fit.residuals(inputs, y)[kept] ** 2).sum(axis=0), fit.rss)
+        assert_allclose(fit.r2.mean(), want.score(X[kept], y[kept]))
+        with pytest.raises(ValueError, match="row 3"):
+            fastreg.ridge(inputs, y)
+
+
+def test_factors_and_dask(rng):
+    import dask.array as da
+
+    frame = pd.DataFrame({"x": rng.normal(size=200), "g": pd.Categorical(rng.integers(0, 30, 200))})
+    X, y = pd.get_dummies(frame, drop_first=True).to_numpy(float), rng.normal(size=200)
+    assert_exact(fastreg.ridge(frame, y, 2), X, y, 2)
+    lazy = da.from_array(X[:, :4], 70), da.from_array(y, 70)
+    assert_exact(fastreg.ridge(*lazy, 2), X[:, :4], y, 2)
+    with pytest.raises(ValueError, match="one number for Dask"):
+        fastreg.ridge(*lazy, [1, 2])
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("halflife", [None, 3])
+@pytest.mark.parametrize(
+    ("name", "p", "window", "alpha"),
+    [
+        ("independent", 2, 10, 0.5),
+        ("one hot", 6, 3, 1e-10),
+        ("timestamps", 4, 1, 1),
+        ("timestamps", 4, None, 1e-3),
+        ("one wild row", 3, 8, 1e-6),
+        ("independent", 40, 12, 2),
+    ],
+)
+def test_windows(rng, name, p, window, alpha, halflife, intercept):
+    X, y = zoo.draw(name, 50, p)
+    weights = rng.uniform(1, 2, 50) * (np.arange(50) % 7 != 4)
+    options = {"alpha": alpha, "intercept": intercept}
+    fits = fastreg.rolling(X, y, window, halflife=halflife, weights=weights, **options)
+    assert np.isnan([fits.stderr, fits.pvalues]).all()
+    for end in range(12, 50):
+        rows = np.arange(end + 1)[-(window or 50) :]
+        decayed = weights[rows] * 2 ** ((rows - end) / (halflife or np.inf))
+        if decayed.any():
+            want = fastreg.ridge(X[rows], y[rows], weights=decayed, **options)
+            sizes = np.linalg.norm(zoo.with_ones(X[rows]), axis=0)[1 - intercept :]
+            error = np.linalg.norm((fits.coef[end] - want.coef) * sizes)
+            assert error <= 2e-13 * np.linalg.norm(want.coef * sizes)
+            assert_allclose(fits.rss[end], want.rss, rtol=1e-7, atol=1e-26 * y @ y)
+            assert_allclose(fits.r2[end], want.r2, atol=1e-8)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize(("m", "p", "n"), [(2, 3, 9), (30, 5, 150), (2100, 2, 3)])
+def test_stacks(rng, shared, m, p, n):
+    X, y = 100 + rng.normal(size=(n, m, p)), rng.normal(size=(n, m))
+    fits = fastreg.stacked(X[0] if shared else X, y, alpha=0.3)
+    for i in (0, n - 1):
+        want = exact(X[0 if shared else i], y[i], 0.3)
+        assert want.error(fits.coef[i]) < 1e-13
+        assert_allclose(fits.rss[i], want.rss, rtol=1e-8)
+
+
+def test_bad_input():
+    x = np.arange(5.0)
+    calls = (
+        lambda alpha: fastreg.ridge(x, x, alpha),
+        lambda alpha: fastreg.stacked(x, x[None], alpha=alpha),
+        lambda alpha: fastreg.Accumulator().update(x, x).fit(alpha=alpha),
+        lambda alpha: ours.Ridge(alpha).fit(x[:, None], x),
+    )
+    for call in calls:
+        for alpha in (-1, np.nan, np.inf, [1, -1], [], [[1]], "1", True):
+            with pytest.raises((ValueError, TypeError), match="alpha must be"):
+                call(alpha)
+    with pytest.raises(ValueError, match="degree=2"):
+        fastreg.rolling(x, x, 4, degree=2, alpha=1)
+    with pytest.raises(ValueError, match="neither degree nor knots"):
+        fastreg.Accumulator(knots=[2]).update(x, x).fit(alpha=1)
+    with pytest.raises(ValueError, match="at least 2 rows"):
+        fastreg.ridge([1], [1], [1, 2])
+    with pytest.raises(AttributeError, match="use ols"):
+        _ = fastreg.ridge(x, x).pvalues
+
+
+def test_display(rng):
+    from matplotlib.figure import Figure
+
+    fit = fastreg.ridge(*rng.normal(size=(2, 20)), [10, 0, 1])
+    assert "leave-one-out error" in repr(fit)
+    assert_array_equal(fit.plot_cv(Figure().subplots()).lines[0].get_xdata(), [0, 1, 10])
+
+
+@pytest.mark.parametrize("targets", [(), (1,), (3,)])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Ridge", {"alpha": 0}),
+        ("Ridge", {"alpha": 3, "fit_intercept": False}),
+        ("RidgeCV", {"store_cv_results": True}),
+        ("RidgeCV", {"alpha_per_target": True}),
+        ("RidgeCV", {"scoring": "neg_mean_absolute_error", "store_cv_results": True}),
+        ("RidgeCV", {"scoring": "r2", "alpha_per_target": True}),
+        ("RidgeCV", {"cv": 3}),
+    ],
+)
+def test_same_as_scikit_learn(rng, name, options, targets):
+    X, y, weights = rng.normal(size=(30, 4)), rng.normal(size=(30, *targets)), rng.uniform(1, 2, 30)
+    if "alpha_per_target" in options and targets != (3,):
+        options = options | {"alpha_per_target": False}  # scikit-learn's needs several targets
+    y += (y.T * 0 + X[:, 0]).T
+    got, want = (getattr(lib, name)(**options).fit(X, y, weights) for lib in (ours, linear_model))
+    for key in {"coef_", "intercept_", "alpha_", "best_score_", "cv_results_"} & set(vars(want)):
+        assert np.shape(getattr(got, key)) == np.shape(getattr(want, key)), key
+        assert_allclose(getattr(got, key), getattr(want, key), rtol=1e-9, err_msg=key)
+    assert_allclose(got.predict(X), want.predict(X), strict=True)
