@@ -11,6 +11,7 @@ except ImportError as error:
 from . import datasets
 from ._bases.orthogonal import OrthogonalBasis
 from ._compat.lstsq import lstsq
+from ._compat.nnls import nnls
 from ._compat.polyfit import polyfit
 from ._models.accumulator import Accumulator
 from ._models.descent import gradient_descent
@@ -62,6 +63,7 @@ __all__ = [
     "gradient_descent",
     "grouped",
     "lstsq",
+    "nnls",
     "ols",
     "orthogonal",
     "piecewise",

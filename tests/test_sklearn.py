@@ -86,7 +86,5 @@ def test_grid_search_in_processes(rng):
 
 
 def test_refusals():
-    with pytest.raises(ValueError, match="positive=True"):
-        ours.LinearRegression(positive=True).fit(np.eye(3), [1, 2, 3])
     with pytest.raises(TypeError, match=r"[Ss]parse"):
         ours.GradientDescentRegressor().fit(scipy.sparse.eye(3).tocsr(), [1, 2, 3])

@@ -7,12 +7,14 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.inputs import as_floats, cells_at, select
+from .._data.schema import Schema
 from .._data.sparse import has_sparse_rows
 from .._models.accumulator import Accumulator
 from .._native import LINEAR, Columns, Observations, Solution, gram_of, predict, terms_at
 from .._results.fit import Fit, TooLarge
 from .._support.types import Array, Data
 from .estimator import Regressor
+from .positive import positive_fit, positive_wide
 from .regression import Regression, from_gram, from_rows, from_svd
 
 DEFAULT_TOL = 1e-6  # scikit-learn's cutoff for singular values
@@ -45,7 +47,7 @@ def _is_encoded(inputs: Columns, solution: Solution) -> bool:
 
 def _resume(fit: Fit) -> Accumulator:
     stream = Accumulator(fit._solution.basis.intercept)
-    stream._absorb(fit._schema, gram_of(fit._solution))
+    stream._absorb(fit._schema, gram_of(fit._unconstrained))
     return stream
 
 
@@ -61,7 +63,7 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
     copy_X, n_jobs
         Accepted and ignored: X is never changed, and `fastreg.threads` limits the threads.
     positive : bool
-        Must be False.
+        Whether to keep the slopes at 0 or above. They are then not made the least in norm.
 
     Attributes
     ----------
@@ -96,18 +98,13 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.positive = positive
 
-    def _rows(self, X: Data, y: Data, weights: Data, reset: bool = True) -> Observations:
-        if self.positive:
-            raise ValueError(
-                "positive=True is not supported; use scipy.optimize.nnls or scikit-learn"
-            )
-        return super()._rows(X, y, weights, reset)
-
     def _fit(self, rows: Observations) -> Self:
         intercept = bool(self.fit_intercept)
         self._stream: Accumulator | None = None
         self._n_rows = rows.inputs.n_rows
         if rows.inputs.n_columns <= max(rows.inputs.n_rows, WIDE) or has_sparse_rows(rows.inputs):
+            if self.positive:
+                return self._adopt_positive(positive_fit(rows, Schema(*rows.schema()), intercept))
             solution = rows.solve(LINEAR[intercept], policy="steadiest")
             try:
                 self.fit_ = self._fit_of(rows.schema(), solution, rows.inputs)
@@ -117,6 +114,10 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
             else:
                 regression = from_rows(rows, solution, self.fit_.coef, intercept, self.tol)
                 return self._adopt(regression, rows.targets.flat)
+        if self.positive:
+            slopes, intercepts, self._singular = positive_wide(rows, intercept)
+            self.fit_, self.rank_ = None, int((self._singular > self.tol * self._singular[0]).sum())
+            return self._set_coefficients(slopes, intercepts, rows.targets.flat)
         regression, self._singular = from_svd(rows, intercept, self.tol)
         self.fit_ = None
         return self._adopt(regression, rows.targets.flat)
@@ -141,6 +142,8 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
         self._stream = stream.update(inputs, targets, rows.weights)
         self._n_rows = self._n_rows * started + rows.inputs.n_rows
         schema, gram, _ = stream._rows_so_far()
+        if self.positive:
+            return self._adopt_positive(positive_fit(gram, schema, intercept))
         solution = gram.solve(LINEAR[intercept], policy="steadiest")
         self.fit_ = self._fit_of(schema, solution, inputs)
         regression = from_gram(gram, solution, self.fit_.coef, intercept, self.tol)
@@ -161,6 +164,11 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
     def _adopt(self, regression: Regression, flat: bool) -> Self:
         self.rank_ = regression.rank
         return self._set_coefficients(regression.slopes, regression.intercepts, flat)
+
+    def _adopt_positive(self, fit: Fit) -> Self:
+        first, coef = int(self.fit_intercept), fit.coef.reshape(len(fit.coef), -1)
+        self.fit_, self.rank_ = fit, fit._solution.rank - first
+        return self._set_coefficients(coef[first:], coef[0], fit._schema.flat)
 
     @property
     def singular_(self) -> Array:

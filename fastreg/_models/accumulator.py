@@ -15,6 +15,7 @@ from .._sources.stream import Stream
 from .._support.options import Method, Missing, drops
 from .._support.state import read_only
 from .._support.types import Array, Data
+from .constrained import solve_constrained
 from .ols import linear_fit
 from .polynomial import polynomial_fit
 
@@ -101,29 +102,37 @@ class Accumulator(Stream):
         reach = 1e30 / self._basis.input_scale[0] if self._model else np.inf
         return -reach, reach
 
-    def fit(self, *, cov: CovOfSums = "classical", method: Method = "auto") -> Fit:
-        """Return the fit to all the rows so far. More may follow. `cov` and `method` are as for
+    def fit(
+        self,
+        *,
+        bounds: Data = None,
+        constraints: Data = None,
+        cov: CovOfSums = "classical",
+        method: Method = "auto",
+    ) -> Fit:
+        """Return the fit to all the rows so far. More may follow. The options are as for
         `ols`, but only ``"classical"`` and ``"known"`` can do without the rows."""
         if cov not in ("classical", "known"):
             raise ValueError(
                 f"cov must be 'classical' or 'known', as an Accumulator keeps no rows, not {cov!r}"
             )
-        return self._classical_fit(method)._with_cov(cov)
+        return self._classical_fit(method, bounds, constraints)._with_cov(cov)
 
-    def _classical_fit(self, method: Method) -> Fit:
+    def _classical_fit(self, method: Method, bounds: Data, constraints: Data) -> Fit:
         schema, gram, _ = self._rows_so_far()
         if "degree" in self._model:
             domain = interval(*self._model["ends"])
-            solution = gram.solve(with_rounding(self._basis, domain, gram.epsilons), method)
+            basis = with_rounding(self._basis, domain, gram.epsilons)
+            solution, held = solve_constrained(gram, schema, basis, bounds, constraints, method)
             return polynomial_fit(
-                schema, solution, domain, gram.epsilons, degree=self._model["degree"]
+                schema, solution, domain, gram.epsilons, degree=self._model["degree"], **held
             )
-        solution = gram.solve(self._basis, method)
+        solution, held = solve_constrained(gram, schema, self._basis, bounds, constraints, method)
         if "knots" in self._model:
             return PiecewiseFit._of(
-                schema, solution, knots=read_only(self._model["knots"]["values"])
+                schema, solution, knots=read_only(self._model["knots"]["values"]), **held
             )
-        return linear_fit(schema, solution)
+        return linear_fit(schema, solution, held)
 
     def __repr__(self) -> str:
         kind = "polynomial" if "degree" in self._model else "piecewise" if self._model else "linear"

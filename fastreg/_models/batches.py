@@ -11,11 +11,12 @@ from .._bases.polynomials import count_powers, polynomial_basis, solve_polynomia
 from .._data.inputs import check_one_variable, count_terms, observe
 from .._data.labels import Labels
 from .._data.levels import observe_linear, with_counted_levels
+from .._data.region import read_bounds
 from .._data.schema import Schema
 from .._native import LINEAR, Basis, Observations, Outputs, Rows, Solution, survey
 from .._results.fits import Fits
 from .._support.options import Missing, whole_number
-from .._support.types import Data, Matrix
+from .._support.types import Array, Data, Matrix
 from .._support.warnings import warn_of_tiny
 
 Aliased: TypeAlias = Literal["blank", "drop"]
@@ -60,6 +61,14 @@ class Batch:
             self._rows = with_counted_levels(self._rows, np.bincount(chosen, minlength=m) > 0)
             self.n_terms = count_terms(self._rows, self._intercept)
         return self._rows
+
+    def limits(self, bounds: Data) -> Array | None:
+        """Low and high for each term, once the rows' factors are settled."""
+        if bounds is None:
+            return None
+        if self._degree not in (None, 1):
+            raise ValueError("bounds does not go with degree; give the powers as columns of X")
+        return read_bounds(bounds, Schema(*self._rows.schema()).labels, self._intercept)
 
     def shared_basis(self) -> Basis | None:
         """For fits that all have these rows' inputs; None if some of those are missing."""

@@ -15,6 +15,7 @@ def grouped(
     *,
     degree: int | None = None,
     aliased: Aliased = "blank",
+    bounds: Data = None,
     intercept: bool = True,
     weights: Data = None,
     missing: Missing = "raise",
@@ -28,7 +29,7 @@ def grouped(
     by : array_like, series or frame
         A key for each row, in any order: numbers, text, categories or times. A frame, or a list
         of series, gives several columns of keys. A missing key is a gap, as `missing` treats it.
-    degree, aliased
+    degree, aliased, bounds
         As for `stacked`.
 
     Returns
@@ -42,5 +43,5 @@ def grouped(
     keys.check_gaps(rows.drop)
     found, order, starts = rows_by_code(keys.codes, keys.count)
     rows = batch.only_at(order)
-    solve_groups(batch.outputs(found.shape), rows, order, starts)
+    solve_groups(batch.outputs(found.shape), rows, order, starts, batch.limits(bounds))
     return batch.finish("grouped", key_columns=keys.of_groups(found, order[starts[:-1]]))

@@ -40,6 +40,7 @@ def stacked(
     axis: int | str = -1,
     degree: int | None = None,
     aliased: Aliased = "blank",
+    bounds: Data = None,
     intercept: bool = True,
     weights: Data = None,
     missing: Missing = "raise",
@@ -60,6 +61,8 @@ def stacked(
     aliased : {"blank", "drop"}
         A fit without full rank is left blank; or as in `ols`, its aliased terms get a coefficient
         of 0 and no standard error.
+    bounds : (low, high), optional
+        Limits on every fit's slopes, as for `ols`. A slope at one has a standard error of 0.
     intercept : bool
         Whether each fit has one.
     weights : array_like, optional
@@ -93,6 +96,6 @@ def stacked(
     )
     lengths, strides = geometry(shape, [inputs, targets, weighting])
     can_share = all(other.shared for other in others) and targets.mask is None and len(lengths) == 1
-    if not (can_share and _solved_on_one_factor(batch, outputs, first, targets)):
-        solve_stack(outputs, first, lengths, strides)
+    if not (can_share and bounds is None and _solved_on_one_factor(batch, outputs, first, targets)):
+        solve_stack(outputs, first, lengths, strides, batch.limits(bounds))
     return batch.finish("stacked", targets.fit_labels, axis=axis, dims=targets.dims)

@@ -26,6 +26,9 @@ UNSEEN_BY_CLUSTERS = (
     "They have standard errors of 0, and p-values of NaN."
 )
 NEGATIVE_VARIANCE = "Two-way clustering gave some terms a negative variance, and so NaN."
+GIVEN_WHAT_BINDS = (
+    "Standard errors, tests and degrees of freedom are conditional on the active constraints."
+)
 AFTER_A_KNOT_SEARCH = (
     "The knots were chosen to fit this data, so the usual p-values would be too small, and are "
     'NaN.\nn_knots="auto" judges whether a knot is there; standard errors assume that it is.'

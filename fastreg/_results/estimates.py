@@ -13,7 +13,7 @@ from .._native import Basis, Coefficients, Columns, Rows, Solution, predict, res
 from .._present.display import describe
 from .._present.tables import Summary, Table
 from .._sources import backend_of
-from .._support.arithmetic import row_norms
+from .._support.arithmetic import or_nan, row_norms
 from .._support.options import whole_number
 from .._support.state import pack, read_only, unpack
 from .._support.types import Array, Data, Fields, Matrix, PerTarget
@@ -44,7 +44,7 @@ class Estimates:
         return pack(fields | {"schema": self._schema.state()})
 
     def __setstate__(self, state: Fields) -> None:
-        fields: Fields = {"mapped_root": None, "cov_df": None, **unpack(state)}
+        fields: Fields = {"mapped_root": None, "cov_df": None, "binding": None, **unpack(state)}
         self.__dict__.update({name: fields[name.lstrip("_")] for name in self._stored})
         self.__dict__["_schema"] = Schema.of(fields["schema"])
         for name, attribute in (("model", "_solution"), ("tangent", "_own_tangent")):
@@ -77,9 +77,13 @@ class Estimates:
             return self._in_units(self._in_units(squares))
 
     @property
+    def _unconstrained(self) -> Coefficients:
+        return self._solution
+
+    @property
     def _target_norms(self) -> Array:
         """Each target's weighted length, and the same about its mean if there is a constant."""
-        solution = self._solution
+        solution = self._unconstrained
         assert isinstance(solution, Solution)
         lengths = row_norms(solution.augmented(shifted=False)[:, solution.p :].T)
         return self._in_units(np.array([lengths, np.sqrt(solution.total)]))
@@ -109,13 +113,14 @@ class Estimates:
         return 0
 
     @property
-    def _n_parameters(self) -> int:
+    def _n_parameters(self) -> Any:
         return self._solution.rank + self._n_searched + self._n_absorbed
 
     @property
-    def df_resid(self) -> int:
-        """Observations less estimated parameters."""
-        return max(self.n_obs - self._n_parameters, 0)
+    def df_resid(self) -> Any:
+        """Observations less estimated parameters: an int, or under constraints, one per target."""
+        left = self.n_obs - self._n_parameters
+        return left * (left > 0)
 
     @property
     def _has_constant(self) -> bool:
@@ -124,7 +129,7 @@ class Estimates:
 
     @cached_property
     def _deviation(self) -> Array:
-        return np.sqrt(self._solution.rss / (self.df_resid or np.nan))
+        return np.sqrt(self._solution.rss / or_nan(self.df_resid))
 
     @cached_property
     def rss(self) -> PerTarget:
@@ -145,7 +150,7 @@ class Estimates:
     def adj_r2(self) -> PerTarget:
         """R² adjusted for the number of parameters."""
         df_total = self.n_obs - self._has_constant
-        return self._by_target(1 - self._unexplained * df_total / (self.df_resid or np.nan))
+        return self._by_target(1 - self._unexplained * df_total / or_nan(self.df_resid))
 
     @cached_property
     def _unexplained(self) -> Array:

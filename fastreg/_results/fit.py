@@ -1,6 +1,7 @@
 """`Fit`, the result of every model."""
 
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
@@ -11,17 +12,28 @@ from .._native import Columns, Observations, Rows, Solution, condition, leverage
 from .._present.display import (
     AFTER_A_KNOT_SEARCH,
     AFTER_CHOOSING_A_DEGREE,
+    GIVEN_WHAT_BINDS,
     NEGATIVE_VARIANCE,
     UNSEEN_BY_CLUSTERS,
     UNSEEN_NOISE,
 )
 from .._present.tables import Summary, Table
-from .._support.arithmetic import ratio, row_norms
+from .._support.arithmetic import or_nan, ratio, row_norms
+from .._support.linalg import product
 from .._support.state import read_only
 from .._support.types import Array, Data, Fields, Matrix, PerTarget
 from .._support.warnings import listing, warn, why_aliased
 from .aliases import breaks_aliases
 from .anova import Anova, pooled
+from .binding import (
+    Binding,
+    active_names,
+    aliased_terms,
+    conditional_root,
+    conditional_wald,
+    fixed_terms,
+    reduced,
+)
 from .covariance import Choice
 from .covariance.known import KNOWN_DF, chi2_pvalues, unit_deviation
 from .covariance.root import covariances, deviations, net_length
@@ -69,6 +81,7 @@ class Fit(Estimates):
     _robust_root: Array | None = None
     _unseen: Matrix | None = None  # the terms that rest on a row whose noise a sandwich cannot see
     _mapped_root: Array | None = None  # `_user_root`, where mapping the robust root would cancel
+    _binding: Binding | None = None  # under constraints, the tangent is the fit without them
     _stored: tuple[str, ...] = (
         "coef",
         "stderr",
@@ -77,6 +90,7 @@ class Fit(Estimates):
         "_robust_root",
         "_unseen",
         "_mapped_root",
+        "_binding",
     )
 
     @classmethod
@@ -89,7 +103,7 @@ class Fit(Estimates):
             fields.update(others)
         if not is_finite and cls is Fit:
             raise TooLarge("a coefficient is too large for float64; change the units of X or y")
-        if solution.deficient and not fit._expects_aliases:
+        if solution.deficient and not fit._expects_aliases and fit.aliased:
             fit._warn_of_aliases()
         if not is_finite:
             warn("some coefficients are beyond float64's range; predict is not affected")
@@ -110,8 +124,11 @@ class Fit(Estimates):
     def _with_cov(self, choice: Choice) -> Self:
         """Finish construction with another covariance, or with one from the tangent."""
         if isinstance(choice, tuple):
-            root, unseen, mapped, df = choice[0].root(
-                Fitted(self._solution, self._tangent, choice[1], self.df_resid)
+            fitted = Fitted(self._solution, self._tangent, choice[1], self.df_resid)
+            root, unseen, mapped, df = (
+                conditional_root(self._binding, choice[0], fitted)
+                if self._binding
+                else choice[0].root(fitted)
             )
             self.__dict__.update(_robust_root=root, _unseen=unseen, _mapped_root=mapped)
             self.__dict__.update(_cov_type=choice[0].name, _cov_df=df)
@@ -127,6 +144,30 @@ class Fit(Estimates):
         """The linear model whose covariance is this fit's: itself, unless it searched."""
         return self._own_tangent or self._solution
 
+    # Constraints
+
+    @cached_property
+    def active(self) -> tuple[Any, ...]:
+        """What binds: the terms at a bound, then ``"constraint r"`` for row r of all the
+        constraints. If y had columns, there is such a tuple for each."""
+        k = self._solution.n_targets
+        names = active_names(self._binding, self.terms) if self._binding else [()] * k
+        return names[0] if self._schema.flat else tuple(names)
+
+    @property
+    def _unconstrained(self) -> Solution:
+        return self._tangent if self._binding else self._solution
+
+    @property
+    def _kept(self) -> Matrix:
+        return ~aliased_terms(self._binding).any(axis=0) if self._binding else self._solution.kept
+
+    @property
+    def _n_parameters(self) -> Any:
+        if not self._binding:
+            return super()._n_parameters
+        return self._binding["n_free"].item() if self._schema.flat else self._binding["n_free"]
+
     # Solver
 
     @property
@@ -137,12 +178,12 @@ class Fit(Estimates):
     @property
     def rank(self) -> int:
         """The number of terms that are not aliased."""
-        return self._solution.rank
+        return int(self._kept.sum()) if self._binding else self._solution.rank
 
     @cached_property
     def aliased(self) -> tuple[str, ...]:
         """The names of the terms that the others already explain."""
-        return tuple(self.terms[j] for j in np.flatnonzero(~self._solution.kept))
+        return tuple(self.terms[j] for j in np.flatnonzero(~self._kept))
 
     @cached_property
     def cond(self) -> float:
@@ -179,7 +220,8 @@ class Fit(Estimates):
         """For each target, the root of the tangent's covariance: see `covariance.root`."""
         if self._robust_root is not None:
             return self._robust_root
-        return self._noise[:, None, None] * self._tangent.inverse.T
+        axes = self._binding["axes"] if self._binding else self._tangent.inverse.T
+        return self._noise[:, None, None] * axes
 
     def _stderr_of(self, rows: Array) -> Array:
         """From rows of a root, or combinations of them."""
@@ -188,8 +230,12 @@ class Fit(Estimates):
     @cached_property
     def _user_root(self) -> Array:
         mapped = self._mapped_root
+        if self._binding and mapped is None:
+            mapped = self._noise[:, None, None] * self._binding["user_axes"]
         root = self._tangent.to_user(self._root) if mapped is None else mapped.copy()
-        root[:, ~self._tangent.kept] = np.nan
+        root[aliased_terms(self._binding) if self._binding else np.s_[:, ~self._tangent.kept]] = (
+            np.nan
+        )
         return root
 
     @cached_property
@@ -200,8 +246,11 @@ class Fit(Estimates):
 
     @cached_property
     def tvalues(self) -> Array:
-        """coef / stderr."""
-        return read_only(ratio(self.coef, self.stderr))
+        """coef / stderr; NaN for a term that constraints fix."""
+        values = ratio(self.coef, self.stderr)
+        if self._binding:
+            values[self._by_target(fixed_terms(self._binding).T)] = np.nan
+        return read_only(values)
 
     @cached_property
     def pvalues(self) -> Array:
@@ -226,12 +275,15 @@ class Fit(Estimates):
 
     @property
     def _df_of_tests(self) -> float:
-        return np.nan if self._search_note else self._df or np.nan
+        return np.nan if self._search_note else or_nan(self._df)
 
     @cached_property
     def fvalue(self) -> PerTarget:
-        """The F statistic for all terms but the constant: with a robust covariance, Wald's."""
+        """The F statistic for all terms but the constant: with a robust covariance, Wald's.
+        NaN under constraints, which may rule out its null hypothesis."""
         solution = self._solution
+        if self._binding:
+            return self._by_target(np.full(solution.n_targets, np.nan))
         f = ratio(solution.explained / (self._df_model or np.nan), self._noise**2)
         if self._robust_root is not None:
             effects = np.zeros((self._tangent.p, len(f)))
@@ -319,12 +371,16 @@ class Fit(Estimates):
         solution = self._solution
         matrix = restrictions(hypothesis, solution.p, self._columns_of)
         n, used = len(matrix), matrix.any(axis=0)
-        if aliased := [self.terms[j] for j in np.flatnonzero(used & ~solution.kept)]:
+        if aliased := [self.terms[j] for j in np.flatnonzero(used & ~self._kept)]:
             raise ValueError(
                 f"cannot test an aliased term, as it has no estimate: {listing(aliased)}"
             )
         wanted = values_for(values, n, solution.n_targets)
-        f = wald_statistic(self._tangent, self._root, self._noise, matrix, wanted)
+        if self._binding:
+            gaps = product(matrix, self.coef.reshape(solution.p, -1)) - wanted
+            f = conditional_wald(self._binding, self._user_root, self._noise, matrix, gaps)
+        else:
+            f = wald_statistic(self._tangent, self._root, self._noise, matrix, wanted)
         if not self._can_test(n):
             f[:] = np.nan
         is_unseen = self._unseen is not None and self._unseen[used].any()
@@ -355,6 +411,8 @@ class Fit(Estimates):
 
     def anova(self) -> Anova:
         """Return the sequential (type I) analysis of variance."""
+        if self._binding:
+            raise ValueError("anova is not defined under constraints; use test or compare")
         first = self._solution.basis.intercept
         kept = np.flatnonzero(self._solution.kept[first:])
         searched = kept >= self._solution.p - first - self._n_searched  # these spent a knot too
@@ -381,7 +439,8 @@ class Fit(Estimates):
     # Rows
 
     def _undetermined(self, inputs: Columns) -> Matrix | None:
-        return breaks_aliases(self._solution, inputs) if self._solution.deficient else None
+        is_deficient = self._solution.deficient and self.aliased
+        return breaks_aliases(self._solution, inputs) if is_deficient else None
 
     def _defined(self, values: Array, inputs: Columns) -> Array:
         if (broken := self._undetermined(inputs)) is not None and broken.any():
@@ -430,7 +489,7 @@ class Fit(Estimates):
         return bounds(centre, spread.reshape(centre.shape), self._df, level)
 
     def _mean_stderr(self, inputs: Columns) -> Array:
-        if self._robust_root is None:
+        if self._robust_root is None and not self._binding:
             with np.errstate(invalid="ignore"):  # infinitely far from a perfect fit
                 spread = np.sqrt(leverage(self._tangent, inputs))[:, None] * self._noise
         else:
@@ -454,9 +513,12 @@ class Fit(Estimates):
         targets = with_hidden_gaps(as_columns(y, "y", self._schema.targets), inputs)
         rows = Observations(inputs, targets, columns, True)
         fitted = Fitted(self._solution, self._tangent, rows, self.df_resid)
-        hats, *by_target = influence(
-            fitted, self._in_units(self._deviation), self.rank + self._n_searched
-        )
+        n_parameters = self.rank + self._n_searched
+        if self._binding:
+            if self._solution.n_targets > 1 or not (n_parameters := self._binding["n_free"][0]):
+                raise ValueError("under constraints, influence needs one target and a free term")
+            fitted = reduced(self._binding, fitted, 0)
+        hats, *by_target = influence(fitted, self._in_units(self._deviation), n_parameters)
         if weights is None and (n_rows := np.count_nonzero(hats == hats)) > self.n_obs:
             raise ValueError(
                 f"X has {n_rows} rows but {self.n_obs} were fitted; pass the fitted rows, with "
@@ -477,7 +539,15 @@ class Fit(Estimates):
     # Display
 
     def _notes(self) -> list[str | Table]:
-        return [f"Aliased, and set to 0: {listing(self.aliased)}"] if self.aliased else []
+        notes: list[str | Table] = []
+        if self.aliased:
+            value = "0, or the nearest value allowed" if self._binding else "0"
+            notes.append(f"Aliased, and set to {value}: {listing(self.aliased)}")
+        if self._binding:
+            names = list(dict.fromkeys(chain(*active_names(self._binding, self.terms))))
+            which = "" if self._solution.n_targets == 1 else " for some target"
+            notes += [f"Active{which}: {listing(names) or 'none'}", GIVEN_WHAT_BINDS]
+        return notes
 
     def summary(self) -> Summary:
         """Return the table of coefficients, tests and fit statistics, for print or a notebook."""
@@ -487,9 +557,10 @@ class Fit(Estimates):
         columns |= {t: self.tvalues, f"P(>|{t}|)": self.pvalues}
         columns |= {"[2.5%": ends[..., 0], "97.5%]": ends[..., 1]}
         f = {f"{'Wald ' * is_robust}F({self._df_model}, {self._df})": self.fvalue}
+        f = {} if self._binding else f | {"P(>F)": self.f_pvalue}
         statistics: list[Fields] = [
             {"RSS": self.rss, "sigma": self.sigma, "residual df": self.df_resid},
-            {self._r2_label: self.r2, "adjusted": self.adj_r2, **f, "P(>F)": self.f_pvalue},
+            {self._r2_label: self.r2, "adjusted": self.adj_r2, **f},
             {
                 "log-likelihood": self.loglik,
                 "AIC": self.aic,
@@ -509,7 +580,7 @@ class Fit(Estimates):
             return line | {"chi-squared": self.chi2, "P(>chi-squared)": self.chi2_pvalue}, []
         if self._cov_df is None:
             return line, [UNSEEN_NOISE * unseen]
-        is_negative = bool(self.df_resid and np.isnan(self.stderr[self._solution.kept]).any())
+        is_negative = bool(np.all(self.df_resid) and np.isnan(self.stderr[self._kept]).any())
         notes = [UNSEEN_BY_CLUSTERS * unseen, NEGATIVE_VARIANCE * is_negative]
         return line | {"clusters": self._cov_df + 1}, notes
 

@@ -147,15 +147,17 @@ class Fits:
 
     @cached_property
     def df_resid(self) -> Array:
-        """The degrees of freedom of the tests: n_obs − rank, or fewer if the weights decay."""
+        """The degrees of freedom of the tests: n_obs − rank, fewer if the weights decay, and one
+        more for each slope at a bound."""
         if (effective := self._arrays.get("df")) is not None:
             return effective
         return read_only(np.where(self.ok, self.n_obs - self.rank, np.nan))
 
     @cached_property
     def tvalues(self) -> Array:
-        """coef / stderr."""
-        return read_only(ratio(self.coef, self.stderr))
+        """coef / stderr; NaN at a bound."""
+        is_held = (self.stderr == 0) & (self.rss[..., None] > 0)
+        return read_only(np.where(is_held, np.nan, ratio(self.coef, self.stderr)))
 
     @cached_property
     def pvalues(self) -> Array:

@@ -58,6 +58,8 @@ def residual_lengths(fit: Estimates) -> Array:
 
 
 def check_nested(smaller: Estimates, larger: Estimates) -> None:
+    if np.ndim(smaller.df_resid) or np.ndim(larger.df_resid):
+        raise ValueError("compare takes constrained fits of one target only; fit each by itself")
     if cause := _other_rows(smaller, larger):
         raise ValueError(f"compare needs two fits of the same rows, but {cause}")
     if cause := _not_nested(smaller, larger):

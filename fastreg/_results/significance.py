@@ -49,7 +49,7 @@ def t_pvalues(t: Array, df: Any) -> Array:
 def f_pvalues(f: Any, df_model: Any, df_resid: float) -> Any:
     from scipy.special import chdtrc, fdtrc
 
-    if df_resid == np.inf:
+    if np.all(df_resid == np.inf):
         return chdtrc(np.where(df_model, df_model, np.nan), f * df_model)
     return fdtrc(np.where(df_model, df_model, np.nan), df_resid, f)
 

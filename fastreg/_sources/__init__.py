@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from .._data.arrays import is_lazy
 from .._data.inputs import observe
 from .._data.levels import observe_linear
-from .._native import Basis, Domain, Observations, Solution, view_all
+from .._native import Basis, Domain, Observations, Solution, StoredGram, view_all
 from .._support.options import Method, Missing
 from .._support.types import Array, Data
 
@@ -25,6 +25,16 @@ class Source(Protocol):
     def schema(self) -> tuple[Any, ...]: ...
     def domain(self) -> Domain: ...
     def solve(self, basis: Basis, method: Method = "auto") -> Solution: ...
+
+
+class SummedSource(Source, Protocol):
+    """One that is not in memory."""
+
+    def gram(self, basis: Basis) -> StoredGram: ...
+
+
+def rows_or_sums(source: Source, basis: Basis) -> Observations | StoredGram:
+    return source if isinstance(source, Observations) else cast(SummedSource, source).gram(basis)
 
 
 def backend_of(*arguments: Data) -> ModuleType | None:

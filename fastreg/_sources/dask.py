@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data.inputs import observe
 from .._data.schema import Schema
-from .._native import Basis, Domain, Solution, check_method, interval, survey
+from .._native import Basis, Domain, Solution, StoredGram, check_method, interval, survey
 from .._support.config import threads
 from .._support.options import Method, Missing, drops
 from .._support.types import Array, Data
@@ -66,11 +66,14 @@ class Reader:
 
     def solve(self, basis: Basis, method: Method = "auto") -> Solution:
         check_method(method)
+        return self.gram(basis).solve(basis, method)
+
+    def gram(self, basis: Basis) -> StoredGram:
         with_peaks = self._peaks is None and len(basis.input_scale) > 0
         work = partial(_read, Stream(basis, self._missing, {}), with_peaks)
         total, peaks = self._rows.reduce(work, _merge_reads)
         self._seen, self._peaks = total._rows_so_far(), peaks if with_peaks else self._peaks
-        return self._seen.gram.solve(basis, method)
+        return self._seen.gram
 
 
 def _map_block(function: Callable[[Data], Array], targets: Any, block: Data) -> Data:

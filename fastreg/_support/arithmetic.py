@@ -22,3 +22,8 @@ def exact_origin(low: Array, high: Array) -> Array:
     """For each range, a value whose subtraction is exact (Sterbenz's lemma); or 0, if the range is
     so wide that its offset costs no digits."""
     return np.where(((high > 0) & (high / 2 <= low)) | ((high < 0) & (low / 2 >= high)), low, 0)
+
+
+def or_nan(counts: Any) -> Any:
+    """NaN in place of 0, for a number or for one per target."""
+    return np.where(counts, counts, np.nan) if isinstance(counts, np.ndarray) else counts or np.nan

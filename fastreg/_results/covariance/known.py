@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._native import Solution
+from ..._support.arithmetic import or_nan
 from ..._support.types import Array
 
 KNOWN_DF = np.inf  # nothing is estimated, so t is normal
@@ -15,7 +16,7 @@ def unit_deviation(solution: Solution) -> Array:
     return solution.root_scale / solution.target_unit
 
 
-def chi2_pvalues(chi2: Any, df: int) -> Any:
+def chi2_pvalues(chi2: Any, df: Any) -> Any:
     from scipy.special import chdtrc
 
-    return chdtrc(df or np.nan, chi2)
+    return chdtrc(or_nan(df), chi2)

@@ -14,6 +14,7 @@ from ..rows.columns cimport Rows
 from .batch cimport (
     Batch, begin_batch, carry_on, clear_lanes, run_lanes, solve_the_rest, suits_lanes,
 )
+from .bounded cimport keep_within
 from .curves cimport solve_curves
 from .layers cimport read_rows
 from .outputs cimport Outputs, leave_blank
@@ -103,7 +104,7 @@ cdef void deal_groups(void* job, Py_ssize_t task, int thread) noexcept nogil:
 
 def solve_groups(
     Outputs outputs not None, Rows rows not None, cnp.ndarray order not None,
-    cnp.ndarray starts not None,
+    cnp.ndarray starts not None, bounds=None,
 ):
     """Fit i has the rows order[starts[i]:starts[i + 1]]."""
     cdef Batch batch
@@ -124,3 +125,5 @@ def solve_groups(
         solve_curves(&batch, outputs, rows, False)
     elif batch.has_unsolved:
         solve_the_rest(&batch, outputs, rows, np.diff(starts).max(), m)
+    if bounds is not None:
+        keep_within(&batch, outputs, bounds, np.diff(starts).max())

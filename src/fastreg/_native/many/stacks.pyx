@@ -7,6 +7,7 @@ from ..rows.columns cimport Rows
 from .batch cimport (
     Batch, begin_batch, carry_on, clear_lanes, run_lanes, solve_the_rest, suits_lanes,
 )
+from .bounded cimport keep_within
 from .curves cimport solve_curves
 from .layers cimport (
     INPUTS, TARGETS, WEIGHTS, Band, Stack, choose_band, describe_stack, last_stride, layer,
@@ -88,7 +89,7 @@ cdef void solve_bands(void* job, Py_ssize_t task, int thread) noexcept nogil:
                 return
 
 
-def solve_stack(Outputs outputs not None, Rows first not None, shape, strides):
+def solve_stack(Outputs outputs not None, Rows first not None, shape, strides, bounds=None):
     """Fit the problems that a `Stack` describes."""
     cdef Batch batch
     cdef Stack stack
@@ -115,3 +116,5 @@ def solve_stack(Outputs outputs not None, Rows first not None, shape, strides):
         solve_curves(&batch, outputs, first, False)
     elif batch.has_unsolved:
         solve_the_rest(&batch, outputs, first, m, m * batch.n_fits)
+    if bounds is not None:
+        keep_within(&batch, outputs, bounds, m)

@@ -4,13 +4,15 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport NAN
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from ..base cimport FEW_ROWS, Planes, thread_limit
+from ..base cimport FEW_ROWS, Planes, begin_watch, thread_limit
 from ..base.arrays cimport blank, cells, zeros
 from ..layout cimport Design, Span, Tally, diagonal, gram_size
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns, Rows
+from .constrained cimport Job, fields_within
+from .errors cimport EXTENDED_ERROR
 from .estimate cimport INPUT_ROUNDINGS
 from .gram cimport Gram, merge_grams, rescale_gram
 from .ladder cimport Ladder, Method, Stage, default_goal, solve_gram
@@ -119,6 +121,17 @@ cdef class StoredGram:
             solve_gram(&ladder, &self.gram)
         conclude(solution, &ladder)
         return solution
+
+    def solve_within(self, Basis basis not None, region, method="auto"):
+        """As constrained.pyx's function of this name."""
+        cdef Solution free = self.solve(basis, method)
+        cdef Ladder ladder
+        cdef Job job
+        memset(&job, 0, sizeof(Job))
+        ladder.design, ladder.estimate, ladder.sums = free.design, free.estimate, self.gram.sums
+        job.ladder, job.gram_error = &ladder, EXTENDED_ERROR
+        begin_watch(&ladder.work.watch, True)
+        return free, fields_within(&job, free, region)
 
 
 def summarise(Rows rows not None, Basis basis not None, bint extended=False):

@@ -1,0 +1,40 @@
+import pytest
+import scipy.optimize
+
+import fastreg
+
+
+def problem(rng, m, p, k=()):
+    """About half of the slopes are negative."""
+    A = rng.standard_normal((m, p))
+    return A, A @ rng.standard_normal((p, *k)) + rng.standard_normal((m, *k))
+
+
+@pytest.mark.parametrize(("m", "p", "target"), [(1_000_000, 20, 25), (100, 6, 1), (500, 400, 1)])
+def test_nnls(race, rng, m, p, target):
+    A, b = problem(rng, m, p)
+    race(lambda: fastreg.nnls(A, b), {"scipy": (lambda: scipy.optimize.nnls(A, b), target)})
+
+
+def test_bounds(race, rng):
+    X, y = problem(rng, 1_000_000, 20)
+    race(
+        lambda: fastreg.ols(X, y, intercept=False, bounds=(-0.5, 0.5)),
+        {
+            "BVLS": (lambda: scipy.optimize.lsq_linear(X, y, (-0.5, 0.5), "bvls"), 40),
+            "no bounds": (lambda: fastreg.ols(X, y, intercept=False), 1),
+        },
+    )
+
+
+def test_nnls_of_many_targets(race, rng):
+    A, b = problem(rng, 100, 6, [20_000])
+    race(
+        lambda: fastreg.nnls(A, b),
+        {"a loop over scipy": (lambda: [scipy.optimize.nnls(A, one) for one in b.T], 10)},
+    )
+
+
+def test_bounded_memory(added_memory):
+    setup = "X = rng.random((10**6, 20)); y = rng.random(10**6)"
+    added_memory(setup, "fastreg.ols(X, y, bounds=(0, None))", 5)

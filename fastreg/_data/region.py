@@ -1,0 +1,97 @@
+"""The user's bounds and constraints, as the region that the coefficients must lie in."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._support.types import Array, Data
+from .._support.warnings import listing
+from .sparse import is_sparse
+
+
+class Region(NamedTuple):
+    """low ≤ [coef, rows @ coef] ≤ high."""
+
+    low: Array
+    high: Array
+    rows: Array
+    on_columns: bool = False  # the rows are values of the basis's columns, as from `terms_at`
+
+
+def _numbers(values: Data, label: str) -> Array:
+    try:
+        array = np.asarray(values).astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise TypeError(f"{label} must be real numbers, with infinity for no limit") from None
+    if np.isnan(array).any():
+        raise ValueError(f"{label} must not be NaN; use infinity for no limit")
+    return array
+
+
+def _ends(low: Data, high: Data, names: Sequence[str], label: str, item: str) -> Array:
+    """Shape (2, n), for the n things that are named."""
+    ends = np.repeat([[-np.inf], [np.inf]], len(names), axis=1)
+    for end, given in zip(ends, (low, high), strict=True):
+        if given is None:
+            continue
+        if hasattr(given, "iloc") and set(given.index) == set(names):
+            given = given.loc[list(names)]
+        if (values := _numbers(given, label)).shape not in ((), (1,), end.shape):
+            raise ValueError(
+                f"{label} must be numbers, or have one for each of the {len(names)} {item}, "
+                f"not shape {values.shape}"
+            )
+        end[:] = values
+    for wrong, cause in (
+        (ends[0] > ends[1], "are the wrong way round, with low above high,"),
+        (np.isinf(ends[0]) & (ends[0] == ends[1]), "allow no finite value"),
+    ):
+        if wrong.any():
+            raise ValueError(
+                f"{label} {cause} for {listing([names[j] for j in wrong.nonzero()[0]])}"
+            )
+    return ends
+
+
+def read_bounds(bounds: Data, slopes: Sequence[str], intercept: bool) -> Array:
+    """Low and high for every term, (2, p)."""
+    if hasattr(bounds, "lb") and not hasattr(bounds, "A"):
+        bounds = bounds.lb, bounds.ub
+    try:
+        low, high = (None, None) if bounds is None else bounds
+    except (TypeError, ValueError):
+        raise ValueError("bounds must be a pair (low, high), of numbers or of arrays") from None
+    ends = _ends(low, high, slopes, "bounds", "slopes")
+    return np.hstack([[[-np.inf], [np.inf]], ends]) if intercept else ends
+
+
+def row_names(start: int, stop: int) -> list[str]:
+    return [f"constraint {r}" for r in range(start, stop)]
+
+
+def read_region(bounds: Data, constraints: Data, slopes: Sequence[str], intercept: bool) -> Region:
+    p = len(slopes) + intercept
+    ends, rows = [read_bounds(bounds, slopes, intercept)], [np.empty((0, p))]
+    if not isinstance(constraints, list | tuple):
+        constraints = [] if constraints is None else [constraints]
+    for given in constraints:
+        if not all(hasattr(given, name) for name in ("A", "lb", "ub")):
+            raise TypeError(
+                "constraints must be a scipy.optimize.LinearConstraint, or a list of them, "
+                f"not {type(given).__name__}"
+            )
+        matrix = np.atleast_2d(given.A.toarray() if is_sparse(given.A) else given.A)
+        if matrix.ndim != 2 or matrix.shape[1] != p:
+            raise ValueError(
+                f"a constraint must have a column for each of the {p} terms"
+                f"{', the intercept first' * intercept}, not shape {matrix.shape}"
+            )
+        if not np.isfinite(matrix).all():
+            raise ValueError("a constraint's matrix must be finite")
+        start = sum(map(len, rows))
+        names = row_names(start, start + len(matrix))
+        ends.append(_ends(given.lb, given.ub, names, "a constraint's limits", "rows"))
+        rows.append(_numbers(matrix, "a constraint's matrix"))
+    low, high = np.hstack(ends)
+    return Region(low, high, np.vstack(rows))

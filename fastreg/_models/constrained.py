@@ -1,0 +1,100 @@
+"""Any basis, fitted to any source within bounds and linear constraints."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._data.region import Region, read_region
+from .._data.schema import Schema
+from .._native import (
+    HOLD_AT_HIGH,
+    HOLD_AT_LOW,
+    Basis,
+    Observations,
+    Solution,
+    StoredGram,
+    solve_within,
+)
+from .._results.binding import names_of
+from .._sources import Source, rows_or_sums
+from .._support.options import Method
+from .._support.state import read_only
+from .._support.types import Array, Data, Fields, Matrix
+from .._support.warnings import listing
+
+
+def solve_constrained(
+    data: Observations | StoredGram,
+    schema: Schema,
+    basis: Basis,
+    bounds: Data,
+    constraints: Data,
+    method: Method,
+) -> tuple[Solution, Fields]:
+    """The solution, and the fields that `Fit._of` takes with it. Finish with `_with_cov`."""
+    if bounds is None and constraints is None:
+        return data.solve(basis, method), {}
+    first = int(basis.intercept)
+    slopes = [f"coef[{first + j}]" for j in range(len(basis.terms))]
+    slopes += schema.labels[len(basis.input_scale) :]
+    region = read_region(bounds, constraints, slopes, basis.intercept)
+    return _solve(data, schema, basis, region, ["intercept"] * first + slopes, method)
+
+
+def solve_pinned(
+    source: Source, basis: Basis, rows: Array, values: Array, method: Method = "auto"
+) -> tuple[Solution, Fields]:
+    """As `solve_constrained`, for a fit that takes these values where its columns are these rows,
+    which `terms_at(points, basis)` gives. No plain power of x is formed, so x may be far off."""
+    p = rows.shape[1]
+    low, high = (np.append(np.full(p, end), values) for end in (-np.inf, np.inf))
+    data = rows_or_sums(source, basis)
+    region = Region(low, high, rows, on_columns=True)
+    return _solve(data, Schema(*source.schema()), basis, region, [""] * p, method)
+
+
+def _solve(
+    data: Observations | StoredGram,
+    schema: Schema,
+    basis: Basis,
+    region: Region,
+    terms: Sequence[str],
+    method: Method,
+) -> tuple[Solution, Fields]:
+    # A derived term's coefficient is a combination of the solver's, so its bounds are a row.
+    p, n = len(terms), len(region.low)
+    is_bounded = np.isfinite(region.low) | np.isfinite(region.high)
+    moved = np.flatnonzero(is_bounded[: basis.intercept + len(basis.terms)])
+    low, high = np.append(region.low, region.low[moved]), np.append(region.high, region.high[moved])
+    low[moved], high[moved] = -np.inf, np.inf
+    rows = np.vstack([region.rows, np.arange(p) == moved[:, None]])
+    region = Region(low, high, rows, region.on_columns)
+
+    def as_given(sides: Matrix) -> Matrix:
+        sides[..., moved] = np.where(sides[..., n:], sides[..., n:], sides[..., moved])
+        return sides[..., :n]
+
+    if isinstance(data, StoredGram):
+        free, found = data.solve_within(basis, region, method)
+    else:
+        free, found = solve_within(data, basis, region, method)
+    if "conflict" in found:
+        is_held = as_given(found["conflict"]) >= HOLD_AT_LOW
+        names = names_of(is_held, [f"the bounds on {term}" for term in terms])
+        raise ValueError(f"the constraints cannot all hold: no coefficients meet {listing(names)}")
+    coef, rss = found.pop("coef"), found.pop("rss")
+    if not region.on_columns:
+        _put_at_limits(coef, region, found["sides"])
+    found["sides"] = as_given(found["sides"])
+    solution = free.replace(coef=found.pop("w"), rss=rss, explained=free.total - rss)
+    coef = read_only(coef[0] if schema.flat else coef.T)
+    return solution, {"coef": coef, "_own_tangent": free, "_binding": found}
+
+
+def _put_at_limits(coef: Array, region: Region, sides: Matrix) -> None:
+    """A row of one term is a bound, and is met exactly."""
+    for r in np.flatnonzero(np.count_nonzero(region.rows, axis=1) == 1):
+        (j,), c = np.flatnonzero(region.rows[r]), coef.shape[1] + r
+        binds = sides[:, c] >= HOLD_AT_LOW
+        limits = np.where(sides[binds, c] == HOLD_AT_HIGH, region.high[c], region.low[c])
+        coef[binds, j] = limits / region.rows[r, j] + 0.0
