@@ -16,6 +16,12 @@ def test_nnls(race, rng, m, p, target):
     race(lambda: fastreg.nnls(A, b), {"scipy": (lambda: scipy.optimize.nnls(A, b), target)})
 
 
+def test_correlated_nnls(race, rng):
+    A, b = problem(rng, 1_000_000, 20)
+    A += 3 * A[:, :1] + 10
+    race(lambda: fastreg.nnls(A, b), {"scipy": (lambda: scipy.optimize.nnls(A, b), 25)})
+
+
 def test_bounds(race, rng):
     X, y = problem(rng, 1_000_000, 20)
     race(

@@ -46,8 +46,8 @@ def examples():
         "decaying curves": fastreg.rolling(X, Y, None, halflife=3, degree=2),
         "cube": fastreg.stacked(X, TABLE[..., None] + Y[:, None, None], axis=0),
         "fits by two keys": fastreg.grouped(X, Y, [X % 2, X > 99]),
-        "bounded": fastreg.ols(TABLE, np.c_[Y, -Y], bounds=(0, None), cov="HC1"),
-        "constrained": fastreg.ols(TABLE, Y, constraints=LinearConstraint([0, 1, 1, 1], 1, 1)),
+        "bounded": fastreg.ols(X, np.c_[Y, -Y], bounds=(0, None), cov="HC1"),
+        "constrained": fastreg.ols(X, Y, constraints=LinearConstraint([1, 2], 1, 1)),
         "bounded fits": fastreg.grouped(X, Y, X > 4, bounds=(0, 1)),
         "keyed fits": fastreg.grouped(X, Y, pd.Series(list("ab" * 5), dtype="category")),
     }

@@ -201,6 +201,21 @@ def test_a_constraint_can_identify_aliased_terms(rng):
         assert np.isnan(fastreg.ols(X, y, bounds=(-9, 9)).stderr[3])
 
 
+@aliases_expected
+@pytest.mark.parametrize(
+    ("unit", "target"), [(1e-15, 1), (1e-25, 1), (1e40, 1), (1, 1e15), (1, 1e30)]
+)
+def test_a_row_is_met_or_refused(rng, unit, target):
+    X, y = problem(rng)
+    limits = {"bounds": (0, None), "constraints": LinearConstraint([0, 1, 1, 1, 1], 1, 1)}
+    if unit < 1e-20 or target > 1e20:
+        with pytest.raises(ValueError, match="to be resolved"):
+            fastreg.ols(X * [1, unit, 1, 1], y * target, **limits)
+    else:
+        fit = fastreg.ols(X * [1, unit, 1, 1], y * target, **limits)
+        assert fit.coef[1:].sum() == pytest.approx(1, rel=1e-14)
+
+
 def test_a_perfect_fit_has_exact_zeros(rng):
     X = rng.integers(0, 9, (50, 5)).astype(float)
     x, norm = fastreg.nnls(X, X @ [1, 0, 3, 0, 2])
@@ -301,12 +316,14 @@ def test_batches_equal_single_fits(rng):
 
 def test_threads_do_not_change_a_bit(rng):
     X, y = problem(rng, 200_000, 6)
-    targets, results = rng.normal(size=(40, 900)), []
+    targets, results = rng.normal(size=(40, 2100)), []
     for n in (1, 2):
         with fastreg.threads(n):
             fit = fastreg.ols(X, y, bounds=(0, None))
             results.append(np.r_[fit.coef, fastreg.nnls(X[:40], targets)[0].ravel()])
     assert_array_equal(*results)
+    last = scipy.optimize.nnls(X[:40], targets[:, -1])[0]
+    assert_allclose(fastreg.nnls(X[:40], targets)[0][:, -1], last, atol=1e-13)
 
 
 def test_streams_of_curves(rng):

@@ -10,6 +10,7 @@ from .._support.linalg import product
 from .._support.types import Array, Data
 
 WIDE = 500  # columns, past which twice as many as the rows are taken a few at a time
+TARGETS_AT_ONCE = 1024  # whose rows and sums stay in the cache
 
 
 def _as_real(values: Data, label: str) -> Array:
@@ -22,6 +23,14 @@ def _as_real(values: Data, label: str) -> Array:
 def _solve(A: Array, b: Array) -> tuple[Array, Array]:
     inputs, targets = view(A, "A") or Columns("A", (A,)), view(b, "b") or Columns("b", (b,))
     return solve_nonnegative(Rows(inputs, targets, None, False))
+
+
+def _solve_in_groups(A: Array, b: Array, step: int) -> tuple[Array, Array]:
+    try:
+        parts = [_solve(A, b[:, start : start + step]) for start in range(0, b.shape[1], step)]
+    except ValueError:
+        return _solve(A, b)  # whose error counts b's columns from the first
+    return np.concatenate([x for x, _ in parts]), np.concatenate([norms for _, norms in parts])
 
 
 def _solve_wide(A: Array, b: Array) -> tuple[Array, float]:
@@ -74,7 +83,8 @@ def nnls(A: Data, b: Data, *, maxiter: int | None = None) -> tuple[Array, Any]:
     if b.ndim not in (1, 2) or len(b) != m:
         raise ValueError(f"b must have shape ({m},) or ({m}, k), to go with A, not {b.shape}")
     if A.size and b.size and n <= max(2 * m, WIDE):
-        x, norms = _solve(A, b)
+        step = max(TARGETS_AT_ONCE, 32 * n)  # so that summing A again costs little
+        x, norms = _solve_in_groups(A, b, step) if b.size > m * step else _solve(A, b)
     else:
         if not (np.isfinite(A).all() and np.isfinite(b).all()):
             raise ValueError("A and b must not hold NaN or infinity")

@@ -17,10 +17,15 @@ from .._native import (
 )
 from .._results.binding import names_of
 from .._sources import Source, rows_or_sums
+from .._support.arithmetic import row_norms
+from .._support.linalg import product
 from .._support.options import Method
 from .._support.state import read_only
 from .._support.types import Array, Data, Fields, Matrix
 from .._support.warnings import listing
+
+SLACK = 1e-10  # of a row's terms: far more than the rounding of any rows that it repeats
+NOISE = 1e-18  # of a coefficient that would explain all of y: far more than the search leaves of 0
 
 
 def solve_constrained(
@@ -87,6 +92,11 @@ def _solve(
         _put_at_limits(coef, region, found["sides"])
     found["sides"] = as_given(found["sides"])
     solution = free.replace(coef=found.pop("w"), rss=rss, explained=free.total - rss)
+    if not len(basis.terms) and _breaks_rows(coef, region, solution):
+        raise ValueError(
+            "a constraint ties together terms whose scales are too far apart to be resolved; "
+            "change the units of X or y"
+        )
     coef = read_only(coef[0] if schema.flat else coef.T)
     return solution, {"coef": coef, "_own_tangent": free, "_binding": found}
 
@@ -98,3 +108,18 @@ def _put_at_limits(coef: Array, region: Region, sides: Matrix) -> None:
         binds = sides[:, c] >= HOLD_AT_LOW
         limits = np.where(sides[binds, c] == HOLD_AT_HIGH, region.high[c], region.low[c])
         coef[binds, j] = limits / region.rows[r, j] + 0.0
+
+
+def _breaks_rows(coef: Array, region: Region, solution: Solution) -> bool:
+    """The search judges a row beside its largest effect on y, which can hide its other terms. A
+    limit of 0 has no size of its own, and is judged beside the least of them."""
+    p, norms, sizes = solution.p, solution.norms, abs(region.rows)
+    if not sizes.size:
+        return False
+    with np.errstate(all="ignore"):
+        values = product(coef, region.rows.T)
+        limits = values.clip(region.low[p:], region.high[p:])
+        reach = (norms[p:] + row_norms(solution.coef[0] * norms[:p])) * solution.target_unit
+        least = np.where(sizes, sizes * solution.scale[:p] / norms[:p], np.inf).min(axis=1)
+        noise = np.where(limits, 0, NOISE * np.outer(reach, least))
+        return bool((abs(values - limits) > noise + SLACK * product(abs(coef), sizes.T)).any())

@@ -44,7 +44,7 @@ def aliased_terms(binding: Binding) -> Matrix:
 
 def fixed_terms(binding: Binding) -> Matrix:
     """(k, p): those that the data does not move."""
-    return ~binding["user_axes"].any(axis=2)
+    return np.count_nonzero(binding["user_axes"], axis=2) == 0
 
 
 def reduced(binding: Binding, fitted: Fitted, t: int) -> Fitted:
@@ -66,16 +66,16 @@ def conditional_root(binding: Binding, estimator: Covariance, fitted: Fitted) ->
     """Any covariance, from that of each target's reduced regression."""
     solution, df = fitted.solution, None
     k, p = solution.n_targets, solution.p
-    roots, unseen = np.zeros((k, p, 2, p)), np.zeros(p, bool)
+    parts, unseen = np.zeros((k, p, 2, p)), np.zeros(p, bool)
     for t in np.flatnonzero(binding["n_free"]):
         inner, n = reduced(binding, fitted, int(t)), binding["n_free"][t]
         root, inner_unseen, mapped, df = estimator.root(inner)
         mapped = inner.solution.to_user(root) if mapped is None else mapped
         if solution.rss[t] or not inner.df_resid:
-            roots[t, :n, : mapped.shape[2] // n, :n] = mapped.reshape(n, -1, n)
+            parts[t, :n, : mapped.shape[2] // n, :n] = mapped.reshape(n, -1, n)
         if inner_unseen is not None:
             unseen |= binding["user_axes"][t, :, :n][:, inner_unseen].any(axis=1)
-    roots = roots[:, :, : 1 + roots[:, :, 1].any()].reshape(k, p, -1)
+    roots = parts[:, :, : 1 + parts[:, :, 1].any()].reshape(k, p, -1)
     roots /= solution.target_unit[:, None, None]
     return Root(
         product(binding["axes"], roots),

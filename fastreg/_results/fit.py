@@ -160,7 +160,9 @@ class Fit(Estimates):
 
     @property
     def _kept(self) -> Matrix:
-        return ~aliased_terms(self._binding).any(axis=0) if self._binding else self._solution.kept
+        return (
+            aliased_terms(self._binding).sum(axis=0) == 0 if self._binding else self._solution.kept
+        )
 
     @property
     def _n_parameters(self) -> Any:
