@@ -31,7 +31,10 @@ def behaviour(thing):
     seen = {name: getattr(thing, name, None) for name in dir(thing) if not name.startswith("_")}
     seen = {name: value for name, value in seen.items() if not callable(value)}
     if hasattr(thing, "interval"):
-        seen |= {"interval": thing.interval(x, "prediction", weights=2), "anova": thing.anova().ss}
+        seen["interval"] = thing.interval(x, "prediction", weights=2)
+        if not thing._binding:
+            seen["anova"] = thing.anova().ss
+        seen["active"] = str(thing.active)
     if hasattr(thing, "to_frame"):
         seen["frame"] = thing.to_frame().to_csv(float_format="%.6g")
     if hasattr(thing, "to_numpy"):
