@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import LinearConstraint
 
 import fastreg
 from fastreg import sklearn as estimators
@@ -47,6 +48,9 @@ def examples():
         "fits by two keys": fastreg.grouped(X, Y, [X % 2, X > 99]),
         "ridge": fastreg.ridge(X, np.c_[Y, X * Y], [0.1, 10], weights=Y),
         "penalised fits": fastreg.rolling(X, Y, 1, alpha=2),
+        "bounded": fastreg.ols(X, np.c_[Y, -Y], bounds=(0, None), cov="HC1"),
+        "constrained": fastreg.ols(X, Y, constraints=LinearConstraint([1, 2], 1, 1)),
+        "bounded fits": fastreg.grouped(X, Y, X > 4, bounds=(0, 1)),
         "keyed fits": fastreg.grouped(X, Y, pd.Series(list("ab" * 5), dtype="category")),
     }
 

@@ -17,6 +17,7 @@ from .._support.options import Method, Missing, drops
 from .._support.penalties import one_alpha
 from .._support.state import read_only
 from .._support.types import Array, Data
+from .constrained import solve_constrained
 from .ols import linear_fit
 from .polynomial import polynomial_fit
 from .ridge_primal import estimates_of, solve_primal
@@ -106,23 +107,37 @@ class Accumulator(Stream):
 
     @overload
     def fit(
-        self, *, cov: CovOfSums = "classical", method: Method = "auto", alpha: None = None
+        self,
+        *,
+        alpha: None = None,
+        bounds: Data = None,
+        constraints: Data = None,
+        cov: CovOfSums = "classical",
+        method: Method = "auto",
     ) -> Fit: ...
     @overload
-    def fit(self, *, method: Method = "auto", alpha: float) -> RidgeFit: ...
+    def fit(self, *, alpha: float, method: Method = "auto") -> RidgeFit: ...
     def fit(
-        self, *, cov: CovOfSums = "classical", method: Method = "auto", alpha: float | None = None
+        self,
+        *,
+        alpha: float | None = None,
+        bounds: Data = None,
+        constraints: Data = None,
+        cov: CovOfSums = "classical",
+        method: Method = "auto",
     ) -> Fit | RidgeFit:
-        """Return the fit to all the rows so far. More may follow. `cov` and `method` are as for
-        `ols`, but only ``"classical"`` and ``"known"`` can do without the rows. With one `alpha`,
-        the result is that of `ridge`."""
+        """Return the fit to all the rows so far. More may follow. With one `alpha`, the result is
+        that of `ridge`. The other options are as for `ols`, but only ``"classical"`` and
+        ``"known"`` can do without the rows."""
         if alpha is not None:
+            if bounds is not None or constraints is not None:
+                raise ValueError("alpha goes with neither bounds nor constraints")
             return self._ridge_fit(one_alpha(alpha, "an Accumulator"), cov, method)
         if cov not in ("classical", "known"):
             raise ValueError(
                 f"cov must be 'classical' or 'known', as an Accumulator keeps no rows, not {cov!r}"
             )
-        return self._classical_fit(method)._with_cov(cov)
+        return self._classical_fit(method, bounds, constraints)._with_cov(cov)
 
     def _ridge_fit(self, alpha: float, cov: CovOfSums, method: Method) -> RidgeFit:
         if self._model:
@@ -133,20 +148,21 @@ class Accumulator(Stream):
         solution = solve_primal(gram, self._basis.intercept, alpha, method)
         return RidgeFit._of(schema, *estimates_of(solution, alpha), alpha)
 
-    def _classical_fit(self, method: Method) -> Fit:
+    def _classical_fit(self, method: Method, bounds: Data, constraints: Data) -> Fit:
         schema, gram, _ = self._rows_so_far()
         if "degree" in self._model:
             domain = interval(*self._model["ends"])
-            solution = gram.solve(with_rounding(self._basis, domain, gram.epsilons), method)
+            basis = with_rounding(self._basis, domain, gram.epsilons)
+            solution, held = solve_constrained(gram, schema, basis, bounds, constraints, method)
             return polynomial_fit(
-                schema, solution, domain, gram.epsilons, degree=self._model["degree"]
+                schema, solution, domain, gram.epsilons, degree=self._model["degree"], **held
             )
-        solution = gram.solve(self._basis, method)
+        solution, held = solve_constrained(gram, schema, self._basis, bounds, constraints, method)
         if "knots" in self._model:
             return PiecewiseFit._of(
-                schema, solution, knots=read_only(self._model["knots"]["values"])
+                schema, solution, knots=read_only(self._model["knots"]["values"]), **held
             )
-        return linear_fit(schema, solution)
+        return linear_fit(schema, solution, held)
 
     def __repr__(self) -> str:
         kind = "polynomial" if "degree" in self._model else "piecewise" if self._model else "linear"

@@ -16,6 +16,7 @@ def grouped(
     degree: int | None = None,
     aliased: Aliased = "blank",
     alpha: float = 0.0,
+    bounds: Data = None,
     intercept: bool = True,
     weights: Data = None,
     missing: Missing = "raise",
@@ -29,7 +30,7 @@ def grouped(
     by : array_like, series or frame
         A key for each row, in any order: numbers, text, categories or times. A frame, or a list
         of series, gives several columns of keys. A missing key is a gap, as `missing` treats it.
-    degree, aliased, alpha
+    degree, aliased, alpha, bounds
         As for `stacked`.
 
     Returns
@@ -43,5 +44,5 @@ def grouped(
     keys.check_gaps(rows.drop)
     found, order, starts = rows_by_code(keys.codes, keys.count)
     rows = batch.only_at(order)
-    solve_groups(batch.outputs(found.shape), rows, order, starts)
+    solve_groups(batch.outputs(found.shape), rows, order, starts, batch.limits(bounds))
     return batch.finish("grouped", key_columns=keys.of_groups(found, order[starts[:-1]]))

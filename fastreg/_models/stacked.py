@@ -41,6 +41,7 @@ def stacked(
     degree: int | None = None,
     aliased: Aliased = "blank",
     alpha: float = 0.0,
+    bounds: Data = None,
     intercept: bool = True,
     weights: Data = None,
     missing: Missing = "raise",
@@ -63,6 +64,8 @@ def stacked(
         of 0 and no standard error.
     alpha : float
         A penalty on the slopes, as for `ridge`. Unless it is 0, the standard errors are NaN.
+    bounds : (low, high), optional
+        Limits on every fit's slopes, as for `ols`. A slope at one has a standard error of 0.
     intercept : bool
         Whether each fit has one.
     weights : array_like, optional
@@ -96,6 +99,6 @@ def stacked(
     )
     lengths, strides = geometry(shape, [inputs, targets, weighting])
     can_share = all(other.shared for other in others) and targets.mask is None and len(lengths) == 1
-    if not (can_share and _solved_on_one_factor(batch, outputs, first, targets)):
-        solve_stack(outputs, first, lengths, strides)
+    if not (can_share and bounds is None and _solved_on_one_factor(batch, outputs, first, targets)):
+        solve_stack(outputs, first, lengths, strides, batch.limits(bounds))
     return batch.finish("stacked", targets.fit_labels, axis=axis, dims=targets.dims)
