@@ -1,12 +1,13 @@
 import pytest
 import scipy.optimize
+from problems import linear
 
 import fastreg
 
 
 def problem(rng, m, p, k=()):
     """About half of the slopes are negative."""
-    A = rng.standard_normal((m, p))
+    A = linear(m, p)[0]
     return A, A @ rng.standard_normal((p, *k)) + rng.standard_normal((m, *k))
 
 
@@ -16,9 +17,9 @@ def test_nnls(race, rng, m, p, target):
     race(lambda: fastreg.nnls(A, b), {"scipy": (lambda: scipy.optimize.nnls(A, b), target)})
 
 
-def test_correlated_nnls(race, rng):
-    A, b = problem(rng, 1_000_000, 20)
-    A += 3 * A[:, :1] + 10
+def test_independent_nnls(race, rng):
+    A = rng.standard_normal((1_000_000, 20))
+    b = A @ rng.standard_normal(20) + rng.standard_normal(len(A))
     race(lambda: fastreg.nnls(A, b), {"scipy": (lambda: scipy.optimize.nnls(A, b), 25)})
 
 

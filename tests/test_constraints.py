@@ -20,11 +20,6 @@ from sklearn import linear_model
 from sklearn.utils.estimator_checks import check_estimator
 
 import fastreg
-from fastreg._bases.polynomials import polynomial_basis
-from fastreg._models.constrained import solve_pinned
-from fastreg._models.polynomial import polynomial_fit
-from fastreg._native import terms_at, view
-from fastreg._sources import open_source
 from fastreg.sklearn import LinearRegression
 
 INF = np.inf
@@ -342,13 +337,10 @@ def test_streams_of_curves(rng):
 def test_a_pinned_polynomial(rng, origin):
     x, y = origin + np.arange(40.0), 1e3 + rng.normal(size=40)
     points, values = origin + np.array([0, 20, 45.0]), np.array([1e3, 1001, 990])
-    source = open_source(x, y, None, "raise")
-    basis = polynomial_basis(domain := source.domain(), 5, True)
-    solution, held = solve_pinned(source, basis, terms_at(view(points, "x"), basis), values)
-    fit = polynomial_fit(source.schema(), solution, domain, source.epsilons, degree=5, **held)
+    fit = fastreg.polynomial(x, y, 5, through=(points, values))
     Z, rows = (fractions(v - origin)[:, None] ** np.arange(6) for v in (x, points))
     w, _ = stationary(Z.T @ Z, Z.T @ fractions(y), rows, values)
-    assert_allclose(fit._with_cov("classical").predict(x), (Z @ w).astype(float), rtol=1e-14)
+    assert_allclose(fit.predict(x), (Z @ w).astype(float), rtol=1e-14)
     assert fit.df_resid == 37
 
 

@@ -84,7 +84,7 @@ def test_observed_against_fitted_and_diagnostics(data):
     X, y = data
     fit = fastreg.ols(X, y)
     assert_allclose(fit.plot(X, y).lines[0].get_xydata(), np.c_[fit.predict(X), y])
-    residuals, normal, leverage = (
+    residuals, normal, leverage, _ = (
         ax.lines[0].get_xydata() for ax in fit.plot_diagnostics(X, y).axes
     )
     assert_allclose(residuals[:, 1], fit.residuals(X, y))

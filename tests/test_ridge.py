@@ -288,3 +288,25 @@ def test_same_as_scikit_learn(rng, name, options, targets):
         assert np.shape(getattr(got, key)) == np.shape(getattr(want, key)), key
         assert_allclose(getattr(got, key), getattr(want, key), rtol=1e-9, err_msg=key)
     assert_allclose(got.predict(X), want.predict(X), strict=True)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("shape", [(60, 8), (8, 30)])
+def test_positive_ridge_meets_the_optimality_conditions(rng, shape, intercept):
+    X, y = rng.normal(3, 1, shape), rng.normal(size=(shape[0], 3))
+    X[:, 1], weights, alphas = X[:, 0], rng.uniform(1, 2, shape[0]), np.array([0.1, 5, 0.1])
+    model = ours.Ridge(alphas, fit_intercept=intercept, positive=True).fit(X, y + X[:, :3], weights)
+    errors = weights[:, None] * (y + X[:, :3] - model.predict(X))
+    pulls = errors.T @ X - alphas[:, None] * model.coef_
+    assert model.coef_.min() == 0
+    assert pulls.max() < 1e-11
+    assert_allclose(pulls[model.coef_ > 0], 0, atol=1e-11)
+    assert_allclose(errors.sum(axis=0) * intercept, 0, atol=1e-11)
+
+
+def test_alpha_with_bounds_is_refused():
+    x = np.arange(5.0)
+    with pytest.raises(ValueError, match="alpha does not go with bounds"):
+        fastreg.grouped(x, x, x > 1, alpha=1, bounds=(0, 1))
+    with pytest.raises(ValueError, match="neither bounds nor constraints"):
+        fastreg.Accumulator().update(x, x).fit(alpha=1, bounds=(0, 1))

@@ -1,15 +1,15 @@
-"""What `LinearRegression(positive=True)` solves."""
+"""What the estimators solve under `positive=True`."""
 
 import numpy as np
 
-from .._data.inputs import as_floats
 from .._data.schema import Schema
 from .._models.constrained import solve_constrained
 from .._native import LINEAR, Observations, StoredGram, survey
 from .._results.fit import Fit
-from .._support.linalg import product, svd
+from .._support.linalg import svd
 from .._support.types import Array
 from .nnls import nnls
+from .regression import centred, means_of, through_means
 
 
 def positive_fit(data: Observations | StoredGram, schema: Schema, intercept: bool) -> Fit:
@@ -20,14 +20,19 @@ def positive_fit(data: Observations | StoredGram, schema: Schema, intercept: boo
 def positive_wide(rows: Observations, intercept: bool) -> tuple[Array, Array, Array]:
     """With no p × p matrix: the slopes, the intercepts, and the centred X's singular values."""
     survey(rows)
-    n = rows.inputs.n_columns
-    cells = np.hstack([as_floats(rows.inputs), as_floats(rows.targets)])
-    weights = np.ones(len(cells)) if rows.weights is None else as_floats(rows.weights)[:, 0]
-    cells, weights = cells[weights > 0], weights[weights > 0]
-    means = np.zeros(cells.shape[1])
-    for _ in range(2 * intercept):  # the second round takes out the first's rounding
-        means += (rest := product(weights / weights.sum(), cells))
-        cells -= rest
-    cells *= np.sqrt(weights)[:, None]
-    slopes = nnls(cells[:, :n], cells[:, n:])[0].reshape(n, -1)
-    return slopes, means[n:] - product(means[:n], slopes), svd(cells[:, :n], compute_uv=False)
+    problem, means = centred(rows, intercept)
+    slopes = nnls(problem.a, problem.b)[0].reshape(rows.inputs.n_columns, -1)
+    return *through_means(slopes, 0, means)[:2], svd(problem.a, compute_uv=False)
+
+
+def positive_ridge(rows: Observations, intercept: bool, alphas: Array) -> tuple[Array, Array]:
+    """The slopes and intercepts, given each target's alpha. The centred rows' factor stands for
+    them, over √alpha · I."""
+    solution, n = rows.solve(LINEAR[intercept], "qr", policy="literal"), rows.inputs.n_columns
+    factor = (solution.augmented() / solution.scale / solution.root_scale)[intercept:, intercept:]
+    padded, slopes = np.vstack([factor, np.zeros((n, factor.shape[1]))]), np.empty((n, len(alphas)))
+    for alpha in np.unique(alphas):
+        padded[-n:, :n] = np.sqrt(alpha) * np.eye(n)
+        targets = padded[:, n:][:, alphas == alpha]
+        slopes[:, alphas == alpha] = nnls(padded[:, :n], targets)[0].reshape(n, -1)
+    return through_means(slopes, 0, means_of(solution))[:2]

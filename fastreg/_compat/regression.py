@@ -33,13 +33,21 @@ class Regression(NamedTuple):
     rank: int  # of the centred X
 
 
-def _through_means(slopes: Array, rank: int, means: Array) -> Regression:
+def through_means(slopes: Array, rank: int, means: Array) -> Regression:
     """The plane with these slopes through the means of [X, y]."""
     n = len(slopes)
     return Regression(slopes, means[n:] - np.einsum("i,ij", means[:n], slopes), rank)
 
 
-def _centred(rows: Rows, intercept: bool) -> tuple[Problem, Array]:
+def means_of(solution: Solution) -> Array:
+    """Of [X, y]; or zeros, if it has no intercept."""
+    sums = solution.augmented()[0]
+    if not solution.basis.intercept:
+        return 0 * sums
+    return ((sums / sums[0] + solution.shift) / solution.scale)[1:]
+
+
+def centred(rows: Rows, intercept: bool) -> tuple[Problem, Array]:
     """A weighted copy of the data, as scikit-learn hands it to LAPACK, and its means."""
     data, n = np.hstack([as_floats(rows.inputs), as_floats(rows.targets)]), rows.inputs.n_columns
     weights = np.ones(len(data)) if rows.weights is None else as_floats(rows.weights)[:, 0]
@@ -77,9 +85,7 @@ def _settled(
         slopes, _, rank, *_ = ours if is_preferred(ours, theirs, problem, epsilon) else theirs
     if np.array_equal(slopes, coef[first:]):
         return Regression(slopes, coef[0] * first, rank)
-    sums = solution.augmented()[0]
-    means = (sums / sums[0] + solution.shift) / solution.scale if intercept else 0 * sums
-    return _through_means(slopes, rank, means[first:])
+    return through_means(slopes, rank, means_of(solution))
 
 
 def from_rows(
@@ -89,7 +95,7 @@ def from_rows(
         if has_sparse_rows(rows.inputs):  # the factor must stand in, as a copy would be dense
             solve = partial(rows.solve, method="qr", factor_only=True)
             return answer_from_factor(solution, intercept, tol, solve)[:2]
-        return original_answer(solution, intercept, tol, rows, lambda: _centred(rows, intercept)[0])
+        return original_answer(solution, intercept, tol, rows, lambda: centred(rows, intercept)[0])
 
     return _settled(solution, coef, intercept, tol, original, rows.inputs)
 
@@ -112,7 +118,7 @@ def from_svd(rows: Observations, intercept: bool, tol: float) -> tuple[Regressio
     """From scikit-learn's own method, which forms no p × p matrix for far more columns than rows.
     Also returns the singular values."""
     survey(rows)
-    problem, means = _centred(rows, intercept)
+    problem, means = centred(rows, intercept)
     original, epsilon = problem.truncated(tol), rows.inputs.epsilons.max()
     x, rank = original.x, min(original.rank, problem.n_free)
     singular = original.singular
@@ -128,4 +134,4 @@ def from_svd(rows: Observations, intercept: bool, tol: float) -> tuple[Regressio
         if is_preferred(ours, original, problem, epsilon):
             x, rank = ours.x, ours.rank
     singular[problem.n_free :] = 0  # centring leaves only rounding there
-    return _through_means(x, rank, means), singular
+    return through_means(x, rank, means), singular

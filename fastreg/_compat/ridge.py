@@ -15,6 +15,7 @@ from .._support.penalties import as_alphas
 from .._support.types import Array, Data
 from .estimator import Regressor
 from .linear_regression import DEFAULT_TOL, plane_at
+from .positive import positive_ridge
 from .regression import regress
 
 SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
@@ -66,7 +67,7 @@ class Ridge(_Penalised):
     copy_X, max_iter, tol, solver, random_state
         Accepted and ignored: X is never changed, and the solver is direct.
     positive : bool
-        Must be False.
+        Whether to keep the slopes at 0 or above.
 
     Attributes
     ----------
@@ -75,7 +76,7 @@ class Ridge(_Penalised):
         Always 1.
     solver_ : str
     fit_ : RidgeFit or None
-        None if the targets have alphas of their own.
+        None under `positive`, or if the targets have alphas of their own.
     """
 
     __module__ = "fastreg.sklearn"
@@ -102,14 +103,16 @@ class Ridge(_Penalised):
         self.random_state = random_state
 
     def _fit(self, rows: Observations) -> Self:
-        if self.positive:
-            raise ValueError("Ridge does not support positive=True; use scikit-learn's")
         if self.solver not in SOLVERS:
             raise ValueError(f"solver must be one of {SOLVERS}, not {self.solver!r}")
         alphas, k = np.atleast_1d(as_alphas(self.alpha)), rows.targets.n_columns
         if len(alphas) not in (1, k):
             raise ValueError(f"alpha has {len(alphas)} penalties but y has {k} targets")
         self.n_iter_, self.solver_ = 1, "cholesky"
+        if self.positive:
+            plane = positive_ridge(rows, bool(self.fit_intercept), np.broadcast_to(alphas, k))
+            self.fit_ = None
+            return self._set_plane(*plane, rows)
         self._fit_each(rows, alphas)
         if self.fit_ is not None and not alphas.any() and self.fit_._solution.p <= self.fit_.n_obs:
             # Exact coefficients can cancel in float64, where those of LinearRegression do not.

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._data.arrays import is_scalar
+from .._data.inputs import as_columns, as_floats
 from .._data.region import Region, read_region
 from .._data.schema import Schema
 from .._native import (
@@ -14,6 +16,7 @@ from .._native import (
     Solution,
     StoredGram,
     solve_within,
+    terms_at,
 )
 from .._results.binding import names_of
 from .._sources import Source, rows_or_sums
@@ -46,16 +49,25 @@ def solve_constrained(
     return _solve(data, schema, basis, region, ["intercept"] * first + slopes, method)
 
 
-def solve_pinned(
-    source: Source, basis: Basis, rows: Array, values: Array, method: Method = "auto"
-) -> tuple[Solution, Fields]:
-    """As `solve_constrained`, for a fit that takes these values where its columns are these rows,
-    which `terms_at(points, basis)` gives. No plain power of x is formed, so x may be far off."""
+def solve_through(source: Source, basis: Basis, through: Data) -> tuple[Solution, Fields]:
+    """As `solve_constrained`, for a curve that passes through the points (xs, ys). The rows are the
+    basis at those points: no plain power of x is formed, so x may be far off."""
+    if not isinstance(through, tuple | list) or len(through) != 2:
+        raise TypeError("through must be a pair (xs, ys), such as ([0, 10], [0, 1])")
+    schema, (xs, ys) = Schema(*source.schema()), through
+    points, targets = (
+        schema.match(xs, "through's xs"),
+        as_columns([ys] if is_scalar(ys) else ys, "through's ys"),
+    )
+    if targets.n_columns != 1 or targets.n_rows != points.n_rows:
+        raise ValueError(f"through has {points.n_rows} xs, so its ys must be as many numbers")
+    rows, values = terms_at(points, basis), as_floats(targets)[:, 0]
+    if not (np.isfinite(rows).all() and np.isfinite(values).all()):
+        raise ValueError("through must hold finite numbers, with no gaps")
     p = rows.shape[1]
     low, high = (np.append(np.full(p, end), values) for end in (-np.inf, np.inf))
-    data = rows_or_sums(source, basis)
     region = Region(low, high, rows, on_columns=True)
-    return _solve(data, Schema(*source.schema()), basis, region, [""] * p, method)
+    return _solve(rows_or_sums(source, basis), schema, basis, region, [""] * p, "auto")
 
 
 def _solve(
@@ -85,6 +97,11 @@ def _solve(
         free, found = solve_within(data, basis, region, method)
     if "conflict" in found:
         is_held = as_given(found["conflict"]) >= HOLD_AT_LOW
+        if region.on_columns:
+            points = listing([str(r) for r in np.flatnonzero(is_held[p:])])
+            raise ValueError(
+                f"the pins contradict each other: no such fit meets points {points} of through"
+            )
         names = names_of(is_held, [f"the bounds on {term}" for term in terms])
         raise ValueError(f"the constraints cannot all hold: no coefficients meet {listing(names)}")
     coef, rss = found.pop("coef"), found.pop("rss")

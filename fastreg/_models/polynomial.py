@@ -11,7 +11,8 @@ from .._results.covariance import Cov, covariance_for
 from .._results.polynomials import PolynomialFit
 from .._sources import in_memory, open_source
 from .._support.options import Missing
-from .._support.types import Array, Data
+from .._support.types import Array, Data, Fields
+from .constrained import solve_through
 
 
 def polynomial_fit(
@@ -28,6 +29,7 @@ def polynomial(
     degree: int | Literal["auto"],
     *,
     max_degree: int = 10,
+    through: tuple[Data, Data] | None = None,
     intercept: bool = True,
     weights: Data = None,
     missing: Missing = "raise",
@@ -48,6 +50,8 @@ def polynomial(
         ``"auto"`` chooses by BIC, for one variable. At most 2,000 terms may result.
     max_degree : int
         The highest degree that ``"auto"`` tries.
+    through : (xs, ys), optional
+        Points that the fit must pass through. The degree must then be given.
     intercept : bool
         If false, the polynomial is 0 where every input is 0.
     weights, missing, cov
@@ -64,6 +68,8 @@ def polynomial(
     array([1., 0., 1.])
     """
     automatic, chosen = requested_degree(degree, max_degree)
+    if automatic and through is not None:
+        raise ValueError("through needs a given degree, not 'auto'")
     source, intercept = open_source(x, y, weights, missing, "x"), bool(intercept)
     choice, source = covariance_for(cov, source)
     rows = in_memory(source, "degree='auto'", "give a number") if automatic else None
@@ -76,7 +82,9 @@ def polynomial(
         n_kept = int(np.cumprod(solution.kept).sum())
         chosen = best_prefix(solution, max(n_kept, 1), rows.targets.epsilons) - intercept
         solution = solve_polynomial(source.solve, domain, chosen, intercept)
-    fit = polynomial_fit(
-        source.schema(), solution, domain, source.epsilons, degree=chosen, _chose_degree=automatic
-    )
+    fields: Fields = {"degree": chosen, "_chose_degree": automatic}
+    if through is not None:
+        solution, held = solve_through(source, solution.basis, through)
+        fields |= held
+    fit = polynomial_fit(source.schema(), solution, domain, source.epsilons, **fields)
     return fit._with_cov(choice)

@@ -1,7 +1,7 @@
 """Figures. Imported only when one is asked for."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -16,6 +16,15 @@ from .._support.types import Array, Fields
 
 MANY = 5_000  # points, past which they are drawn as pixels in one image
 LITERAL: Fields = {"parse_math": False, "usetex": False}  # names are text, whatever they hold
+N_NAMED = 3  # of the worst rows, in each panel of the diagnostics
+
+
+class Style(NamedTuple):
+    name: str  # the target's
+    label: str | None
+    color: Any  # None for the axes' next
+    band: str | None
+    weight: float | None
 
 
 def _axes(ax: Axes | None) -> Axes:
@@ -28,6 +37,15 @@ def _label(ax: Axes, x: str, y: str) -> Axes:
     return ax
 
 
+def _legend(ax: Axes, n_points: int) -> None:
+    """One entry for each label, however many fits are drawn."""
+    handles, labels = ax.get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
+    place: Any = "best" if n_points <= MANY else "upper left"  # "best" tests every point
+    for text in ax.legend([*entries.values()], [*entries], loc=place).get_texts():
+        text.set(**LITERAL)
+
+
 def _extremes(values: Any, n: int = 100) -> Any:
     present = np.flatnonzero(values == values)
     if len(present) <= 2 * n:
@@ -35,13 +53,21 @@ def _extremes(values: Any, n: int = 100) -> Any:
     return present[np.argpartition(values[present], [n, -n])[np.r_[:n, -n:0]]]
 
 
-def _points(ax: Axes, x: Any, y: Any, color: str = "C0") -> None:
+def _points(ax: Axes, x: Any, y: Any, color: Any = "C0", label: str | None = None) -> None:
     if len(x) > MANY:
-        ax.plot(x, y, ",", color=color, alpha=max(0.05, min(0.6, 3e4 / len(x))), rasterized=True)
+        alpha = max(0.05, min(0.6, 3e4 / len(x)))
+        color = ax.plot(x, y, ",", color=color, alpha=alpha, rasterized=True)[0].get_color()
         outer = np.concatenate([_extremes(x), _extremes(y)])  # a faint pixel would hide these
         x, y = x[outer], y[outer]
     ax.plot(
-        x, y, "o", color=color, markersize=4 if len(x) < 200 else 2, alpha=0.6, markeredgewidth=0
+        x,
+        y,
+        "o",
+        color=color,
+        markersize=4 if len(x) < 200 else 2,
+        alpha=0.6,
+        markeredgewidth=0,
+        label=label,
     )
 
 
@@ -53,7 +79,7 @@ def _shown(seconds: Array, time_kind: str | None) -> Any:
 def curve(
     ax: Axes | None,
     schema: Schema,
-    name: str,
+    style: Style,
     data: tuple[Array, Array],
     line: tuple[Array, Array],
     band: Array | None,
@@ -62,22 +88,27 @@ def curve(
     """`data` and `line` hold x and y; the band has two columns, along the line."""
     ax, (time_kind,) = _axes(ax), schema.time_kinds or (None,)
     grid = _shown(line[0], time_kind)
-    _points(ax, _shown(data[0], time_kind), data[1])
-    ax.plot(grid, line[1], color="C1", label="fit")
+    _points(ax, _shown(data[0], time_kind), data[1], "0.45")
+    points = ax.lines[-1]
+    label, prefix = style.label or "fit", f"{style.label}: " if style.label else ""
+    color = ax.plot(grid, line[1], color=style.color, label=label)[0].get_color()
+    if len(data[0]) <= MANY:  # more would hide a line of their colour
+        points.set_color(color)
     if band is not None:
-        ax.fill_between(grid, *band.T, color="C1", alpha=0.25, linewidth=0, label="95% confidence")
+        label = f"{prefix}95% {style.band}"
+        ax.fill_between(grid, *band.T, color=color, alpha=0.25, linewidth=0, label=label)
     for j, knot in enumerate(_shown(knots, time_kind)):
-        ax.axvline(knot, color="0.4", linestyle=":", label=None if j else "knots")
+        ax.axvline(knot, color=color, linestyle=":", label=None if j else f"{prefix}knots")
     if grid.dtype.kind == "M":
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    ax.legend(loc="best" if len(data[0]) <= MANY else "upper left")  # "best" tests every point
-    return _label(ax, schema.variables[0], name)
+    _legend(ax, len(data[0]))
+    return _label(ax, schema.variables[0], style.name)
 
 
 def contours(
     ax: Axes | None,
     schema: Schema,
-    name: str,
+    style: Style,
     x: Array,
     grid: Sequence[Array],
     values: Array,
@@ -86,8 +117,13 @@ def contours(
     """`star` is a point to mark, and its label."""
     ax, kinds = _axes(ax), schema.time_kinds or (None, None)
     filled = ax.contourf(*map(_shown, grid, kinds), values, 16)
-    ax.figure.colorbar(filled, ax=ax).set_label(name, **LITERAL)
-    _points(ax, _shown(x[:, 0], kinds[0]), _shown(x[:, 1], kinds[1]), "white")
+    ax.figure.colorbar(filled, ax=ax).set_label(style.name, **LITERAL)
+    _points(
+        ax,
+        _shown(x[:, 0], kinds[0]),
+        _shown(x[:, 1], kinds[1]),
+        "white" if style.color is None else style.color,
+    )
     if star:
         place = map(_shown, star[0][:, None], kinds)
         ax.plot(*place, "*", color="red", markeredgecolor="white", markersize=16, label=star[1])
@@ -95,29 +131,61 @@ def contours(
     return _label(ax, *schema.variables)
 
 
-def against_fitted(ax: Axes | None, name: str, fitted: Array, observed: Array) -> Axes:
-    _points(ax := _axes(ax), fitted, observed)
-    ax.axline((float(np.nanmean(fitted)),) * 2, slope=1, color="C1")
-    return _label(ax, f"fitted {name}", f"observed {name}")
+def against_fitted(ax: Axes | None, style: Style, fitted: Array, observed: Array) -> Axes:
+    _points(ax := _axes(ax), fitted, observed, style.color, style.label)
+    ax.axline((float(np.nanmean(fitted)),) * 2, slope=1, color="0.45")
+    if style.label:
+        _legend(ax, len(fitted))
+    return _label(ax, f"fitted {style.name}", f"observed {style.name}")
 
 
-def diagnostics(fitted: Array, errors: Array, studentized: Array, hats: Array) -> Figure:
-    figure, (spread, normal, leverage) = plt.subplots(1, 3, figsize=(12, 3.8), layout="constrained")
+def _name_worst(ax: Axes, x: Array, y: Array, badness: Array, names: Any) -> None:
+    """`names` is a pandas index, or None for the positions."""
+    present = np.flatnonzero(np.isfinite(x + y) & (badness > 0))
+    worst = present[np.argpartition(-badness[present], min(N_NAMED, len(present)) - 1)[:N_NAMED]]
+    for row in worst:
+        name = str(row if names is None else names[row])
+        ax.annotate(
+            name,
+            (x[row], y[row]),
+            (4, 0),
+            textcoords="offset points",
+            va="center",
+            size=8,
+            **LITERAL,
+        )
+    ax.margins(0.08)
+
+
+def diagnostics(
+    fitted: Array, errors: Array, studentized: Array, hats: Array, cooks: Array, names: Any
+) -> Figure:
+    figure, panels = plt.subplots(2, 2, figsize=(9, 7), layout="constrained")
+    spread, normal, leverage, distances = panels.flat
     _points(spread, fitted, errors)
     spread.axhline(0, color="C1")
+    _name_worst(spread, fitted, errors, abs(studentized), names)
     _label(spread, "fitted value", "residual")
 
-    ordered = np.sort(studentized[np.isfinite(studentized)])
-    ranks = np.arange(m := len(ordered))
+    present = np.flatnonzero(np.isfinite(studentized))
+    order, quantiles = present[studentized[present].argsort()], np.full(len(errors), np.nan)
+    ranks = np.arange(m := len(order))
     # The middle of a long Q-Q plot is a solid line; only the tails need every point.
     ranks = ranks[(ranks % (m // 2000 + 1) == 0) | (np.minimum(ranks, m - ranks) < 1000)]
-    _points(normal, ndtri((ranks + 0.5) / m), ordered[ranks])
+    quantiles[shown := order[ranks]] = ndtri((ranks + 0.5) / m)
+    _points(normal, quantiles[shown], studentized[shown])
     normal.axline((0, 0), slope=1, color="C1")
+    _name_worst(normal, quantiles, studentized, abs(studentized), names)
     _label(normal, "normal quantile", "studentized residual")
 
     _points(leverage, hats, studentized)
     leverage.axhline(0, color="C1")
+    _name_worst(leverage, hats, studentized, cooks, names)
     _label(leverage, "leverage", "studentized residual")
+
+    _points(distances, positions := np.arange(float(len(cooks))), cooks)
+    _name_worst(distances, positions, cooks, cooks, names)
+    _label(distances, "row", "Cook's distance")
     return figure
 
 

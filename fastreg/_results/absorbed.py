@@ -116,14 +116,17 @@ class AbsorbedFit(Fit):
         """Return y − predict(X, absorb), unweighted, computed in extended precision."""
         return self._less_effects(X, y, absorb)
 
+    def _check_curve(self, method: str) -> NoReturn:
+        raise ValueError(f"{method} needs a fit with no fixed effects; the slopes are in coef")
+
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         """Not available: the fit keeps no variance for its effects."""
         raise ValueError(
-            "a fit with fixed effects has no intervals, influence or plots for single rows; "
+            "a fit with fixed effects has no intervals, tests, influence or plots of single rows; "
             "make the keys categorical columns of X for those"
         )
 
-    interval = influence = plot = plot_diagnostics = _refuse
+    interval = inverse = influence = lack_of_fit = plot = plot_diagnostics = _refuse
 
     def _notes(self) -> list[str | Table]:
         counted = zip(self._effects.keys, self._effects.counts(), strict=True)

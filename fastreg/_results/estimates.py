@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 
@@ -17,9 +17,13 @@ from .._support.arithmetic import or_nan, row_norms
 from .._support.options import whole_number
 from .._support.state import pack, read_only, unpack
 from .._support.types import Array, Data, Fields, Matrix, PerTarget
+from .._support.warnings import listing
+from .derivative import polynomial_derivative
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from .._present.plots import Style
 
 
 class Estimates:
@@ -204,6 +208,45 @@ class Estimates:
         inputs, targets = self._schema.match(X, y=y), as_columns(y, "y", self._schema.targets)
         return self._defined(residuals(self._solution, inputs, targets), inputs)
 
+    def _check_curve(self, method: str) -> None:
+        if self._schema.n_inputs != 1 or self._schema.factors:
+            raise ValueError(
+                f"{method} needs a fit of one numeric variable, but this one has "
+                f"{listing(self._schema.labels) or 'none'}"
+            )
+
+    def derivative(self, x: Data, order: int = 1) -> Array:
+        """Return a derivative of a curve in one variable: per second, if x holds times.
+
+        Parameters
+        ----------
+        x : array_like
+            As for `predict`. A point on a knot belongs to the segment on its left.
+        order : int
+            0 gives `predict`.
+
+        Returns
+        -------
+        ndarray
+            Shape (m,) or (m, k).
+        """
+        self._check_curve("derivative")
+        if not (order := whole_number(order, "order", 0, 2**31)):
+            return self.predict(x)
+        if self._is_deficient:
+            raise ValueError("the data does not determine the curve, as a term is aliased")
+        inputs = self._schema.match(x, "x")
+        gaps = 0 * predict(self._solution, inputs)  # which also refuses an infinite x
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._defined(self._derivative(inputs, order) + gaps, inputs)
+
+    @property
+    def _is_deficient(self) -> bool:
+        return False
+
+    def _derivative(self, inputs: Columns, order: int) -> Array:
+        return polynomial_derivative(self._solution, inputs, order)
+
     # Display
 
     def _describe(
@@ -221,33 +264,67 @@ class Estimates:
         return "R-squared" if self._has_constant else "R-squared (uncentred)"
 
     def plot(
-        self, X: Data, y: Data, ax: "Axes | None" = None, *, target: int | None = None
+        self,
+        X: Data,
+        y: Data,
+        ax: "Axes | None" = None,
+        *,
+        target: int | None = None,
+        label: str | None = None,
+        color: Any = None,
+        band: Literal["confidence", "prediction"] | None = "confidence",
+        weights: float | None = None,
     ) -> "Axes":
         """Draw the data and the fit, and return the axes. Needs matplotlib.
 
-        One variable gives the curve, its 95% confidence band and any knots; a polynomial in two
-        gives contours and any stationary point; anything else gives observed against fitted.
-        `target` chooses among several targets.
+        One variable gives the curve, its band and any knots; a polynomial in two gives contours
+        and any stationary point; anything else gives observed against fitted.
+
+        Parameters
+        ----------
+        X, y : array_like or frame
+            The points to draw.
+        ax : Axes, optional
+            Several fits may be drawn on one.
+        target : int, optional
+            Which one, if there are several.
+        label : str, optional
+            The fit's name in the legend.
+        color : optional
+            Any that matplotlib takes. By default, the axes' next.
+        band : {"confidence", "prediction", None}
+            The curve's 95% interval, if the fit has any.
+        weights : float, optional
+            That of a new observation, for the prediction band of a weighted fit.
         """
+        from .._present.plots import Style
+
+        if band not in ("confidence", "prediction", None):
+            raise ValueError(f"band must be 'confidence', 'prediction' or None, not {band!r}")
         inputs, targets = self._schema.match(X, y=y), as_columns(y, "y", self._schema.targets)
         Rows(inputs, targets, None, True)  # checks that they belong together
         t = self._target(target)
         name = self._schema.targets[t] if self._schema.targets else "y"
-        return self._draw(ax, name, inputs, as_floats(targets)[:, t], t)
+        style = Style(name, label, color, band, weights)
+        return self._draw(ax, style, inputs, as_floats(targets)[:, t], t)
 
-    def _draw(self, ax: "Axes | None", name: str, inputs: Columns, y: Array, target: int) -> "Axes":
+    def _draw(
+        self, ax: "Axes | None", style: "Style", inputs: Columns, y: Array, target: int
+    ) -> "Axes":
         from .._present import plots
 
         if inputs.n_columns != 1 or inputs.factors:
-            return plots.against_fitted(ax, name, self._drawn(inputs, target), y)
+            return plots.against_fitted(ax, style, self._drawn(inputs, target), y)
         x, marks = as_floats(inputs)[:, 0], self._marks()
         grid = np.union1d(np.linspace(np.nanmin(x), np.nanmax(x), 400), marks)
         values = self._drawn(at := Columns("x", (grid,)), target)
-        band = self._band(at, values, target)
-        return plots.curve(ax, self._schema, name, (x, y), (grid, values), band, marks)
+        margin = self._margin(at, style.band, 0.95, style.weight) if style.band else None
+        band = None if margin is None else values[:, None] + margin[:, [target]] * [-1, 1]
+        return plots.curve(ax, self._schema, style, (x, y), (grid, values), band, marks)
 
     def _marks(self) -> Array:
         return np.empty(0)
 
-    def _band(self, inputs: Columns, values: Array, target: int) -> Array | None:
+    def _margin(self, inputs: Columns, kind: str, level: float, weights: Data) -> Array | None:
+        """Half the width of an interval, (m, k), if the fit has any."""
         return None

@@ -6,9 +6,20 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
 
+from .._data.arrays import index_of, is_scalar
 from .._data.inputs import as_columns, as_floats
 from .._data.levels import with_hidden_gaps
-from .._native import Columns, Observations, Rows, Solution, condition, leverage, predict, survey
+from .._native import (
+    Columns,
+    Observations,
+    Rows,
+    Solution,
+    condition,
+    leverage,
+    predict,
+    residuals,
+    survey,
+)
 from .._present.display import (
     AFTER_A_KNOT_SEARCH,
     AFTER_CHOOSING_A_DEGREE,
@@ -34,14 +45,16 @@ from .binding import (
     fixed_terms,
     reduced,
 )
+from .calibration import Calibration
 from .covariance import Choice
 from .covariance.known import KNOWN_DF, chi2_pvalues, unit_deviation
 from .covariance.root import covariances, deviations, net_length
 from .estimates import Estimates
 from .hypotheses import FTest, restrictions, values_for, wald_statistic
 from .influence import Fitted, Influence, influence
-from .nested import check_nested, residual_lengths
-from .significance import bounds, f_pvalues, t_pvalues, wald_f
+from .lack_of_fit import replicates, split_residuals
+from .nested import check_nested, check_residuals, residual_lengths
+from .significance import bounds, critical_t, f_pvalues, t_pvalues, wald_f
 from .user_terms import variance_inflation
 
 if TYPE_CHECKING:
@@ -411,6 +424,38 @@ class Fit(Estimates):
         pvalues = f_pvalues(f, n, np.nan if self._search_note else larger._df_of_tests)
         return FTest(self._by_target(f), (n, larger._df), self._by_target(pvalues))
 
+    def lack_of_fit(self, X: Data, y: Data, weights: Data = None) -> FTest:
+        """Return the F test of this model against a mean for each set of replicated rows.
+
+        Parameters
+        ----------
+        X, y, weights
+            The data that was fitted. Replicates are rows with the same X.
+        """
+        inputs = self._schema.match(X, y=y, weights=weights)
+        columns = self._weights(weights, inputs, "the weights that were fitted")
+        targets = with_hidden_gaps(as_columns(y, "y", self._schema.targets), inputs)
+        Rows(inputs, targets, columns, True)  # checks that they belong together
+        errors, weights = residuals(self._solution, inputs, targets), as_floats(columns)[:, 0]
+        kept = (weights > 0) & np.isfinite(errors).all(axis=1)
+        if (m := int(kept.sum())) != self.n_obs:
+            raise ValueError(
+                f"X has {m:,} rows but {self.n_obs:,} were fitted; pass the fitted rows"
+            )
+        codes = replicates(inputs, kept)
+        missed, scatter = split_residuals(errors[kept], weights[kept], codes)
+        check_residuals(self, np.hypot(missed, scatter))
+        if not (df := m - int(codes.max()) - 1):
+            raise ValueError("lack_of_fit needs replicates, but no two rows have the same X")
+        if np.any((n := self.df_resid - df) < 1):
+            raise ValueError(
+                f"the model has a parameter for each of the {m - df} distinct rows of X, so it "
+                "cannot lack fit"
+            )
+        f = ratio(missed * (self._solution.rss > 0), scatter) ** 2 * df / n
+        pvalues = f_pvalues(f, n, np.nan if self._search_note else df)
+        return FTest(self._by_target(f), (n, df), self._by_target(pvalues))
+
     def anova(self) -> Anova:
         """Return the sequential (type I) analysis of variance."""
         if self._binding:
@@ -440,9 +485,12 @@ class Fit(Estimates):
 
     # Rows
 
+    @property
+    def _is_deficient(self) -> bool:
+        return bool(self._solution.deficient and self.aliased)
+
     def _undetermined(self, inputs: Columns) -> Matrix | None:
-        is_deficient = self._solution.deficient and self.aliased
-        return breaks_aliases(self._solution, inputs) if is_deficient else None
+        return breaks_aliases(self._solution, inputs) if self._is_deficient else None
 
     def _defined(self, values: Array, inputs: Columns) -> Array:
         if (broken := self._undetermined(inputs)) is not None and broken.any():
@@ -482,13 +530,68 @@ class Fit(Estimates):
         if kind not in ("confidence", "prediction"):
             raise ValueError(f"kind must be 'confidence' or 'prediction', not {kind!r}")
         inputs = self._schema.match(X)
+        margin = self._margin(inputs, kind, level, weights)
+        centre = self._defined(predict(self._solution, inputs), inputs)
+        margin = margin.reshape(centre.shape)
+        return np.stack([centre - margin, centre + margin], axis=-1)
+
+    def _margin(self, inputs: Columns, kind: str, level: float, weights: Data) -> Array:
         spread = self._mean_stderr(inputs)
         if kind == "prediction":
             columns = self._weights(weights, inputs, "the new rows' weights, on the fitted scale")
             noise = ratio(self._in_units(self._noise), np.sqrt(as_floats(columns)))
             spread = np.hypot(spread, noise)
-        centre = self._defined(predict(self._solution, inputs), inputs)
-        return bounds(centre, spread.reshape(centre.shape), self._df, level)
+        return critical_t(self._df, level) * spread
+
+    def _span(self) -> tuple[float, float]:
+        """The range of a curve's x. Any about the data serves for a straight line."""
+        solution, j = self._solution, self._solution.p - 1
+        heaviest = solution.tally["root_range"][1] * solution.root_scale
+        radius = solution.norms[j] / heaviest / solution.scale[j]
+        middle = solution.shift[j] / solution.scale[j]
+        return middle - radius, middle + radius
+
+    def inverse(
+        self, y: Data, level: float = 0.95, weights: Data = None, *, target: int | None = None
+    ) -> Array:
+        """Return the x that gave each new reading, for a curve that is monotone over its data.
+
+        Parameters
+        ----------
+        y : float or array_like
+            The readings.
+        level : float
+            The coverage of the limits, which are where the prediction band meets the reading.
+        weights : float or array_like, optional
+            The readings' weights, as for `interval`: 3 for the mean of three.
+        target : int, optional
+            Which one, if there are several.
+
+        Returns
+        -------
+        ndarray
+            Rows of (estimate, low, high), in seconds if x holds times. A limit is infinite if the
+            band never lets go of the reading. A row is NaN if the curve turns before reaching it.
+        """
+        self._check_curve("inverse")
+        t, columns = self._target(target), as_columns([y] if is_scalar(y) else y, "y")
+        if columns.n_columns != 1:
+            raise ValueError(f"y must be one column of readings, but it has {columns.n_columns}")
+        wanted = "the readings' weights, on the fitted scale"
+        weights, readings = (
+            as_floats(self._weights(weights, columns, wanted))[:, 0],
+            as_floats(columns)[:, 0],
+        )
+
+        def margin(weight: float, x: Array) -> Array:
+            return self._margin(Columns("x", (x,)), "prediction", level, weight)[:, t]
+
+        calibration = Calibration(
+            lambda x: self._drawn(Columns("x", (x,)), t), *self._span(), self._marks()
+        )
+        return calibration.table(
+            readings, weights, margin, self._solution.p - self._solution.basis.intercept == 1
+        )
 
     def _mean_stderr(self, inputs: Columns) -> Array:
         if self._robust_root is None and not self._binding:
@@ -618,22 +721,23 @@ class Fit(Estimates):
             {name: cells.T.flatten() for name, cells in table.items()}, backend, keys, None
         )
 
-    def _band(self, inputs: Columns, values: Array, target: int) -> Array | None:
-        return bounds(values, self._mean_stderr(inputs)[:, target], self._df, 0.95)
-
     def plot_diagnostics(
         self, X: Data, y: Data, weights: Data = None, *, target: int | None = None
     ) -> "Figure":
-        """Draw residuals, a normal Q-Q plot and leverage on a new figure. Needs matplotlib."""
+        """Draw residuals, a normal Q-Q plot, leverage and Cook's distance on a new figure, and
+        name the worst rows by their index or position. Needs matplotlib."""
         from .._present import plots
 
+        index = next((own for own in map(index_of, (X, y)) if own is not None), None)
         X = self._schema.match(X, y=y, weights=weights)
         t, rows = self._target(target), self.influence(X, y, weights)
-        errors, studentized = (
+        errors, studentized, cooks = (
             values.reshape(len(values), -1)[:, t]
-            for values in (self.residuals(X, y), rows.studentized)
+            for values in (self.residuals(X, y), rows.studentized, rows.cooks)
         )
-        return plots.diagnostics(self._drawn(X, t), errors, studentized, rows.leverage)
+        return plots.diagnostics(
+            self._drawn(X, t), errors, studentized, rows.leverage, cooks, index
+        )
 
     def __repr__(self) -> str:
         columns = {"coef": self.coef, "stderr": self.stderr}

@@ -64,6 +64,11 @@ def residual_lengths(fit: Estimates) -> Array:
     return fit._in_units(np.sqrt(fit._solution.rss))
 
 
+def check_residuals(fit: Estimates, lengths: Array) -> None:
+    if _exceeds(lengths, own := residual_lengths(fit), fit) or _exceeds(own, lengths, fit):
+        raise ValueError("these rows do not have the fit's RSS; pass the X, y and weights fitted")
+
+
 def check_nested(smaller: Estimates, larger: Estimates) -> None:
     if np.ndim(smaller.df_resid) or np.ndim(larger.df_resid):
         raise ValueError("compare takes constrained fits of one target only; fit each by itself")

@@ -19,6 +19,8 @@ from .surface import StationaryPoint, stationary_point
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from .._present.plots import Style
+
 
 def _as_chebyshev(solution: Solution, domain: Array, target: int) -> np.polynomial.Chebyshev:
     """The fitted curve as a Chebyshev series on the data's range."""
@@ -102,9 +104,14 @@ class PolynomialFit(Fit):
         domain = np.array([self._low, self._high])
         return stationary_point(self._solution, domain, self._target(target), self._epsilons)
 
-    def _draw(self, ax: "Axes | None", name: str, inputs: Columns, y: Array, target: int) -> "Axes":
+    def _span(self) -> tuple[float, float]:
+        return self._low[0], self._high[0]
+
+    def _draw(
+        self, ax: "Axes | None", style: "Style", inputs: Columns, y: Array, target: int
+    ) -> "Axes":
         if inputs.n_columns != 2:
-            return super()._draw(ax, name, inputs, y, target)
+            return super()._draw(ax, style, inputs, y, target)
         from .._present import plots
 
         x, star = as_floats(inputs), None
@@ -116,7 +123,7 @@ class PolynomialFit(Fit):
             point = self.stationary_point(target)
             if ((low <= point.location) & (point.location <= high)).all():
                 star = point.location, point.kind
-        return plots.contours(ax, self._schema, name, x, grid, values.reshape(120, 120), star)
+        return plots.contours(ax, self._schema, style, x, grid, values.reshape(120, 120), star)
 
 
 class OrthogonalFit(Fit):
@@ -134,6 +141,9 @@ class OrthogonalFit(Fit):
     def degree(self) -> int:
         """The highest degree."""
         return self.basis.degree
+
+    def _span(self) -> tuple[float, float]:
+        return self._domain[0, 0], self._domain[1, 0]
 
     @cached_property
     def basis(self) -> OrthogonalBasis:

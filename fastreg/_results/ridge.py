@@ -64,7 +64,7 @@ class RidgeFit(Estimates):
             raise AttributeError(f"a RidgeFit has no {name}{advice}")
 
     @property
-    def df_resid(self) -> float:  # type: ignore[override]
+    def df_resid(self) -> float:
         """Observations less `edf`."""
         return max(self.n_obs - self.edf, 0.0)
 

@@ -54,11 +54,15 @@ def f_pvalues(f: Any, df_model: Any, df_resid: float) -> Any:
     return fdtrc(np.where(df_model, df_model, np.nan), df_resid, f)
 
 
-def bounds(centre: Array, stderr: Array, df: Any, level: float) -> Array:
-    """Student's interval, with the two ends along a new last axis."""
+def critical_t(df: Any, level: float) -> Any:
     from scipy.special import stdtrit
 
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
-    margin = -stdtrit(np.where(df, df, np.nan), (1 - level) / 2) * stderr
+    return -stdtrit(np.where(df, df, np.nan), (1 - level) / 2)
+
+
+def bounds(centre: Array, stderr: Array, df: Any, level: float) -> Array:
+    """Student's interval, with the two ends along a new last axis."""
+    margin = critical_t(df, level) * stderr
     return np.stack([centre - margin, centre + margin], axis=-1)

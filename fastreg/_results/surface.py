@@ -24,6 +24,10 @@ class StationaryPoint:
         The fitted value there.
     kind : {"maximum", "minimum", "saddle", "ridge"}
         A ridge has no curvature in some direction, to within the data's rounding.
+    eigenvalues, eigenvectors : ndarray
+        The canonical form, in coded units where each input's range is [−1, 1]: a step of s from
+        `location` along ``eigenvectors[:, j]`` adds ``eigenvalues[j]`` · s². The eigenvalues
+        fall, and each vector's largest entry is positive.
     """
 
     __module__ = "fastreg"
@@ -31,6 +35,8 @@ class StationaryPoint:
     location: Array
     value: float
     kind: Literal["maximum", "minimum", "saddle", "ridge"]
+    eigenvalues: Array
+    eigenvectors: Array
 
 
 def stationary_point(
@@ -63,4 +69,6 @@ def stationary_point(
         (product(axes, steps) * radius + basis.input_shift) / basis.input_scale,
         float(value * solution.target_unit[target]),
         "ridge" if flat.any() else kind,
+        np.where(flat, 0, curvatures)[::-1] / 2 * solution.target_unit[target],
+        (axes * np.sign(axes[abs(axes).argmax(axis=0), np.arange(n)]))[:, ::-1],
     )
