@@ -45,3 +45,10 @@ def test_nnls_of_many_targets(race, rng):
 def test_bounded_memory(added_memory):
     setup = "X = rng.random((10**6, 20)); y = rng.random(10**6)"
     added_memory(setup, "fastreg.ols(X, y, bounds=(0, None))", 5)
+
+
+def test_square_nnls(race, rng):
+    """Of κ = 1e5, so that the search is in double-double."""
+    A = rng.random((600, 600))
+    b = A @ rng.random(600)
+    race(lambda: fastreg.nnls(A, b), {"scipy": (lambda: scipy.optimize.nnls(A, b), 1)})

@@ -8,9 +8,7 @@ import fastreg
 ALPHAS = np.geomspace(1e-3, 1e6, 20)
 
 
-@pytest.mark.parametrize(
-    ("m", "p", "target"), [(1_000_000, 20, 10), (100, 5, 1), (100, 50_000, 0.2)]
-)
+@pytest.mark.parametrize(("m", "p", "target"), [(1_000_000, 20, 10), (100, 5, 1), (100, 50_000, 1)])
 def test_ridge(race, m, p, target):
     X, y = linear(m, p)
     race(lambda: fastreg.ridge(X, y), {"Ridge": (lambda: Ridge().fit(X, y), target)})
@@ -32,3 +30,9 @@ def test_penalised_windows(race):
 def test_leave_one_out_memory(added_memory):
     setup = "X = rng.random((10**6, 20)); y = rng.random(10**6)"
     added_memory(setup, "fastreg.ridge(X, y, [2.0**i for i in range(20)])", 10)
+
+
+@pytest.mark.parametrize(("m", "p"), [(50, 200), (50, 500), (200, 400), (500, 500), (600, 2000)])
+def test_leave_one_out_of_few_rows(race, m, p):
+    X, y = linear(m, p)
+    race(lambda: fastreg.ridge(X, y, ALPHAS), {"RidgeCV": (lambda: RidgeCV(ALPHAS).fit(X, y), 1)})

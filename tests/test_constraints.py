@@ -411,3 +411,31 @@ def test_refusals(rng, options, message):
 def test_scipy_optimize_is_not_imported():
     code = "import sys, fastreg; sys.exit('scipy.optimize' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_bounds_by_name(rng):
+    X = pd.DataFrame(rng.normal(size=(40, 3)), columns=list("abc"))
+    y = X @ [1, -2, -3] + rng.normal(size=40)
+    want = fastreg.ols(X, y, bounds=([-np.inf, 0, -np.inf], None)).coef
+    for low in {"b": 0}, pd.Series({"b": 0}), [None, 0, None], pd.Series([-np.inf, 0, -np.inf]):
+        assert list(fastreg.ols(X, y, bounds=(low, None)).coef) == list(want)
+    with pytest.raises(ValueError, match="bounds name B, but the slopes are a, b, c"):
+        fastreg.ols(X, y, bounds=(pd.Series({"c": 1, "a": 0, "B": -1}), None))
+    with pytest.raises(ValueError, match="not a pair for each slope"):
+        fastreg.ols(X[["a", "b"]], y, bounds=[(0, 1), (2, 3)])
+
+
+def test_rows_that_timestamps_make_parallel_are_not_called_a_conflict():
+    t, rows = 1.7e18 + np.arange(50) * 6e10, [[1, 0], [1, 1]]
+    constraint = scipy.optimize.LinearConstraint(rows, [1, 0], [np.inf, 0])
+    with pytest.raises(ValueError, match="scales are too far apart"):
+        fastreg.ols(t, np.sin(np.arange(50)), constraints=constraint)
+
+
+def test_positive_takes_float32_columns_as_exact(rng):
+    for _ in range(20):
+        X, y = rng.normal(size=(8, 3)) + np.array([1e7, 0, 0]), rng.normal(size=8)
+        X[:, 1] = -0.1 * X[:, 0] - 0.3 * X[:, 2]
+        X = X.astype(np.float32)
+        model = LinearRegression(positive=True, fit_intercept=False).fit(X, y)
+        assert np.linalg.norm(X @ model.coef_ - y) <= 1.001 * scipy.optimize.nnls(X, y)[1]

@@ -359,6 +359,11 @@ def test_add_exactly(rig, rng):
     assert_within(exact(total) + fractions(carry), want, 1e-45)
 
 
+def test_extended_dot(rig, rng):
+    u, v = two_words(rng, 203), two_words(rng, 203)
+    assert_within(exact(np.array(rig.extended_dot(u, v))), exact(u) @ exact(v), 1e-29)
+
+
 def test_fade(rig, rng):
     ages, weights = np.r_[rng.uniform(-3000, 3000, 62), 5000, 1e300], rng.random(64)
     want = np.exp2(-ages / 4) * (ages < 4000), np.exp2(-ages / 4) * (ages < 4000) * weights

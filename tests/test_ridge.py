@@ -310,3 +310,24 @@ def test_alpha_with_bounds_is_refused():
         fastreg.grouped(x, x, x > 1, alpha=1, bounds=(0, 1))
     with pytest.raises(ValueError, match="neither bounds nor constraints"):
         fastreg.Accumulator().update(x, x).fit(alpha=1, bounds=(0, 1))
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "offsets", "twins"])
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("shape", [(12, 9), (12, 12), (9, 130)])
+def test_few_rows_are_left_out_in_float64_where_that_serves(rng, shape, intercept, form):
+    X, y = rng.normal(size=shape) * (rng.random(shape) < 0.6), rng.normal(size=(shape[0], 2))
+    X[1] = X[2] if form == "twins" else X[1]
+    X, weights = X + 1e6 * (form == "offsets"), rng.uniform(0.01, 9, len(X))
+    weights[0], y[3], alphas = 0, np.nan, np.geomspace(1e-12, 1e6, 7)
+    given = scipy.sparse.csr_array(X) if form == "sparse" else X
+    options = {"intercept": intercept, "missing": "drop"}
+    kept = np.flatnonzero((weights > 0) & np.isfinite(y[:, 1]))
+    want = []
+    for alpha in alphas:
+        others = (weights * (np.arange(len(X)) != i) for i in kept)
+        fits = (fastreg.ridge(X, y, alpha, weights=own, **options) for own in others)
+        errors = np.array([fit.residuals(X, y)[i] for i, fit in zip(kept, fits, strict=True)])
+        want.append(np.average(errors**2, 0, weights[kept]).mean())
+    fit = fastreg.ridge(given, y, alphas, weights=weights, **options)
+    assert_allclose(fit.cv_errors, want, rtol=1e-8)

@@ -13,7 +13,9 @@ from .regression import centred, means_of, through_means
 
 
 def positive_fit(data: Observations | StoredGram, schema: Schema, intercept: bool) -> Fit:
-    solution, held = solve_constrained(data, schema, LINEAR[intercept], (0, None), None, "auto")
+    """As `nnls` does, this takes the columns as exact."""
+    basis, bounds = LINEAR[intercept], (0, None)
+    solution, held = solve_constrained(data, schema, basis, bounds, None, "auto", "literal")
     return Fit._of(schema, solution, **held)._with_cov("classical")
 
 

@@ -1,6 +1,6 @@
 """The user's bounds and constraints, as the region that the coefficients must lie in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,14 +29,28 @@ def _numbers(values: Data, label: str) -> Array:
     return array
 
 
+def _by_name(given: Data, names: Sequence[str], label: str) -> Data:
+    """None for what is not named. A series that is only numbered goes by position."""
+    limits = {str(name): value for name, value in given.items()}
+    if unknown := [name for name in limits if name not in names]:
+        if not isinstance(given, Mapping) and [*limits] == [*map(str, range(len(names)))]:
+            return given
+        raise ValueError(f"{label} name {listing(unknown)}, but the slopes are {listing([*names])}")
+    if len(limits) < len(given):
+        raise ValueError(f"{label} name a slope twice")
+    return [limits.get(name) for name in names]
+
+
 def _ends(low: Data, high: Data, names: Sequence[str], label: str, item: str) -> Array:
     """Shape (2, n), for the n things that are named."""
     ends = np.repeat([[-np.inf], [np.inf]], len(names), axis=1)
-    for end, given in zip(ends, (low, high), strict=True):
+    for end, given, no_limit in zip(ends, (low, high), (-np.inf, np.inf), strict=True):
         if given is None:
             continue
-        if hasattr(given, "iloc") and set(given.index) == set(names):
-            given = given.loc[list(names)]
+        if isinstance(given, Mapping) or hasattr(given, "iloc"):
+            given = _by_name(given, names, label)
+        if isinstance(given, list | tuple):
+            given = [no_limit if value is None else value for value in given]
         if (values := _numbers(given, label)).shape not in ((), (1,), end.shape):
             raise ValueError(
                 f"{label} must be numbers, or have one for each of the {len(names)} {item}, "
@@ -58,6 +72,11 @@ def read_bounds(bounds: Data, slopes: Sequence[str], intercept: bool) -> Array:
     """Low and high for every term, (2, p)."""
     if hasattr(bounds, "lb") and not hasattr(bounds, "A"):
         bounds = bounds.lb, bounds.ub
+    if isinstance(bounds, list) and bounds and all(isinstance(pair, tuple) for pair in bounds):
+        raise ValueError(
+            "bounds must be one pair (low, high), not a pair for each slope; "
+            "tuple(zip(*bounds)) converts them"
+        )
     try:
         low, high = (None, None) if bounds is None else bounds
     except (TypeError, ValueError):

@@ -1,16 +1,18 @@
 """Any basis, fitted to any source within bounds and linear constraints."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._data.arrays import is_scalar
-from .._data.inputs import as_columns, as_floats
+from .._data.inputs import as_columns, as_floats, observe
 from .._data.region import Region, read_region
 from .._data.schema import Schema
 from .._native import (
     HOLD_AT_HIGH,
     HOLD_AT_LOW,
+    LINEAR,
     Basis,
     Observations,
     Solution,
@@ -27,8 +29,15 @@ from .._support.state import read_only
 from .._support.types import Array, Data, Fields, Matrix
 from .._support.warnings import listing
 
+if TYPE_CHECKING:
+    from .._native import Policy
+
 SLACK = 1e-10  # of a row's terms: far more than the rounding of any rows that it repeats
 NOISE = 1e-18  # of a coefficient that would explain all of y: far more than the search leaves of 0
+UNRESOLVED = (
+    "a constraint ties together terms whose scales are too far apart to be resolved; "
+    "change the units or the origin of X or y"
+)
 
 
 def solve_constrained(
@@ -38,6 +47,7 @@ def solve_constrained(
     bounds: Data,
     constraints: Data,
     method: Method,
+    policy: "Policy" = "earliest",
 ) -> tuple[Solution, Fields]:
     """The solution, and the fields that `Fit._of` takes with it. Finish with `_with_cov`."""
     if bounds is None and constraints is None:
@@ -46,7 +56,7 @@ def solve_constrained(
     slopes = [f"coef[{first + j}]" for j in range(len(basis.terms))]
     slopes += schema.labels[len(basis.input_scale) :]
     region = read_region(bounds, constraints, slopes, basis.intercept)
-    return _solve(data, schema, basis, region, ["intercept"] * first + slopes, method)
+    return _solve(data, schema, basis, region, ["intercept"] * first + slopes, method, policy)
 
 
 def solve_through(source: Source, basis: Basis, through: Data) -> tuple[Solution, Fields]:
@@ -67,7 +77,7 @@ def solve_through(source: Source, basis: Basis, through: Data) -> tuple[Solution
     p = rows.shape[1]
     low, high = (np.append(np.full(p, end), values) for end in (-np.inf, np.inf))
     region = Region(low, high, rows, on_columns=True)
-    return _solve(rows_or_sums(source, basis), schema, basis, region, [""] * p, "auto")
+    return _solve(rows_or_sums(source, basis), schema, basis, region, [""] * p)
 
 
 def _solve(
@@ -76,7 +86,8 @@ def _solve(
     basis: Basis,
     region: Region,
     terms: Sequence[str],
-    method: Method,
+    method: Method = "auto",
+    policy: "Policy" = "earliest",
 ) -> tuple[Solution, Fields]:
     # A derived term's coefficient is a combination of the solver's, so its bounds are a row.
     p, n = len(terms), len(region.low)
@@ -92,10 +103,12 @@ def _solve(
         return sides[..., :n]
 
     if isinstance(data, StoredGram):
-        free, found = data.solve_within(basis, region, method)
+        free, found = data.solve_within(basis, region, method, policy)
     else:
-        free, found = solve_within(data, basis, region, method)
+        free, found = solve_within(data, basis, region, method, policy)
     if "conflict" in found:
+        if not (region.on_columns or _is_empty(region)):
+            raise ValueError(UNRESOLVED)
         is_held = as_given(found["conflict"]) >= HOLD_AT_LOW
         if region.on_columns:
             points = listing([str(r) for r in np.flatnonzero(is_held[p:])])
@@ -110,12 +123,16 @@ def _solve(
     found["sides"] = as_given(found["sides"])
     solution = free.replace(coef=found.pop("w"), rss=rss, explained=free.total - rss)
     if not len(basis.terms) and _breaks_rows(coef, region, solution):
-        raise ValueError(
-            "a constraint ties together terms whose scales are too far apart to be resolved; "
-            "change the units of X or y"
-        )
+        raise ValueError(UNRESOLVED)
     coef = read_only(coef[0] if schema.flat else coef.T)
     return solution, {"coef": coef, "_own_tangent": free, "_binding": found}
+
+
+def _is_empty(region: Region) -> bool:
+    """Judged on columns of one scale, as the data's can make rows that differ look parallel."""
+    p = region.rows.shape[1]
+    rows = observe(np.eye(p), np.zeros(p), None, "raise")
+    return "conflict" in solve_within(rows, LINEAR[0], region)[1]
 
 
 def _put_at_limits(coef: Array, region: Region, sides: Matrix) -> None:

@@ -10,16 +10,21 @@ from .._support.options import Missing
 from .._support.penalties import as_alphas, one_alpha
 from .._support.types import Array, Data
 from .ridge_dual import Dual
+from .ridge_kernel import kernel_deviations
 from .ridge_primal import Primal, estimates_of, solve_primal
 
 WIDE = 500  # columns, up to which their own factor is cheap, and unharmed by their units
+NARROW = 100  # columns, up to which it is as cheap as any
 
 
 def problem_of(rows: Observations, intercept: bool) -> Primal | Dual:
     count_terms(rows, intercept)
-    m = rows.inputs.n_rows
-    is_wide = rows.inputs.n_columns > max(m, WIDE) and 0 < m <= MAX_COLUMNS
-    return (Dual if is_wide else Primal)(rows, intercept)
+    m, n = rows.inputs.n_rows, rows.inputs.n_columns
+    if 0 < m <= MAX_COLUMNS and n > min(max(m, WIDE), max(2 * m, NARROW)):
+        dual = Dual(rows, intercept)
+        if n > WIDE or dual.has_like_units:
+            return dual
+    return Primal(rows, intercept)
 
 
 def held_out(problem: Primal | Dual, alpha: float) -> tuple[Array, Array]:
@@ -43,9 +48,12 @@ def held_out_deviations(problem: Primal | Dual, alphas: Array) -> Array:
     """The weighted root mean squares of those residuals, shape (alphas, targets)."""
     rising, places = np.unique(alphas, return_inverse=True)
     deviations = np.empty((len(rising), problem.rows.targets.n_columns))
-    for i, alpha in enumerate(rising):  # the larger the alpha, the likelier that one pass will do
-        if (quick := problem.quick_errors(rising[i:])) is not None:
-            deviations[i:] = quick
+    known = kernel_deviations(problem.rows, problem.intercept, rising)
+    stop = len(rising) - len(known)
+    deviations[stop:] = known
+    for i, alpha in enumerate(rising[:stop]):  # the larger it is, the likelier one pass will do
+        if (quick := problem.quick_errors(rising[i:stop])) is not None:
+            deviations[i:stop] = quick
             break
         roots, errors = held_out(problem, alpha)
         deviations[i] = norms(errors * (roots / norms(roots[:, None]))[:, None])

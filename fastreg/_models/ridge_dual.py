@@ -25,10 +25,18 @@ from .ridge_primal import inverse_trace, warn_of_lost_penalty
 
 CANCELLING_TRACE = 1e16  # from which Xᵀa may lose more digits than double-double has to spare
 BLURRED_TRACE = 1e22  # from which the factor leaves its inverse under 8 digits
+LIKE_UNITS = 1e4  # the ratio of the widest column's spread to the narrowest's
 
 
 def _has_gap(columns: Columns) -> Matrix:
     return np.isnan(terms_at(columns, LINEAR[0], combinations=np.zeros((1, columns.n_columns))))
+
+
+def weights_and_kept(rows: Observations) -> tuple[Array, Matrix]:
+    weights = np.ones(rows.inputs.n_rows) if rows.weights is None else as_floats(rows.weights)[:, 0]
+    if rows.drop:
+        return weights, (weights > 0) & ~(_has_gap(rows.inputs) | _has_gap(rows.targets))[:, 0]
+    return weights, weights > 0
 
 
 def _exact_shifts(low: Array, high: Array) -> Array:
@@ -51,13 +59,10 @@ class Dual:
 
     def __init__(self, rows: Observations, intercept: bool) -> None:
         self.rows, self.intercept = rows, intercept
-        m, n, k = rows.inputs.n_rows, rows.inputs.n_columns, rows.targets.n_columns
+        n, k = rows.inputs.n_columns, rows.targets.n_columns
         _, low, high = survey(rows)
         low, high = low[: n + k], high[: n + k]
-        weights = np.ones(m) if rows.weights is None else as_floats(rows.weights)[:, 0]
-        self._kept = weights > 0
-        if rows.drop:
-            self._kept &= ~(_has_gap(rows.inputs) | _has_gap(rows.targets))[:, 0]
+        weights, self._kept = weights_and_kept(rows)
         self._n_dropped = int((~self._kept & (weights != 0)).sum())
         self._weights, self._roots = weights[self._kept], np.sqrt(weights[self._kept])
         self._peaks, self._shifts = np.maximum(-low, high), _exact_shifts(low, high) * intercept
@@ -68,6 +73,12 @@ class Dual:
         self._y = _shifted(rows.targets, self._kept, self._shifts[n:]).T * self._scale[n:]
         zeros = Columns("y", (np.zeros((n + intercept, k)),))
         self._transposed = Rows(self._transposed_inputs(), zeros, None, False)
+
+    @property
+    def has_like_units(self) -> bool:
+        """Whether every column that varies keeps its digits in XXᵀ."""
+        spreads = self._spreads[: self.rows.inputs.n_columns]
+        return bool(spreads.max() / LIKE_UNITS <= spreads.min(initial=np.inf, where=spreads > 0))
 
     def _transposed_inputs(self) -> Columns:
         inputs, n = self.rows.inputs, self.rows.inputs.n_columns

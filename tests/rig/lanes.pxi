@@ -15,6 +15,11 @@ def add_exactly(cnp.ndarray total, cnp.ndarray carry, gain, cnp.ndarray part):
     kernels.add_exactly(planes(total), cells(carry), dd(gain[0], gain[1]), planes(part), carry.size)
 
 
+def extended_dot(cnp.ndarray u, cnp.ndarray v):
+    cdef dd total = kernels.extended_dot(planes(u), planes(v), u.shape[1])
+    return [total.hi], [total.lo]
+
+
 def fade(cnp.ndarray ages, double rate, cnp.ndarray weights):
     kernels.fade(cells(ages), dd(rate, 0), cells(weights), cells(weights), ages.size)
 

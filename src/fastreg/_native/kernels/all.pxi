@@ -58,6 +58,7 @@ cdef Kernels table = Kernels(
     accumulate=accumulate,
     add_multiple=add_multiple,
     add_exactly=add_exactly,
+    extended_dot=extended_dot,
     start_row=start_row,
     reduce_panel=reduce_panel,
     eliminate=eliminate,

@@ -1,6 +1,6 @@
 # Double-double arithmetic on vectors.
 
-from ..base cimport Planes, dd
+from ..base cimport Planes, dd, two_sum
 
 
 cdef struct pair:
@@ -131,6 +131,25 @@ cdef void add_multiple(Planes total, double gain, const double* part, Py_ssize_t
         pair_store(total, i, pair(
             after, v_add(v_load(total.lo + i), v_product_minus(factor, cells, v_sub(after, before)))
         ))
+
+
+cdef dd extended_dot(Planes u, Planes v, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, count
+    cdef pair sums = single(v_zero())
+    cdef double[8] highs
+    for i from 0 <= i < n by LANES:
+        count = min(n - i, LANES)
+        sums = pair_add(sums, pair_mul(
+            pair(v_load_first(u.hi + i, count), v_load_first(u.lo + i, count)),
+            pair(v_load_first(v.hi + i, count), v_load_first(v.lo + i, count)),
+        ))
+    v_store(highs, sums.hi)
+    cdef dd total = dd(highs[0], 0)
+    cdef double rest = v_sum(sums.lo)
+    for i in range(1, LANES):
+        total = two_sum(total.hi, highs[i])
+        rest += total.lo
+    return two_sum(total.hi, rest)
 
 
 cdef void add_exactly(

@@ -412,12 +412,14 @@ cdef object sum_rows(Job* job, Ladder* ladder, Solution solution, Basis basis, R
     return scratch
 
 
-def solve_within(Rows rows not None, Basis basis not None, region, method="auto"):
+def solve_within(
+    Rows rows not None, Basis basis not None, region, method="auto", policy="earliest"
+):
     """The solution with no constraints, as far as one pass gives it; and `fields_within`."""
     cdef Solution free = Solution.__new__(Solution)
     cdef Ladder ladder
     cdef Job job
-    ladder.goal = goal_named(method, "earliest")
+    ladder.goal = goal_named(method, policy)
     cdef Method asked = ladder.goal.method
     _scratch = sum_rows(&job, &ladder, free, basis, rows)
     cdef Gram gram = Gram(ladder.sums, &ladder.design)

@@ -135,9 +135,9 @@ cdef class StoredGram:
         conclude(solution, &ladder)
         return solution
 
-    def solve_within(self, Basis basis not None, region, method="auto"):
+    def solve_within(self, Basis basis not None, region, method="auto", policy="earliest"):
         """As constrained.pyx's function of this name."""
-        cdef Solution free = self.solve(basis, method)
+        cdef Solution free = self.solve(basis, method, policy)
         cdef Ladder ladder
         cdef Job job
         memset(&job, 0, sizeof(Job))

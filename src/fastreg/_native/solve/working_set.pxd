@@ -1,7 +1,10 @@
 from libc.math cimport sqrt
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from ..base cimport Arena, Planes, dd, dd_add, dd_mul, dd_of, get, offset, put, two_sum
+from ..base cimport Arena, Planes, dd, dd_mul, dd_of, get, offset, put
+from ..kernels.dispatch cimport kernels
+from ..layout cimport Bins, Entries
 
 
 # What keeps a constraint's value where it is.
@@ -62,9 +65,13 @@ cdef inline void assign(Planes v, Planes source, Py_ssize_t n) noexcept nogil:
 cdef inline void add_times(Planes v, dd gain, Planes u, Py_ssize_t n, bint extended) noexcept nogil:
     """v += gain · u."""
     cdef Py_ssize_t j
+    cdef Py_ssize_t[2] starts = [0, 1]
+    cdef int32_t row = 0
+    cdef dd less = minus(gain)
+    cdef Entries entry = Entries(1, &starts[0], &row, Planes(&less.hi, &less.lo), False)
+    cdef Bins table = Bins(u, NULL, 0, n)
     if gain.hi and extended:
-        for j in range(n):
-            put(v, j, dd_add(get(v, j), dd_mul(gain, get(u, j))))
+        kernels.gather_rows(&entry, &table, v, 0)
     elif gain.hi:
         for j in range(n):
             v.hi[j] += gain.hi * u.hi[j]
@@ -77,21 +84,14 @@ cdef inline void rescale(Planes v, dd gain, Py_ssize_t n, bint extended) noexcep
 
 
 cdef inline dd dot(Planes u, Planes v, Py_ssize_t n, bint extended) noexcept nogil:
-    """It is quickest if u is the sparser."""
     cdef Py_ssize_t i, j
     cdef double[4] sums = [0, 0, 0, 0]
-    cdef dd term, total = dd_of(0)
-    if not extended:
-        for j in range(0, n, 4):
-            for i in range(4):
-                sums[i] += u.hi[j + i] * v.hi[j + i]
-        return dd_of((sums[0] + sums[2]) + (sums[1] + sums[3]))
-    for j in range(n):
-        if u.hi[j]:
-            term = dd_mul(get(u, j), get(v, j))
-            total = two_sum(total.hi, term.hi)
-            sums[0] += total.lo + term.lo
-    return two_sum(total.hi, sums[0])
+    if extended:
+        return kernels.extended_dot(u, v, n)
+    for j in range(0, n, 4):
+        for i in range(4):
+            sums[i] += u.hi[j + i] * v.hi[j + i]
+    return dd_of((sums[0] + sums[2]) + (sums[1] + sums[3]))
 
 
 cdef inline Planes direction(const WorkingSet* ws, Py_ssize_t i) noexcept nogil:

@@ -7,7 +7,7 @@ solving strictly convex quadratic programs" (1983): they are R⁻¹ for the prob
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isinf
 
-from ..base cimport dd_div, dd_sqrt, dd_sub, take, take_planes
+from ..base cimport dd_add, dd_div, dd_sqrt, dd_sub, take, take_planes
 
 cdef double DRIFT = 1e-24  # what double-double updates may leave of a zero, relative to its vector
 cdef double ROW_ROUNDING = 8 * DBL_EPSILON  # of a row's entries, which its user worked out
