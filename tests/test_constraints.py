@@ -103,6 +103,18 @@ def test_the_zoo(name, m):
     assert norm <= theirs * 1.001 + 1e-9 * size
 
 
+@pytest.mark.parametrize("cond", [30, 1e3, 1e5, 1e6])
+@pytest.mark.parametrize("noise", [0, 1e-9, 1])
+@pytest.mark.parametrize("offset", [0, 1e4])
+def test_float64_sums_are_refined_on_the_rows(rng, cond, noise, offset):
+    X = oracle.conditioned(rng, 2000, 5, cond)
+    X += offset * X.std()
+    y = X @ [1, 2, -1, 0.5, 3] + noise * rng.normal(size=len(X))
+    assert_optimal(fastreg.ols(X, y, bounds=(-0.7, 2.5)).coef, X, y, -0.7, 2.5)
+    A = np.c_[np.ones(len(X)), X]
+    assert_optimal(fastreg.nnls(A, y + 1e6)[0], X, y + 1e6, 0, INF)
+
+
 @pytest.mark.parametrize("cond", [1, 30, 1e4, 1e7, 1e10])
 @pytest.mark.parametrize("noise", [0, 1e-9, 1])
 def test_conditioning(rng, cond, noise):

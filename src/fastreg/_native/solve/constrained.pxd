@@ -41,6 +41,7 @@ cdef struct Job:
     int* row_powers  # by which each row was divided
     Sums gradients
     bint is_anchored  # they hold a pass's sums
+    double blur  # of that pass, if it was quick
     double gram_error
     double amplification  # that of the whole float64 factor, or 0
 

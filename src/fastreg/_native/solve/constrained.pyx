@@ -23,9 +23,10 @@ from ..rows.columns cimport Rows
 from ..rows.driver cimport Pass, run
 from ..rows.passes cimport gradient_pass, triple_gradient
 from .active_set cimport minimise, reserve_search
-from .errors cimport EXTENDED_ERROR, STATISTIC_TOLERANCE, TOLERANCE, unshifted_norm
+from .errors cimport EXTENDED_ERROR, STATISTIC_TOLERANCE, TOLERANCE, unshifted_blur, unshifted_norm
 from .gram cimport Gram
 from .ladder cimport Method, Stage, default_goal, solve_gram
+from .refine cimport can_be_quick, quick_gradient
 from .report cimport Report, report_targets
 from .rule cimport Policy
 from .solver cimport conclude, goal_named, run_ladder
@@ -42,10 +43,12 @@ HOLD_PARKED, HOLD_AT_LOW, HOLD_AT_HIGH = Hold.PARKED, Hold.AT_LOW, Hold.AT_HIGH
 
 
 cdef void aim_at_sums(Ladder* ladder, Py_ssize_t n_rows, Job* job) noexcept nogil:
-    """Small and squat problems go straight to double-double, which they would likely need."""
+    """Small and squat problems go straight to double-double, which they would likely need. With no
+    covariance to find, a float64 factor serves a far larger κ."""
     cdef Py_ssize_t n = ladder.design.inputs.n_columns
-    job.ladder, job.has_rows, ladder.goal.sums_only = ladder, True, True
-    if n_rows * n <= ALWAYS_REFINED or n_rows <= 2 * n:
+    job.ladder, job.has_rows = ladder, True
+    ladder.goal.sums_only = ladder.goal.keeps_rows = True
+    if n_rows * n <= ALWAYS_REFINED or n_rows <= (2 * n if ladder.goal.covariance else n):
         ladder.goal.method = Method.QR
 
 
@@ -56,8 +59,7 @@ cdef void take_sums(Job* job) noexcept nogil:
     if ladder.demoted or ladder.goal.trusts_sums or ladder.goal.method == Method.QR:
         return
     job.gram_error, job.amplification = ladder.gram_error, ladder.amplification
-    if not ladder.dithered:
-        memset(ladder.sums.values.lo, 0, gram_size(ladder.design.p, ladder.design.q) * 8)
+    memset(ladder.sums.values.lo, 0, gram_size(ladder.design.p, ladder.design.q) * 8)
 
 
 cdef inline Py_ssize_t targets_per_task(const Design* design) noexcept nogil:
@@ -205,7 +207,8 @@ cdef Stage judge(Job* job, const Search* search, Py_ssize_t t) noexcept nogil:
     cdef double gain = job.amplification, trace = 0, unshifted_trace = 0, rss = max(search.rss, 0)
     cdef double reach = search.target_norm + measured(ws.w.hi, search.norms, p)
     cdef double size = measured(search.moved.hi, search.norms, p) if job.is_anchored else reach
-    cdef double rss_error = job.gram_error * size * size
+    cdef double blurred = EXTENDED_ERROR * reach * job.blur
+    cdef double rss_error = job.gram_error * size * size + blurred * (2 * sqrt(rss) + blurred)
     cdef double allowed = (THOROUGH_TOLERANCE if job.thorough else TOLERANCE) * (
         unshifted_norm(job.ladder, ws.w.hi, ws.level) + 1e-15 * search.target_norm
     )
@@ -219,7 +222,9 @@ cdef Stage judge(Job* job, const Search* search, Py_ssize_t t) noexcept nogil:
     ):
         rss = rss_error = 0
     job.estimate.rss[t] = rss
-    if job.gram_error * size * gain <= allowed and rss_error <= STATISTIC_TOLERANCE * rss:
+    if (job.gram_error * size + blurred) * gain <= allowed and (
+        rss_error <= STATISTIC_TOLERANCE * rss
+    ):
         return Stage.SOLVED
     if EXTENDED_ERROR / 4 * sqrt(rss) * gain > allowed * (1e4 if job.thorough else 1):
         return Stage.TRIPLE_GRADIENT
@@ -316,7 +321,7 @@ cdef Ending settle(Job* job) noexcept nogil:
     cdef bint needs_pass, needs_triple
     cdef Pass scan
     cdef int count
-    job.estimate, job.is_anchored = ladder.estimate, False
+    job.estimate, job.is_anchored, job.blur = ladder.estimate, False, 0
     job.estimate.coef, job.estimate.rss, job.estimate.constant = own.coef, own.rss, -1
     job.estimate.norms = job.searches.ws.lengths
     memset(job.wanted, Stage.GRAM, k)
@@ -339,8 +344,12 @@ cdef Ending settle(Job* job) noexcept nogil:
             needs_triple |= job.wanted[t] == Stage.TRIPLE_GRADIENT
         if not (needs_pass and job.has_rows and count < MAX_REFINEMENTS):
             break
+        job.blur = 0
         if needs_triple:
             triple_gradient(&ladder.work, design, &job.estimate.coef, &job.gradients)
+        elif job.amplification and not (count or job.thorough) and can_be_quick(ladder):
+            quick_gradient(ladder, &job.estimate.coef, &job.gradients)
+            job.blur = unshifted_blur(ladder)
         else:
             scan = gradient_pass(design, &job.estimate.coef)
             run(&ladder.work, &scan, &job.gradients)
@@ -438,7 +447,7 @@ def solve_nonnegative(Rows rows not None):
     cdef Job job
     cdef Ending ending
     ladder.goal = default_goal()
-    ladder.goal.policy = Policy.LITERAL
+    ladder.goal.policy, ladder.goal.covariance = Policy.LITERAL, False
     _scratch = sum_rows(&job, &ladder, solution, LINEAR[0], rows)
     cdef Py_ssize_t j, p = ladder.design.p, k = ladder.design.q - p
     cdef cnp.ndarray limits = zeros(2 * p), coef = blank(k, p), norms = blank(k)

@@ -50,7 +50,7 @@ cdef bint needs_extended_gram(Ladder* ladder) noexcept nogil:
     cdef double trace = ladder.inverse_trace
     if ladder.stage != Stage.SOLVED:
         return False
-    if ladder.goal.sums_only:
+    if ladder.goal.sums_only and not ladder.goal.keeps_rows:
         return 0 < trace < ALIASED_TRACE and not tolerates(ladder, error, error * trace)
     return ladder.estimate.factor.extended and (ladder.estimate.doubted or trace > HOPELESS_TRACE)
 

@@ -28,7 +28,7 @@ from .gram cimport move_shifts, square_of
 from .guide cimport (
     guided_gram, looks_easy, needs_extended_gram, refine_from_guide, rehearsal_rows, take_guide,
 )
-from .merging cimport can_be_merged
+from .merging cimport sums_will_do
 from .penalty cimport add_to_gram, restore_gram, scale_under, set_penalty
 from .rank cimport rule_size, settle_rank
 from .refine cimport (
@@ -54,7 +54,8 @@ cdef bint in_range(double square) noexcept nogil:
 cdef Goal default_goal() noexcept nogil:
     return Goal(
         method=AUTO, policy=Policy.EARLIEST, all_terms=True, coef=True, thorough=False,
-        covariance=True, trusts_sums=False, sums_only=False, alpha=0, shares=NULL,
+        covariance=True, trusts_sums=False, sums_only=False, keeps_rows=False, alpha=0,
+        shares=NULL,
     )
 
 
@@ -163,7 +164,7 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
         tiled_gram(&ladder.work, design, extended, &ladder.sums)
         return
     ladder.dithered = (
-        not (extended or ladder.looks_easy) and ladder.goal.coef
+        not (extended or ladder.looks_easy or ladder.goal.keeps_rows) and ladder.goal.coef
         and design.rows.count * design.q >= DITHERED_CELLS and can_dither(design)
     )
     scan = gram_pass(design, extended)
@@ -179,7 +180,7 @@ cdef Stage climb(Ladder* ladder) noexcept nogil:
         if ladder.stage == GRAM or ladder.stage == EXTENDED_GRAM:
             run_gram(ladder, ladder.stage == EXTENDED_GRAM)
         elif ladder.stage == QUICK_GRADIENT:
-            quick_gradient(ladder)
+            quick_gradient(ladder, &ladder.estimate.coef, &ladder.sums)
         elif ladder.stage == TRIPLE_GRADIENT:
             triple_gradient(&ladder.work, &ladder.design, &ladder.estimate.coef, &ladder.sums)
         else:
@@ -253,7 +254,7 @@ cdef Stage after_gram(Ladder* ladder, const Sums* sums) noexcept nogil:
     if ladder.goal.alpha:
         measure_penalty(&ladder.estimate, design)
     if ladder.goal.sums_only:
-        if extended or solve(ladder, sums.values, False) and can_be_merged(ladder):
+        if extended or solve(ladder, sums.values, False) and sums_will_do(ladder):
             return SOLVED
     elif ladder.goal.trusts_sums and ladder.goal.method == AUTO:
         if solve(ladder, sums.values, False) and confirm_from_sums(ladder):

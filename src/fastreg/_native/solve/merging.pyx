@@ -22,8 +22,10 @@ cdef bint tolerates(Ladder* ladder, double error, double magnified) noexcept nog
     return MARGIN * magnified < TOLERANCE or ladder.inverse_trace < NEARLY_ORTHOGONAL * p
 
 
-cdef bint can_be_merged(Ladder* ladder) noexcept nogil:
+cdef bint sums_will_do(Ladder* ladder) noexcept nogil:
     """Of the sums that were just factored."""
+    if ladder.goal.keeps_rows and not ladder.n_unchecked:
+        return True
     if tolerates(ladder, ladder.gram_error, ladder.gram_error * ladder.inverse_trace):
         return True
     if not ladder.dithered:

@@ -1,5 +1,6 @@
 from ..base cimport Planes, dd
-from ..layout cimport Design, Residual
+from ..layout cimport Combination, Design, Residual
+from ..rows.driver cimport Sums
 from .state cimport Ladder
 
 cdef bint refine(
@@ -14,5 +15,5 @@ cdef void gradient_from_sums(
 cdef bint can_be_quick(const Ladder* ladder) noexcept nogil
 cdef dd unshifted_constant(const Design* design, const Residual* residual) noexcept nogil
 cdef Design without_shift(Ladder* ladder) noexcept nogil
-cdef void quick_gradient(Ladder* ladder) noexcept nogil
+cdef void quick_gradient(Ladder* ladder, const Combination* w, Sums* sums) noexcept nogil
 cdef void set_column(Ladder* ladder, Py_ssize_t column, const double* w, double sign) noexcept nogil

@@ -177,16 +177,17 @@ cdef Design without_shift(Ladder* ladder) noexcept nogil:
     return design
 
 
-cdef void quick_gradient(Ladder* ladder) noexcept nogil:
-    """Leave a row [Zᵀr, rᵀr] in the sums for each target, then for each alias to be checked."""
+cdef void quick_gradient(Ladder* ladder, const Combination* w, Sums* sums) noexcept nogil:
+    """Round w to float64. Leave a row [Zᵀr, rᵀr] in the sums for each target, then for each alias
+    to be checked."""
     cdef const Estimate* estimate = &ladder.estimate
     cdef Design unshifted = without_shift(ladder)
     cdef Py_ssize_t i, j, p = unshifted.p, k = unshifted.q - p, n = k
     cdef Residual* residuals = ladder.residuals
     cdef Planes row
     for i in range(k):
-        residuals[i].column, residuals[i].coef = p + i, coef_of(ladder, i)
-    memset(estimate.coef.values.lo, 0, k * estimate.coef.pitch * sizeof(double))
+        residuals[i].column, residuals[i].coef = p + i, w.values.hi + i * w.pitch
+    memset(w.values.lo, 0, k * w.pitch * sizeof(double))
     for j in range(p):
         if estimate.norms[j] and not estimate.factor.kept[j]:
             residuals[n].column, residuals[n].coef = j, right_row(&estimate.factor, j).hi
@@ -196,8 +197,8 @@ cdef void quick_gradient(Ladder* ladder) noexcept nogil:
     residuals[n].column = -1
     unshifted.levels = NULL
     cdef Pass scan = quick_pass(&unshifted, residuals, n)
-    run(&ladder.work, &scan, &ladder.sums)
+    run(&ladder.work, &scan, sums)
     for i in range(n if unshifted.intercept else 0):
-        row = offset(ladder.sums.values, i * padded(p + 1))
+        row = offset(sums.values, i * padded(p + 1))
         for j in range(1, min(residuals[i].column, p)):
             put(row, j, dd_sub(get(row, j), dd_mul(get(row, 0), dd_of(ladder.design.shift[j]))))

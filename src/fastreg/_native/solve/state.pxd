@@ -30,7 +30,8 @@ cdef struct Goal:
     bint thorough  # refine to the limit, so that every coefficient is right by itself
     bint covariance  # 8 digits in the factor's inverse
     bint trusts_sums  # a float64 factor of double-double sums may be refined on them
-    bint sums_only  # only sums that stay accurate when merged with others
+    bint sums_only  # only sums, for a problem that is not yet known
+    bint keeps_rows  # to refine that one on; without this, the sums must bear merging
     double alpha  # the ridge penalty
     const double* shares  # NULL, or how much of it each term has
 
