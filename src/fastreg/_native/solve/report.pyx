@@ -104,16 +104,17 @@ cdef double combined_deviation(
     const Factor* factor, const Design* design, const double* row, Py_ssize_t i
 ) noexcept nogil:
     """‖R⁻ᵀ · term i's combination‖."""
-    cdef Py_ssize_t r, j
+    cdef Py_ssize_t r, j, stop = i
     cdef const double* inverse
     cdef double entry, largest = 0, total = 0
     for j in range(i, design.first_raw):
-        largest = max(largest, fabs(row[j]))
+        if row[j]:
+            largest, stop = max(largest, fabs(row[j])), j + 1
     cdef double unit = 1 / largest
     for r in range(i, design.p):
         if factor.kept[r]:
             inverse, entry = right_row(factor, r).hi, 0
-            for j in range(i, min(r + 1, design.first_raw)):
+            for j in range(i, min(r + 1, stop)):
                 entry += inverse[j] * row[j]
             for j in range(design.first_raw, min(r + 1, last_shifted(design, i))):
                 entry -= inverse[j] * design.shift[j]
