@@ -27,6 +27,7 @@ variant: str
 MAX_COLUMNS: int
 
 class Basis:
+    sums_to_one: bool
     intercept: bool
     terms: Matrix
     input_scale: Array
@@ -156,6 +157,7 @@ class Coefficients:
     def to_user(self, directions: Array, by_target: bool = ...) -> Array: ...
 
 class Solution(Coefficients):
+    constant_axis: Array | None
     extended: bool
     doubted: bool
     suspects: Sequence[int]
@@ -231,6 +233,9 @@ def worst_inflation(solution: Solution) -> float: ...
 def orthogonal_degree(solution: Solution, tolerance: float) -> tuple[int, float]: ...
 def legendre(domain: Domain, degree: int, intercept: bool, plain_powers: bool = ...) -> Basis: ...
 def hinges(domain: Domain, origin: float, offsets: Array, with_steps: bool) -> Basis: ...
+def bsplines(domain: Domain, knots: Array, degree: int) -> Basis: ...
+
+MAX_SPLINE_DEGREE: int
 
 # many
 class Outputs:

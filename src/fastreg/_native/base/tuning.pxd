@@ -44,6 +44,7 @@ cdef enum:
     STRIPE_ROWS = 32768  # of the rows, that pay for a copy of the sums …
     STRIPES_CELLS = 1600000  # … of which there may be 13 MB …
     MOST_STRIPES = 16  # … and enough for that many threads
+    CELLS_PER_SPAN = 32  # of the grid that finds a spline's span: few rows then need a search
 
     # Many terms
     TILED_TERMS = 448  # from here, each thread's own Gram matrix would spill the second-level cache

@@ -1,18 +1,20 @@
-"""Tables of terms on a mapped interval: products of Legendre polynomials, and hinges."""
+"""Tables of terms on a mapped interval: products of Legendre polynomials, hinges and B-splines."""
 
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
 from libc.math cimport fabs, sqrt
 
-from ..base cimport dd_of, two_sum
+from ..base cimport dd, dd_of, two_sum
 from ..base.arrays cimport cells, doubles, zeros
-from ..layout cimport Term, TermKind
+from ..layout cimport SPLINE_DEGREE_LIMIT, Term, TermKind
 from ..rows.basis cimport Basis
 from ..rows.domain cimport Domain
 
 from ..rows.basis import TERM
 
 cnp.import_array()
+
+MAX_SPLINE_DEGREE = SPLINE_DEGREE_LIMIT
 
 
 cdef extern from "numpy/arrayobject.h":
@@ -62,6 +64,12 @@ cdef cnp.ndarray empty_terms(cnp.npy_intp n):
     return PyArray_Empty(1, &n, dtype, 0)
 
 
+cdef inline double exact_shift(double middle) noexcept:
+    """Knots need an exact t. A shift is exact if it is large beside the radius (Sterbenz's lemma),
+    and otherwise is not needed."""
+    return middle if fabs(middle) >= 4 else 0
+
+
 def hinges(Domain domain not None, double origin, cnp.ndarray offsets not None, bint with_steps):
     """1, x and (x − t)₊ for each knot t = origin + offset; `with_steps`, then each one's step."""
     offsets = doubles(offsets)
@@ -69,9 +77,7 @@ def hinges(Domain domain not None, double origin, cnp.ndarray offsets not None, 
     cdef cnp.ndarray terms = empty_terms(1 + k + k * with_steps), shift = zeros(1)
     cdef Term* table = <Term*>terms.data
     cdef double scale = cells(domain.scale)[0], middle = cells(domain.shift)[0]
-    # Hinges need an exact t. A shift is exact if it is large beside the radius (Sterbenz's
-    # lemma), and otherwise is not needed.
-    cdef double exact = middle if fabs(middle) >= 4 else 0
+    cdef double exact = exact_shift(middle)
     cells(shift)[0] = exact
     table[0] = Term(
         dd_of(middle - exact), dd_of(0), dd_of(1), cells(domain.noise)[0], TermKind.RECUR, 0, 0, 0
@@ -82,3 +88,22 @@ def hinges(Domain domain not None, double origin, cnp.ndarray offsets not None, 
             TermKind.HINGE if j < k else TermKind.STEP, 0, 0, 0,
         )
     return Basis(True, terms, domain.scale, shift)
+
+
+def bsplines(Domain domain not None, cnp.ndarray knots not None, Py_ssize_t degree):
+    """The B-splines on all these knots, whose high and low words have shape (2, n). Each end of
+    the domain is there degree + 1 times."""
+    knots = doubles(knots)
+    cdef Py_ssize_t j, n = knots.shape[1], p = n - degree - 1
+    cdef cnp.ndarray terms = empty_terms(p), shift = zeros(1)
+    cdef Term* table = <Term*>terms.data
+    cdef double scale = cells(domain.scale)[0], exact = exact_shift(cells(domain.shift)[0])
+    cdef dd knot
+    cells(shift)[0] = exact
+    for j in range(n):
+        knot = two_sum(cells(knots)[j] * scale - exact, cells(knots)[n + j] * scale)
+        if j < p:
+            table[j] = Term(knot, knot, dd_of(1), 0, TermKind.BSPLINE, 0, 0, degree)
+        if j > degree:
+            table[j - degree - 1].beta = knot
+    return Basis(False, terms, domain.scale, shift, False, False)

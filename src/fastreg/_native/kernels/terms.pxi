@@ -10,6 +10,7 @@ cdef TermKernel[<int>TermKind.N_TERM_KINDS] term_kernels
 
 include "term_recurrence.pxi"
 include "term_hinge.pxi"
+include "term_bspline.pxi"
 
 
 cdef void derive_from_root(const Design* design, Block* block, bint precise) noexcept nogil:

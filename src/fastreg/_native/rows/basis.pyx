@@ -46,6 +46,11 @@ cdef class Basis:
         # One rounding of t, times the root-mean-square slope of a Legendre polynomial.
         self.term_error = 3e-17 * degree * sqrt(degree)
 
+    @property
+    def sums_to_one(self):
+        """Whether the constant is the sum of the terms, and no term itself."""
+        return self.terms.shape[0] > 0 and (<const Term*>self.terms.data).kind == TermKind.BSPLINE
+
     def with_terms(self, terms, needs_extended):
         return Basis(
             self.intercept, terms, self.input_scale, self.input_shift, needs_extended,

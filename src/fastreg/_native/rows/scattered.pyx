@@ -121,7 +121,7 @@ cdef void add_pairs(const Entries* given, Pair* pairs) noexcept nogil:
                     add_words(&pair.hi, &pair.lo, &pair.carry, product)
 
 
-cdef inline void clear(Planes sums, double* carry, Py_ssize_t size) noexcept nogil:
+cdef void clear(Planes sums, double* carry, Py_ssize_t size) noexcept nogil:
     memset(sums.hi, 0, size * sizeof(double))
     memset(sums.lo, 0, size * sizeof(double))
     memset(carry, 0, size * sizeof(double))
@@ -158,7 +158,7 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
     job.tallies[index] = tally
 
 
-cdef inline void add_to(Sums* total, Py_ssize_t at, dd part, double carry) noexcept nogil:
+cdef void add_to(Sums* total, Py_ssize_t at, dd part, double carry) noexcept nogil:
     part = dd_add(two_sum(part.hi, part.lo), dd_of(carry))
     put(total.values, at, dd_add(get(total.values, at), part))
 

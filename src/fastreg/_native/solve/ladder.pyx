@@ -18,6 +18,7 @@ from ..rows.driver cimport Pass, Sums, Workspace, is_tiled, reserve_workspace, r
 from ..rows.passes cimport gradient_pass, gram_error, gram_pass, survey_pass, triple_gradient
 from ..rows.pilot cimport pilot, rescale
 from ..rows.scattered cimport scattered_gram
+from ..rows.spans cimport gram_by_spans, is_spline
 from ..rows.tiled cimport tiled_gram, tiled_scratch
 from .aliases cimport confirm_aliases, confirm_from_sums, propose_aliases, suspicion_floors
 from .errors cimport coef_of, gradient_is_too_coarse, judge_factor, solution_will_do, unshifted_blur
@@ -141,6 +142,9 @@ cdef void run_gram(Ladder* ladder, bint extended) noexcept nogil:
     cdef Pass scan
     if extended and not design.epsilons:
         watch_rounding(ladder)  # the rank may hang on which inputs are whole
+    if design.slots and is_spline(design):
+        gram_by_spans(ladder.scatter, &ladder.work, design, &ladder.sums)
+        return
     if design.slots:
         scattered_gram(ladder.scatter, &ladder.work, design, &ladder.sums)
         return

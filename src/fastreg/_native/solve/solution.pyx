@@ -304,7 +304,17 @@ cdef class Solution(Coefficients):
         return array
 
     @property
+    def constant_axis(self):
+        """Qᵀ1 as a unit vector, or None if the model has no constant."""
+        if self.constant < 0 and not self.basis.sums_to_one:
+            return None
+        column = self.factor.sum(axis=1) if self.constant < 0 else self.factor[:, self.constant]
+        return column / np.hypot.reduce(abs(column))
+
+    @property
     def explained(self):
+        if self.given_sums is None and self.basis.sums_to_one:
+            return explained_beside_sum(self)
         if self.given_sums is None:
             return np.array([explained(&self.estimate, t) for t in range(self.n_targets)], float)
         return self.given_sums
@@ -345,3 +355,16 @@ cdef class Solution(Coefficients):
             if self.estimate.factor.kept[j]:
                 cells(values)[j] = 0
         return values
+
+
+cdef object explained_beside_sum(Solution solution):
+    """For terms that sum to 1: ‖R(w − mean)‖², less its part along Qᵀ1. Taking the mean from w's
+    two words keeps the digits that an offset in y would cancel."""
+    factor, axis, (high, low) = solution.factor, solution.constant_axis, solution.coef
+    means = np.einsum("i,it->t", axis, solution.effects) / np.einsum("i,ij->", axis, factor)
+    effects = np.einsum("ij,tj->ti", factor, (high - means[:, None]) + low)
+    effects -= np.einsum("ti,i->t", effects, axis)[:, None] * axis
+    squares = (effects**2).sum(axis=1)
+    # A perfect fit to a constant y explains only rounding. An alias's 0 is far from the mean.
+    rounding = (1e-14 if solution.deficient else 1e-22) * solution.sizes[solution.p:]
+    return np.where((solution.rss > 0) | (squares > rounding**2), squares, 0)

@@ -9,6 +9,7 @@ from ..base.arrays cimport allocate
 from ..rows.columns cimport view
 from ..rows.driver cimport threads_for
 from ..rows.scattered cimport Scatter, plan_scatter
+from ..rows.spans cimport is_spline, plan_spans
 from .ladder cimport Method, Stage, climb, default_goal, reserve_scratch, start
 from .rule cimport Policy
 from .targets cimport has_many_targets, solve_targets
@@ -39,8 +40,11 @@ cdef object run_ladder(Solution solution, Basis basis, Ladder* ladder, Rows rows
     if basis.needs_extended:
         ladder.goal.method = Method.QR
     if ladder.goal.all_terms:
-        _plan, ladder.scatter = plan_scatter(&scatter, &ladder.design), &scatter
-        ladder.goal.trusts_sums = ladder.design.slots != NULL
+        if is_spline(&ladder.design):
+            _plan = plan_spans(&scatter, &ladder.design)
+        else:
+            _plan = plan_scatter(&scatter, &ladder.design)
+        ladder.scatter, ladder.goal.trusts_sums = &scatter, ladder.design.slots != NULL
     scratch = prepare(solution, basis, ladder, threads_for(&ladder.design))
     if (ladder.design.rows.count + ladder.design.p) * ladder.design.q <= HOLD_GIL:
         ladder.work.watch.enabled = False
