@@ -124,7 +124,7 @@ class Estimates:
     @property
     def _has_constant(self) -> bool:
         """A constant column of X counts as an intercept."""
-        return self._solution.constant >= 0
+        return self._solution.constant >= 0 or self._solution.basis.sums_to_one
 
     @cached_property
     def _deviation(self) -> Array:

@@ -353,14 +353,18 @@ class Fit(Estimates):
         pvalues = f_pvalues(f, n, np.nan if self._search_note else larger._df_of_tests)
         return FTest(self._by_target(f), (n, larger._df), self._by_target(pvalues))
 
-    def anova(self) -> Anova:
-        """Return the sequential (type I) analysis of variance."""
+    def _sums_of_squares(self) -> tuple[tuple[str, ...], Matrix, Array]:
+        """The rows of `anova`: their names, degrees of freedom, and sums in Z's units."""
         first = self._solution.basis.intercept
         kept = np.flatnonzero(self._solution.kept[first:])
         searched = kept >= self._solution.p - first - self._n_searched  # these spent a knot too
         df = np.append(1 + searched, self.df_resid)
         ss = np.vstack([self._solution.effects[first + kept] ** 2, self._solution.rss])
-        terms, df, ss = pooled(self.terms[first:], kept, df, ss, self._schema.factors)
+        return pooled(self.terms[first:], kept, df, ss, self._schema.factors)
+
+    def anova(self) -> Anova:
+        """Return the sequential (type I) analysis of variance."""
+        terms, df, ss = self._sums_of_squares()
         ms = np.vstack([ss[:-1] / df[:-1, None], self._deviation**2])
         f = ratio(ms, self._deviation**2)
         f[-1] = np.nan

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._native import Solution
-from .._support.arithmetic import ratio, row_norms
+from .._support.arithmetic import ratio
 from .._support.linalg import eigh, product, svd
 from .._support.types import Array
 
@@ -13,12 +13,11 @@ from .._support.types import Array
 def wald_f(solution: Solution, effects: Array, root: Array, deviation: Array) -> Array:
     """For each target, the Wald F of all terms but the constant, where root · rootᵀ is the
     coefficients' covariance. NaN if that is singular, as a row with leverage 1 can make it."""
-    factor, constant = solution.factor, solution.constant
-    spread, df = product(factor, root), solution.rank - (constant >= 0)  # of Qᵀy
+    factor, unit = solution.factor, solution.constant_axis
+    spread, df = product(factor, root), solution.rank - (unit is not None)  # of Qᵀy
     if not (df and np.isfinite(spread).all()):
         return np.full(len(root), np.nan)
-    if constant >= 0:
-        unit = factor[:, constant] / row_norms(factor[:, constant])
+    if unit is not None:
         spread -= unit[:, None] * product(unit, spread)[:, None]
         effects = effects - np.outer(unit, product(unit, effects))
     return wald(effects, spread, solution.p, df, deviation)

@@ -26,8 +26,7 @@ def variance_inflation(solution: Solution) -> Array:
     if np.isnan(units).any():
         return np.full(solution.p, np.nan)
     columns = product(factor, inverse_of(rows))  # the user's, in the orthonormal basis
-    if constant >= 0:
-        unit = factor[:, constant] / row_norms(factor[:, constant])
+    if (unit := solution.constant_axis) is not None:
         columns -= np.outer(unit, product(unit, columns))
     values = (row_norms(columns.T) * row_norms(product(rows, solution.inverse.T))) ** 2
     values[~solution.kept] = np.inf
