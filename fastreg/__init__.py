@@ -20,6 +20,7 @@ from ._models.orthogonal import orthogonal
 from ._models.piecewise import piecewise
 from ._models.polynomial import polynomial
 from ._models.rolling import rolling
+from ._models.spline import spline
 from ._models.stacked import stacked
 from ._present.tables import Summary
 from ._results.absorbed import AbsorbedFit
@@ -32,6 +33,7 @@ from ._results.hypotheses import FTest
 from ._results.influence import Influence
 from ._results.piecewise import PiecewiseFit
 from ._results.polynomials import OrthogonalFit, PolynomialFit
+from ._results.spline import SplineFit
 from ._results.surface import StationaryPoint
 from ._support.config import get_include, show_config, threads
 from ._support.warnings import ConvergenceWarning, RankWarning
@@ -54,6 +56,7 @@ __all__ = [
     "PiecewiseFit",
     "PolynomialFit",
     "RankWarning",
+    "SplineFit",
     "StationaryPoint",
     "Summary",
     "__version__",
@@ -69,6 +72,7 @@ __all__ = [
     "polynomial",
     "rolling",
     "show_config",
+    "spline",
     "stacked",
     "threads",
 ]

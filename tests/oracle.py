@@ -83,6 +83,23 @@ def solve(X, y, *, intercept=True, weights=None):
     return Exact(coef, norms[:p], norms[p], rss, [row[p + 1 :] for row in rows], df)
 
 
+def bsplines(x, knots, degree):
+    """The design matrix for these interior knots and the ends of x, from the definition."""
+    x, knots = fractions(x) * Fraction(1), fractions(knots) * Fraction(1)
+    t = [*[min(x)] * (degree + 1), *knots, *[max(x)] * (degree + 1)]
+    last = len(t) - degree - 2
+
+    def value(i, k, v):
+        if not k:
+            return Fraction(bool(t[i] <= v < t[i + 1] or (i == last and v == t[-1])))
+        if not t[i] <= v <= t[i + k + 1]:
+            return Fraction(0)
+        rising = (v - t[i]) / (t[i + k] - t[i] or 1) * value(i, k - 1, v)
+        return rising + (t[i + k + 1] - v) / (t[i + k + 1] - t[i + 1] or 1) * value(i + 1, k - 1, v)
+
+    return np.array([[value(i, degree, v) for i in range(last + 1)] for v in x], object)
+
+
 def conditioned(rng, m, p, cond):
     """A matrix with this condition number and columns of about unit variance."""
     left = np.linalg.qr(rng.standard_normal((m, p))).Q

@@ -43,6 +43,8 @@ def examples():
         "indexed fits": fastreg.rolling(X, pd.Series(Y, pd.DatetimeIndex(DAYS, tz="UTC")), 4),
         "absorbed": fastreg.ols(X, Y, absorb=[X % 2, X % 3], cov=fastreg.Cluster(X % 2)),
         "decaying curves": fastreg.rolling(X, Y, None, halflife=3, degree=2),
+        "spline": fastreg.spline(DAYS, Y, n_knots=2, degree=2, cov="HC1"),
+        "spline accumulator": fastreg.Accumulator(knots=[6], degree=2, domain=(0, 14)).update(X, Y),
         "cube": fastreg.stacked(X, TABLE[..., None] + Y[:, None, None], axis=0),
         "fits by two keys": fastreg.grouped(X, Y, [X % 2, X > 99]),
         "keyed fits": fastreg.grouped(X, Y, pd.Series(list("ab" * 5), dtype="category")),

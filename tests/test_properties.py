@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from oracle import fractions, solve
+from oracle import bsplines, fractions, solve
 
 import fastreg
 from fastreg.sklearn import LinearRegression
@@ -129,4 +129,13 @@ def test_piecewise(problem, n_knots):
     exact = problem.exact(
         lambda X: np.c_[fractions(X), np.maximum(fractions(X) - fractions(fit.knots), 0)]
     )
+    assert exact.error(fit.coef) < 1e-13
+
+
+@settings(quick, max_examples=30)
+@given(problems(1), st.integers(0, 2), st.integers(0, 3))
+def test_splines(problem, n_knots, degree):
+    options = {"weights": problem.weights, "missing": "drop"}
+    fit = fastreg.spline(problem.X, problem.y, n_knots=n_knots, degree=degree, **options)
+    exact = problem.exact(lambda X: bsplines(X[:, 0], fit.knots, degree), intercept=False)
     assert exact.error(fit.coef) < 1e-13

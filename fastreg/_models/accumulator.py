@@ -6,6 +6,7 @@ import numpy as np
 
 from .._bases.hinges import Knots, check_time_kind, given_knots
 from .._bases.polynomials import check_degree, polynomial_basis, with_rounding
+from .._bases.splines import SplineKnots, all_knots, check_spline_degree, spline_knots
 from .._data.inputs import as_columns, as_floats
 from .._native import LINEAR, Columns, interval
 from .._results.covariance import CovOfSums
@@ -17,12 +18,15 @@ from .._support.state import read_only
 from .._support.types import Array, Data
 from .ols import linear_fit
 from .polynomial import polynomial_fit
+from .spline import spline_fit
 
 
 def _domain_ends(domain: Data) -> tuple[Array, tuple[str | None, ...] | None]:
     """Shape (2, n), and any kinds of time."""
     if domain is None:
-        raise ValueError("a polynomial stream needs domain=(low, high), the rough range of x")
+        raise ValueError(
+            "a polynomial or spline stream needs domain=(low, high), the rough range of x"
+        )
     columns = as_columns(domain, "domain")
     ends = as_floats(columns)
     if len(ends) != 2 or not (np.isfinite(ends).all() and (ends[0] <= ends[1]).all()):
@@ -48,7 +52,8 @@ class Accumulator(Stream):
         The rough range of x, which a polynomial needs; for several variables, two sequences.
         Rows outside it are welcome, but a poor guess worsens the conditioning.
     knots : array_like, optional
-        Fit a piecewise line with these knots, as `piecewise` does.
+        Fit a piecewise line with these knots, as `piecewise` does. With `degree` and `domain`, fit
+        a spline, as `spline` does, whose end knots are the domain's.
     missing : {"raise", "drop"}
         As for `ols`.
 
@@ -73,11 +78,15 @@ class Accumulator(Stream):
         drops(missing)
         model: dict[str, Any] = {}
         basis = LINEAR[bool(intercept)]
-        if knots is not None:
-            if degree is not None or domain is not None or not intercept:
-                raise ValueError(
-                    "knots needs an intercept, and goes with neither degree nor domain"
-                )
+        if knots is not None and degree is not None and intercept:
+            ends, time_kinds = _domain_ends(domain)
+            inner = spline_knots(knots, check_spline_degree(degree))
+            check_time_kind(inner.as_knots(), time_kinds)
+            basis = inner.basis(interval(*ends), "the domain")
+            model = {"spline": inner._asdict(), "time_kinds": time_kinds}
+        elif knots is not None:
+            if domain is not None or not intercept:
+                raise ValueError("knots needs an intercept, and goes with domain only given degree")
             given = given_knots(knots)
             basis, model = given.basis(given.domain()), {"knots": given._asdict()}
         elif degree is not None:
@@ -90,6 +99,8 @@ class Accumulator(Stream):
 
     def _check_inputs(self, inputs: Columns) -> None:
         super()._check_inputs(inputs)
+        if "spline" in self._model:
+            check_time_kind(SplineKnots(**self._model["spline"]).as_knots(), inputs.time_kinds)
         if "knots" in self._model:
             check_time_kind(Knots(**self._model["knots"]), inputs.time_kinds)
         elif self._model and self._model["time_kinds"] and not inputs.time_kinds:
@@ -98,6 +109,8 @@ class Accumulator(Stream):
     def _safe_range(self) -> tuple[float, float]:
         if "degree" in self._model:
             return self._model["ends"][0].max(), self._model["ends"][1].min()
+        if "spline" in self._model:
+            return tuple(all_knots(self._basis)[[0, -1]])
         reach = 1e30 / self._basis.input_scale[0] if self._model else np.inf
         return -reach, reach
 
@@ -119,6 +132,8 @@ class Accumulator(Stream):
                 schema, solution, domain, gram.epsilons, degree=self._model["degree"]
             )
         solution = gram.solve(self._basis, method)
+        if "spline" in self._model:
+            return spline_fit(schema, solution, SplineKnots(**self._model["spline"]))
         if "knots" in self._model:
             return PiecewiseFit._of(
                 schema, solution, knots=read_only(self._model["knots"]["values"])
@@ -127,4 +142,5 @@ class Accumulator(Stream):
 
     def __repr__(self) -> str:
         kind = "polynomial" if "degree" in self._model else "piecewise" if self._model else "linear"
+        kind = "spline" if "spline" in self._model else kind
         return f"Accumulator: {kind}, {self.n_obs:,} observations"

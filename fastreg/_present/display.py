@@ -17,6 +17,10 @@ MOST_LEVELS, SHOWN_LEVELS = 12, 5  # a longer factor would bury the other terms
 AFTER_CHOOSING_A_DEGREE = (
     "The degree was chosen to fit this data, so the usual p-values would be too small, and are NaN."
 )
+AFTER_COUNTING_KNOTS = (
+    "The number of knots was chosen to fit this data, so the usual p-values would be too small, "
+    "and are NaN."
+)
 UNSEEN_NOISE = (
     "A row with leverage 1 has no residual, so a robust covariance cannot see its noise.\n"
     "The terms that rest on it have standard errors that are too small, and p-values of NaN."

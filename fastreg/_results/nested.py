@@ -43,6 +43,15 @@ def _absent_names(smaller: Estimates, larger: Estimates) -> list[str]:
     return [name for name in names if name not in known]
 
 
+def _is_smoother(larger: Estimates, smaller: Estimates) -> bool:
+    """At a knot that is there r times, a curve has degree − r continuous derivatives."""
+    ours, theirs = (
+        getattr(fit, "degree", 1) - (smaller._marks()[:, None] == fit._marks()).sum(axis=1)
+        for fit in (larger, smaller)
+    )
+    return bool((ours > theirs).any())
+
+
 def _not_nested(smaller: Estimates, larger: Estimates) -> str | None:
     if larger.df_resid >= smaller.df_resid:
         return "the larger one must have more parameters; call smaller.compare(larger)"
@@ -55,6 +64,8 @@ def _not_nested(smaller: Estimates, larger: Estimates) -> str | None:
         knots = smaller._marks()
         if not (larger._n_searched or np.isin(knots, larger._marks()).all()):
             return "the larger one lacks a knot of the other"
+        if larger._solution.basis.sums_to_one and _is_smoother(larger, smaller):
+            return "the larger one is smoother at a knot of the other; repeat that knot"
     if _exceeds(residual_lengths(larger), residual_lengths(smaller), larger):
         return "the larger one fits worse"
     return None
