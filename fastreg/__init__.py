@@ -22,6 +22,7 @@ from ._models.piecewise import piecewise
 from ._models.polynomial import polynomial
 from ._models.ridge import ridge
 from ._models.rolling import rolling
+from ._models.spline import spline
 from ._models.stacked import stacked
 from ._present.tables import Summary
 from ._results.absorbed import AbsorbedFit
@@ -35,6 +36,7 @@ from ._results.influence import Influence
 from ._results.piecewise import PiecewiseFit
 from ._results.polynomials import OrthogonalFit, PolynomialFit
 from ._results.ridge import RidgeFit
+from ._results.spline import SplineFit
 from ._results.surface import StationaryPoint
 from ._support.config import get_include, show_config, threads
 from ._support.warnings import ConvergenceWarning, RankWarning
@@ -58,6 +60,7 @@ __all__ = [
     "PolynomialFit",
     "RankWarning",
     "RidgeFit",
+    "SplineFit",
     "StationaryPoint",
     "Summary",
     "__version__",
@@ -75,6 +78,7 @@ __all__ = [
     "ridge",
     "rolling",
     "show_config",
+    "spline",
     "stacked",
     "threads",
 ]
