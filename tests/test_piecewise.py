@@ -55,6 +55,20 @@ def test_equals_brute_force(rng, n_knots, n_problems):
         assert_allclose(fit.rss, brute_force(x, y, weights, n_knots, min_size), rtol=1e-9)
 
 
+def test_two_knots_on_noise_beat_every_pair_of_points(rng):
+    """Enough points for whole ranges of pairs to be ruled out by their bounds."""
+    for _ in range(20):
+        x, y = np.sort(rng.random(600)), rng.standard_normal(600)
+        q = np.linalg.qr(np.c_[x**0, x]).Q
+        columns = np.maximum(x[:, None] - x[1:-1], 0)
+        columns -= q @ (q.T @ columns)
+        columns /= np.linalg.norm(columns, axis=0)
+        i, j = np.triu_indices(598, 1)
+        z, rho = y @ columns, (columns.T @ columns)[i, j]
+        gain = (z[i] ** 2 + (z[j] - rho * z[i]) ** 2 / (1 - rho**2)).max()
+        assert fastreg.piecewise(x, y, n_knots=2).rss < fastreg.ols(x, y).rss - gain + 1e-4
+
+
 @pytest.mark.parametrize("m", [30, 5000])
 @pytest.mark.parametrize("offset", [0, 1.7e9])
 def test_known_knots_against_the_exact_solution(rng, m, offset):

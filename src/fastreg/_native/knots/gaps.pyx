@@ -5,6 +5,8 @@ an end (Hudson, 1966). A range of places is ruled out when separate lines throug
 outside it already cost too much.
 """
 
+from libc.math cimport fabs, sqrt
+
 from ..base cimport interrupted
 from .lines cimport crossing, joined, merged, no_points
 from .points cimport next_cut, span, to_beat
@@ -134,6 +136,67 @@ cdef inline double bound(const Box* box) noexcept nogil:
     return box.left.rss + box.between.rss + box.right.rss
 
 
+cdef inline double height(Line line, double x) noexcept nogil:
+    return line.y + line.slope * (x - line.x)
+
+
+cdef inline double leverage(Line line, double a, double b) noexcept nogil:
+    """The covariance of the line's heights at a and b, for unit noise."""
+    return 1 / line.weight + (a - line.x) * (b - line.x) / line.spread
+
+
+cdef inline double sharpest_bend(Line a, Line b, double slack) noexcept nogil:
+    """The most that two lines' slopes can differ, if they cost at most `slack` over a's and b's."""
+    return fabs(a.slope - b.slope) + sqrt(slack * (1 / a.spread + 1 / b.spread))
+
+
+cdef inline double moment(Line line, double x) noexcept nogil:
+    """Σ weight · (xᵢ − x)²."""
+    return line.spread + line.weight * (line.x - x) * (line.x - x)
+
+
+cdef bint is_hopeless(const Gap* gap, const Box* box) noexcept nogil:
+    """A closer bound, which counts the points inside the box's ranges, and continuity.
+
+    Suppose a fit f beats the best, with bends δ₁ and δ₂. Those points then cost it at most the
+    slack S of the plain bound. Let g be f with its middle line extended over them. Then
+    ‖f − g‖ ≤ E, where E² = Σ δⱼ² · momentⱼ, and so RSS(g) ≤ best + E · (2√S + E). But g's lines
+    nearly meet: at a range's centre, they are at most δⱼ times half its width apart. That costs
+    more than separate lines do, by the quadratic form of those lines' jumps.
+    """
+    if not (box.left.spread and box.between.spread and box.right.spread):
+        return False
+    cdef const double* x = gap.points.x
+    cdef double low1 = x[box.first.start - 1], high1 = x[box.first.stop - 1]
+    cdef double low2 = x[box.second.start - 1], high2 = x[box.second.stop - 1]
+    cdef double centre1 = (low1 + high1) / 2, centre2 = (low2 + high2) / 2
+    cdef Line first = span(gap.points, box.first.start, box.first.stop)
+    cdef Line second = span(gap.points, box.second.start, box.second.stop)
+    cdef Line left = box.left, right = box.right, inner = merged(merged(first, box.between), second)
+    cdef double v11 = leverage(left, centre1, centre1) + leverage(inner, centre1, centre1)
+    cdef double v22 = leverage(right, centre2, centre2) + leverage(inner, centre2, centre2)
+    cdef double v12 = leverage(inner, centre1, centre2), determinant = v11 * v22 - v12 * v12
+    if not determinant > 1e-3 * v11 * v22:  # it has lost digits
+        return False
+    cdef double a = height(inner, centre1) - height(left, centre1)
+    cdef double b = height(inner, centre2) - height(right, centre2)
+    cdef double apart = sqrt((v22 * a * a - 2 * v12 * a * b + v11 * b * b) / determinant)
+    cdef double slack = gap.rss - bound(box), reach = 2 * sqrt(slack), error, spare, leeway
+    cdef double bend1 = sharpest_bend(left, box.between, slack)
+    cdef double bend2 = sharpest_bend(right, box.between, slack)
+    for _ in range(3):  # g's limit bounds the bends more closely, and they in turn the limit
+        error = sqrt(bend1 * bend1 * moment(first, high1) + bend2 * bend2 * moment(second, low2))
+        spare = gap.rss - (left.rss + inner.rss + right.rss) + error * (reach + error)
+        a, b = bend1 * (high1 - low1) / 2, bend2 * (high2 - low2) / 2
+        leeway = sqrt((v22 * a * a + 2 * fabs(v12) * a * b + v11 * b * b) / determinant)
+        if spare < 0 or apart > leeway + sqrt(spare):
+            return True
+        if spare > slack:
+            break
+        bend1, bend2 = sharpest_bend(left, inner, spare), sharpest_bend(right, inner, spare)
+    return False
+
+
 cdef void search_two(Gap* gap, const Box* box, Py_ssize_t stride, Py_ssize_t reach) noexcept nogil:
     cdef const Points* points = gap.points
     cdef Cuts first = box.first, second = box.second
@@ -147,7 +210,7 @@ cdef void search_two(Gap* gap, const Box* box, Py_ssize_t stride, Py_ssize_t rea
                 second.start, merged(span(points, second.start, second.stop), box.right),
             )
         return
-    if width(first) > 64 and interrupted(&gap.points.watch, 0, 1e5):
+    if is_hopeless(gap, box) or width(first) > 64 and interrupted(&gap.points.watch, 0, 1e5):
         return
     cdef bint same = first.start == second.start, split_first = width(first) >= width(second)
     cdef Cuts cuts = first if split_first else second
