@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pwlf
 import pytest
+import ruptures
 from problems import broken_line
 
 import fastreg
@@ -40,9 +41,56 @@ def test_known_knots(race, rng, n_knots):
     race(lambda: fastreg.piecewise(x, y, knots=np.sort(knots)), {"pwlf": peer})
 
 
-def test_memory(added_memory):
+def staircase(rng, m, n_knots):
+    x, _, knots = zigzag(rng, m, n_knots)
+    return x, np.searchsorted(knots, x) % 2 * 2 + rng.standard_normal(m)
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("n_knots", [2, 3])
+def test_jumps(race, rng, n_knots, degree):
+    x, y = staircase(rng, 500, n_knots)
+    x, y = np.sort(x), y[x.argsort()]
+    signal, model, found = (np.c_[y, x, x**0], "linear", []) if degree else (y, "l2", [])
+
+    def ours():
+        return fastreg.piecewise(x, y, n_knots=n_knots, degree=degree, jumps=True)
+
+    def peer():
+        found[:] = ruptures.Dynp(model, min_size=2, jump=1).fit(signal).predict(n_knots)
+
+    race(ours, {"ruptures": (peer, 500)})
+    assert list(np.searchsorted(x, ours().knots)) == found[:-1]
+
+
+@pytest.mark.parametrize("true_knots", [5, 0])
+@pytest.mark.parametrize("kind", ["steps", "jumps", "covariates"])
+def test_million_with(race, rng, kind, true_knots):
+    x, y, *_ = (zigzag if kind == "covariates" else staircase)(rng, 1_000_000, true_knots)
+    z = rng.standard_normal((len(x), 2))
+    y = y + z @ [1, -2] if kind == "covariates" else y
+    options = {"steps": {"degree": 0}, "jumps": {"jumps": True}, "covariates": {"covariates": z}}
+    race(
+        lambda: fastreg.piecewise(x, y, n_knots=5, **options[kind]),
+        {"argsort": (lambda: np.argsort(x), 1 / 8)},
+    )
+
+
+@pytest.mark.parametrize("bend", [0, 0.08, 1])
+def test_break_test(race, rng, bend):
+    x = rng.uniform(0, 10, 1000)
+    y = bend * abs(x - 4) + rng.standard_normal(1000)
+    fit = fastreg.piecewise(x, y, n_knots=1)
+    search = (lambda: fastreg.piecewise(x, y, n_knots=1), 1 / 200)
+    race(lambda: fit.break_test(x, y), {"search": search})
+
+
+@pytest.mark.parametrize("options", ["", "jumps=True", "covariates=z"])
+def test_memory(added_memory, options):
     added_memory(
-        "x, y = rng.random((2, 10_000_000))", "fastreg.piecewise(x, y, knots=[0.2, 0.5, 0.7])", 20
+        "x, y, z = rng.random((3, 10_000_000))",
+        f"fastreg.piecewise(x, y, knots=[0.2, 0.5, 0.7], {options})",
+        20,
     )
 
 

@@ -13,6 +13,7 @@ LONG_CALLS = [
     "polynomial(x, y, 1500)",
     "orthogonal(x, y, 900)",
     "piecewise(x, y, n_knots='auto', max_knots=64)",
+    "piecewise(x[:10_000], y[:10_000], n_knots=64, jumps=True)",
     "gradient_descent(x[:9], y[:9], max_iter=10**12, tol=0)",
     "gradient_descent(x, y, max_iter=10**9, tol=0, precompute=False)",
     "stacked(np.broadcast_to(x[:, None], (10**5, len(x), 1)), np.broadcast_to(y, (10**5, len(x))))",

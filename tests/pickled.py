@@ -42,6 +42,8 @@ def examples():
         "automatic descent": fastreg.gradient_descent(X, Y),
         "indexed fits": fastreg.rolling(X, pd.Series(Y, pd.DatetimeIndex(DAYS, tz="UTC")), 4),
         "absorbed": fastreg.ols(X, Y, absorb=[X % 2, X % 3], cov=fastreg.Cluster(X % 2)),
+        "jumps": fastreg.piecewise(DAYS, Y, n_knots=1, jumps=True),
+        "steps": fastreg.piecewise(X, Y, knots=[2, 9], degree=0),
         "decaying curves": fastreg.rolling(X, Y, None, halflife=3, degree=2),
         "cube": fastreg.stacked(X, TABLE[..., None] + Y[:, None, None], axis=0),
         "fits by two keys": fastreg.grouped(X, Y, [X % 2, X > 99]),

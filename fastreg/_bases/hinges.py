@@ -8,9 +8,19 @@ from numpy.typing import NDArray
 
 from .._data.arrays import DURATION, NAIVE, ZONED, is_scalar
 from .._data.inputs import as_columns, as_floats
-from .._native import Basis, Columns, Domain, Rows, hinges, interval, survey
+from .._native import STEP_TERM, Basis, Columns, Domain, Rows, hinges, interval, survey
 from .._support.types import Array, Data
 from .polynomials import MAX_TERMS
+
+
+class Shape(NamedTuple):
+    """The degree of each segment, and whether the curve may jump between them."""
+
+    degree: int
+    jumps: bool
+
+
+CONTINUOUS = Shape(1, False)
 
 
 class Knots(NamedTuple):
@@ -26,8 +36,23 @@ class Knots(NamedTuple):
         ends = self.origin + (self.offsets if len(self.offsets) else np.zeros(1))
         return interval(ends[:1], ends[-1:])
 
-    def basis(self, domain: Domain, with_steps: bool = False) -> Basis:
-        return hinges(domain, self.origin, self.offsets, with_steps)
+    def basis(self, domain: Domain, shape: Shape = CONTINUOUS) -> Basis:
+        """1; for lines, x and the hinges; for jumps, the steps; then any other inputs."""
+        basis = hinges(domain, self.origin, self.offsets, shape.jumps)
+        if shape.jumps and self.time_kind:
+            # In seconds, a time is rounded. Steps move past that, to keep rows on a knot left.
+            centres, steps = basis.terms["centre"], basis.terms["kind"] == STEP_TERM
+            size = abs(self.offsets) + abs(self.origin) * np.finfo(float).eps * 8
+            centres[steps, 1] += np.finfo(float).eps * (
+                abs(centres[steps, 0]) + size * domain.scale[0]
+            )
+        if shape.degree:
+            return basis
+        return basis.with_terms(basis.terms[1 + len(self.offsets) :], False)
+
+    def tangent(self, domain: Domain) -> Basis:
+        """Linearised in the knots, a continuous model gains a step at each (Muggeo, 2003)."""
+        return hinges(domain, self.origin, self.offsets, True, True)
 
 
 def given_knots(knots: Data) -> Knots:
@@ -60,7 +85,7 @@ def given_knots(knots: Data) -> Knots:
 
 def found_knots(origin: float, offsets: Array, inputs: Columns) -> Knots:
     """Round searched knots to what can be reported, so that giving them back repeats the fit."""
-    if not inputs.time_kinds:
+    if not (inputs.time_kinds and inputs.time_kinds[0]):
         values = origin + offsets
         exact = inputs.arrays[0].dtype.kind == "f" or abs(origin) < 2**53
         return Knots(values, origin, values - origin if exact else offsets, None)
@@ -85,9 +110,11 @@ def check_time_kind(knots: Knots, time_kinds: tuple[str | None, ...] | None) -> 
         )
 
 
-def check_inside(knots: Knots, low: float, high: float) -> None:
-    """Raise unless the knots are between these ends, which are offsets from their origin."""
-    for knot in knots.values[(knots.offsets <= low) | (knots.offsets >= high)]:
+def check_inside(knots: Knots, shape: Shape, low: float, high: float) -> None:
+    """Raise unless the knots are between these ends, which are offsets from their origin. The rows
+    on a knot are enough for a constant to its left."""
+    is_low = knots.offsets <= low if shape.degree else knots.offsets < low
+    for knot in knots.values[is_low | (knots.offsets >= high)]:
         raise ValueError(
             f"the knot {knot} is not strictly inside the range of x; move or remove it"
         )

@@ -1,44 +1,71 @@
 """Finding knots, and how many."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
-from .._data.inputs import as_floats
-from .._native import Rows, SortedPoints, best_knots, survey
-from .._support.arithmetic import exact_origin
-from .hinges import Knots, found_knots
-from .selection import lowest_bic, relative_noise
+from .._native import Rows, SortedPoints, best_knots
+from .._support.types import Array, Matrix
+from .covariate_search import CovariateSearch, Placement
+from .hinges import Knots, Shape, found_knots
+from .jump_search import partitions
+from .knot_sample import Sample
+from .selection import lowest_bic
 
 
-def search_knots(rows: Rows, counts: range, min_size: int) -> Knots:
-    """The knots for the one count, or for the count of lowest BIC that the points have room for."""
-    if rows.targets.n_columns != 1:
-        raise ValueError("a knot search takes one target; fit each column of y by itself")
-    n_obs, low, high = survey(rows)
-    x_origin, y_origin = float(exact_origin(low[0], high[0])), low[1] / 2 + high[1] / 2
-    x_unit, y_unit, weight_unit = np.ldexp(
-        0.5, np.frexp(np.maximum(-low, high).clip(1e-300, 1e300))[1]
-    )
-    x = as_floats(rows.inputs, x_origin, x_unit)[:, 0]
-    y = as_floats(rows.targets, y_origin, y_unit)[:, 0]
-    weights = None if rows.weights is None else as_floats(rows.weights, 0, weight_unit)[:, 0]
-    if n_obs < len(x):
-        x[np.isnan(y) if weights is None else np.isnan(y) | ~(weights > 0)] = np.inf
-        x[np.isnan(x)] = np.inf  # which sorts last, and faster than NaN
-    points = SortedPoints(x, y, weights, np.argsort(x)[:n_obs], min_size)
+class KnotSearch(NamedTuple):
+    """What to look for: the one count of knots, or the best of several."""
 
-    room = (len(points) - 1) // (min_size - 1) - 1
-    if counts[0] > room:
-        raise ValueError(
-            f"too many knots for the points: {counts[0]} knots with min_size={min_size} need "
-            f"{(counts[0] + 1) * (min_size - 1) + 1} distinct x values, and there are {len(points)}"
-        )
-    total_weight = n_obs if weights is None else np.nansum(weights)
-    floor = 100 * points.noise + total_weight * relative_noise(rows.targets.epsilons)[0] ** 2
-    found = []
-    for count in counts[: room + 1 - counts[0]]:
-        found.append(best_knots(points, count))
-        if found[-1][1] <= floor:
-            break
-    rss = np.array([[rss] for _, rss in found])
-    best = lowest_bic(rss, floor, 2 + 2 * np.array(counts[: len(found)]), n_obs)
-    return found_knots(x_origin, found[best][0] * x_unit, rows.inputs)
+    shape: Shape
+    counts: range
+    min_size: int
+
+    def knots(self, rows: Rows) -> Knots:
+        """Those of lowest BIC, among the counts that the points have room for."""
+        sample = Sample.of(rows)
+        points = sample.points(self.min_size)
+        floor, found = 100 * points.noise + sample.rounding, []
+        for placement in self.placements(sample, points):
+            found.append(placement)
+            if placement[1] <= floor:
+                break
+        sizes = self.n_parameters(sample, np.array(self.counts[: len(found)]))
+        best = lowest_bic(np.array([[rss] for _, rss in found]), floor, sizes, len(sample.order))
+        return found_knots(sample.x_origin, found[best][0] * sample.x_unit, rows.inputs)
+
+    def n_parameters(self, sample: Sample, counts: Matrix) -> Matrix:
+        """The coefficients, and each knot's place."""
+        degree, jumps = self.shape
+        return 1 + degree + sample.covariates.shape[1] + counts * (1 + degree + jumps)
+
+    def placements(self, sample: Sample, points: SortedPoints) -> Iterator[Placement]:
+        """The best knots for each count that has room, and their RSS."""
+        counts, shared = self.counts, not self.shape.jumps  # a point on a knot counts twice
+        room = (len(points) - shared) // (self.min_size - shared) - 1
+        if counts[0] > room:
+            raise ValueError(
+                f"too many knots for the points: {counts[0]} knots with min_size={self.min_size} "
+                f"need {(counts[0] + 1) * (self.min_size - shared) + shared} distinct x values, "
+                f"and there are {len(points)}"
+            )
+        counts = counts[: room + 1 - counts[0]]
+        if not sample.covariates.shape[1]:
+            return self._plain(sample, points, counts)
+
+        def plain(y: Array, count: int) -> Array:
+            rest = sample._replace(y=y).points(self.min_size)
+            return next(self._plain(sample, rest, range(count, count + 1)))[0]
+
+        return map(CovariateSearch(sample, self.shape, self.min_size, plain).best, counts)
+
+    def _plain(self, sample: Sample, points: SortedPoints, counts: range) -> Iterator[Placement]:
+        if not self.shape.jumps:
+            yield from (best_knots(points, count) for count in counts)
+            return
+        for cuts, rss in partitions(points, counts, not self.shape.degree):
+            if not rss < np.inf:
+                raise ValueError(
+                    "x or the weights span too many orders of magnitude for a knot search"
+                )
+            yield sample.midway(np.array(points.x_at(cuts - 1)), np.array(points.x_at(cuts))), rss

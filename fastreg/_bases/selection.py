@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._native import Solution
-from .._support.types import Array
+from .._support.types import Array, Matrix
 
 ROUNDINGS = 4  # the noise that computing y leaves in it, in epsilons
 
@@ -18,18 +18,23 @@ def rounding_level(solution: Solution, epsilons: Array) -> Array:
     return (relative_noise(epsilons) * solution.sizes[solution.p :]) ** 2
 
 
-def lowest_bic(rss: Array, floor: Array | float, n_parameters: ArrayLike, n_obs: int) -> int:
-    """The best row of rss, shape (models, targets). Ties go to the first, the smallest.
+def bic_penalty(counts: Matrix, n_obs: int) -> Array:
+    """What these numbers of parameters add to m · log RSS.
 
     With few degrees of freedom left, the RSS falls far by chance alone. So the penalty for k
     parameters is multiplied by m/(m − k − 1), as in AICc. With log(m + 3) for log m, noise then
     overshoots the true size in at most about 8% of samples of any size.
     """
+    return np.log(n_obs + 3) * counts * n_obs / np.maximum(n_obs - counts - 1, 0.5)
+
+
+def lowest_bic(rss: Array, floor: Array | float, n_parameters: ArrayLike, n_obs: int) -> int:
+    """The best row of rss, shape (models, targets). Ties go to the first, the smallest."""
     counts, floor = np.asarray(n_parameters), np.maximum(floor, np.finfo(float).tiny)
     usable = counts < n_obs  # a model that interpolates always fits, so it is no evidence
     if (exact := (rss <= floor).all(axis=1) & usable).any():
         return int(exact.argmax())
-    penalty = np.log(n_obs + 3) * counts * n_obs / np.maximum(n_obs - counts - 1, 0.5)
+    penalty = bic_penalty(counts, n_obs)
     bic = (n_obs * np.log(np.maximum(rss, floor)) + penalty[:, None]).sum(axis=1)
     return int(np.where(usable, bic, np.inf).argmin())
 

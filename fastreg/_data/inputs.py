@@ -50,7 +50,7 @@ def as_columns(values: Data, label: str, names: tuple[str, ...] | None = None) -
     return view(values, label) or _convert(values, label, names)
 
 
-def as_floats(columns: Columns, origin: float | Array = 0.0, unit: float = 1.0) -> Array:
+def as_floats(columns: Columns, origin: float | Array = 0.0, unit: float | Array = 1.0) -> Array:
     """A float64 copy of (columns − origin) / unit, with times in seconds and NaN for gaps.
 
     The unit must be a power of two.

@@ -1,9 +1,12 @@
-"""Continuous piecewise linear regression."""
+"""Piecewise linear and piecewise constant regression."""
 
 from typing import Literal
 
-from .._bases.hinges import Knots, check_inside, check_time_kind, given_knots
-from .._bases.knot_search import search_knots
+import numpy as np
+
+from .._bases.hinges import Knots, Shape, check_inside, check_time_kind, given_knots
+from .._bases.knot_search import KnotSearch
+from .._data.covariates import with_covariates
 from .._data.inputs import check_one_variable
 from .._native import MAX_SEARCHED_KNOTS, Domain, Observations, Solution
 from .._results.covariance import Cov, covariance_for
@@ -20,6 +23,9 @@ def piecewise(
     *,
     knots: Data = None,
     n_knots: int | Literal["auto"] | None = None,
+    degree: int = 1,
+    jumps: bool = False,
+    covariates: Data = None,
     max_knots: int = 8,
     min_size: int = 2,
     weights: Data = None,
@@ -28,8 +34,8 @@ def piecewise(
 ) -> PiecewiseFit:
     """Fit y = w₀ + w₁x + Σⱼ w₁₊ⱼ (x − tⱼ)₊, with known or unknown knots tⱼ.
 
-    The search uses no randomness. It is exact for one knot, and for two among up to 4,096
-    distinct x values.
+    The search uses no randomness. It is exact for one knot. Without covariates, it is also exact
+    for two among up to 4,096 distinct x values, and for any number of jumps among up to 10,000.
 
     Parameters
     ----------
@@ -41,11 +47,18 @@ def piecewise(
         Known knots, strictly inside the range of x.
     n_knots : int or "auto", optional
         How many knots to search for, up to 64. ``"auto"`` chooses by BIC, zero included.
+    degree : {1, 0}
+        0 fits a step function, which always jumps.
+    jumps : bool
+        Add a step [x > tⱼ] at each knot. A row on a knot belongs to the segment on its left, and a
+        searched knot lies midway between the two x that it separates.
+    covariates : array_like, series or frame, optional
+        Numeric columns, each a linear term beside the curve. Their coefficients come last.
     max_knots : int
         The most that ``"auto"`` tries.
     min_size : int
-        The fewest distinct x values that a search leaves in a segment. A point on a knot counts
-        for both sides. A line needs two, so 1 acts as 2.
+        The fewest distinct x values that a search leaves in a segment. A point on a continuous
+        knot counts for both sides. A line needs two, so for lines 1 acts as 2.
     weights, missing, cov
         As for `ols`.
 
@@ -57,31 +70,49 @@ def piecewise(
     --------
     >>> piecewise([0, 1, 2, 3, 4, 5], [0, 1, 2, 2, 1, 0], n_knots=1).knots
     array([2.5])
+    >>> piecewise([0, 1, 2, 3, 4, 5], [1, 1, 4, 4, 4, 4], n_knots=1, degree=0).jumps
+    array([3.])
     """
     if (knots is None) == (n_knots is None):
         raise ValueError(
             "give either knots (their positions) or n_knots (how many to find), not both or neither"
         )
+    shape = _shape(degree, jumps)
     source = open_source(x, y, weights, missing, "x")
+    if covariates is not None:
+        rows = in_memory(source, "covariates", "compute the data first")
+        inputs = with_covariates(rows.inputs, covariates)
+        source = Observations(inputs, rows.targets, rows.weights, rows.drop)
+    elif isinstance(source, Observations):
+        check_one_variable(source.inputs.n_columns)
     choice, source = covariance_for(cov, source)
     if knots is not None:
         given = given_knots(knots)
-        solution = _solve_with(source, given)
+        solution = _solve_with(source, given, shape)
         fit = PiecewiseFit._of(source.schema(), solution, knots=read_only(given.values))
         return fit._with_cov(choice)
     rows = in_memory(source, "a knot search (n_knots)", "give knots")
-    check_one_variable(rows.inputs.n_columns)
     automatic = isinstance(n_knots, str) and n_knots == "auto"
     name, value = ("max_knots", max_knots) if automatic else ("n_knots", n_knots)
     most = whole_number(value, name, 0, MAX_SEARCHED_KNOTS)
-    size, domain = max(whole_number(min_size, "min_size", 1), 2), rows.domain()
-    found = search_knots(rows, range(0 if automatic else most, most + 1), size)
-    solution, k = rows.solve(found.basis(domain), _method(found)), len(found.values)
+    size, domain = max(whole_number(min_size, "min_size", 1), shape.degree + 1), rows.domain()
+    least = 0 if automatic else most
+    found = KnotSearch(shape, range(least, most + 1), size).knots(rows)
+    solution, k = rows.solve(found.basis(domain, shape), _method(found)), len(found.values)
     fit = PiecewiseFit._of(rows.schema(), solution, knots=read_only(found.values))
-    if k:  # linearised in the knots, the model gains a step at each (Muggeo, 2003)
-        stepped = rows.solve(found.basis(domain, with_steps=True), factor_only=True)
-        fit.__dict__.update(_own_tangent=stepped.around(solution), _n_searched=k)
+    fit.__dict__.update(_n_searched=k, _search_options=(least, most, size))
+    if k and not shape.jumps:  # a jump's place is found too sharply to affect the coefficients
+        stepped = rows.solve(found.tangent(domain), factor_only=True)
+        fit.__dict__["_own_tangent"] = stepped.around(solution)
     return fit._with_cov(choice)
+
+
+def _shape(degree: int, jumps: bool) -> Shape:
+    if whole_number(degree, "degree", 0) > 1:
+        raise ValueError(f"degree must be 0, for steps, or 1, for lines, not {degree}")
+    if not isinstance(jumps, bool | np.bool_):
+        raise TypeError(f"jumps must be True or False, not {jumps!r}; positions go in knots")
+    return Shape(int(degree), bool(jumps or not degree))
 
 
 def _method(knots: Knots) -> Method:
@@ -89,21 +120,25 @@ def _method(knots: Knots) -> Method:
     return "qr" if len(knots.values) <= 8 else "auto"
 
 
-def _checked_domain(source: Source, knots: Knots) -> Domain:
+def _checked_domain(source: Source, knots: Knots, shape: Shape) -> Domain:
     n_inputs, _, time_kinds, *_ = source.schema()
-    check_one_variable(n_inputs)
     domain = source.domain()
     check_time_kind(knots, time_kinds)
-    check_inside(knots, *domain.ends_from(knots.origin))
+    ends = (domain.low[0] - knots.origin, domain.high[0] - knots.origin)
+    check_inside(knots, shape, *(ends if n_inputs > 1 else domain.ends_from(knots.origin)))
     return domain
 
 
-def _solve_with(source: Source, knots: Knots) -> Solution:
-    if not isinstance(source, Observations):  # its one read gives both the sums and the range
-        solution = source.solve(knots.basis(knots.domain()))
-        _checked_domain(source, knots)
+def _solve_with(source: Source, knots: Knots, shape: Shape) -> Solution:
+    if not isinstance(source, Observations):
+        # One read gives both the sums and the range. Steps need the range first, so that x keeps
+        # the digits that tell on which side of a knot it lies.
+        domain = source.domain() if shape.jumps else knots.domain()
+        solution = source.solve(knots.basis(domain, shape))
+        check_one_variable(source.schema()[0])
+        _checked_domain(source, knots, shape)
         return solution
-    domain, k = _checked_domain(source, knots), len(knots.values)
-    if k + 2 > max(domain.n_obs, 2):
+    domain, k = _checked_domain(source, knots, shape), len(knots.values)
+    if k and 1 + shape.degree + k * (shape.degree + shape.jumps) > domain.n_obs:
         raise ValueError(f"too many knots for the points: {k} for {domain.n_obs} rows")
-    return source.solve(knots.basis(domain), _method(knots))
+    return source.solve(knots.basis(domain, shape), _method(knots))

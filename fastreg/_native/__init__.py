@@ -18,7 +18,9 @@ from .descent.steps import *
 from .effects.schur import *
 from .effects.sums import *
 from .kernels.dispatch import *
+from .knots.jumps import *
 from .knots.points import *
+from .knots.scan import *
 from .knots.search import *
 from .many.groups import *
 from .many.outputs import *

@@ -28,7 +28,7 @@ UNSEEN_BY_CLUSTERS = (
 NEGATIVE_VARIANCE = "Two-way clustering gave some terms a negative variance, and so NaN."
 AFTER_A_KNOT_SEARCH = (
     "The knots were chosen to fit this data, so the usual p-values would be too small, and are "
-    'NaN.\nn_knots="auto" judges whether a knot is there; standard errors assume that it is.'
+    "NaN.\nbreak_test judges whether a knot is there; standard errors assume that it is."
 )
 
 

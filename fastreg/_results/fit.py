@@ -117,7 +117,7 @@ class Fit(Estimates):
             self.__dict__.update(_cov_type=choice[0].name, _cov_df=df)
         elif choice == "known":
             self.__dict__.update(_cov_type=choice, _cov_df=KNOWN_DF)
-        if choice != "classical" or self._own_tangent or self._n_absorbed:
+        if choice != "classical" or self._n_searched or self._n_absorbed:
             stderr = self._stderr_of(self._user_root[:, : self._solution.p])
             self.__dict__["stderr"] = self._by_target(stderr.T)
         return self
@@ -357,7 +357,8 @@ class Fit(Estimates):
         """Return the sequential (type I) analysis of variance."""
         first = self._solution.basis.intercept
         kept = np.flatnonzero(self._solution.kept[first:])
-        searched = kept >= self._solution.p - first - self._n_searched  # these spent a knot too
+        stop = self._solution.p - first - (self._schema.n_inputs - 1)  # of a curve's own terms
+        searched = (stop - self._n_searched <= kept) & (kept < stop)  # these spent a knot too
         df = np.append(1 + searched, self.df_resid)
         ss = np.vstack([self._solution.effects[first + kept] ** 2, self._solution.rss])
         terms, df, ss = pooled(self.terms[first:], kept, df, ss, self._schema.factors)

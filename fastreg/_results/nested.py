@@ -52,6 +52,8 @@ def _not_nested(smaller: Estimates, larger: Estimates) -> str | None:
     if len(larger._solution.basis.terms):  # a curve, whose shape is known
         if getattr(smaller, "degree", 1) > getattr(larger, "degree", 1):
             return "the larger one has a lower degree"
+        if getattr(smaller, "_has_jumps", False) > getattr(larger, "_has_jumps", False):
+            return "the larger one cannot jump"
         knots = smaller._marks()
         if not (larger._n_searched or np.isin(knots, larger._marks()).all()):
             return "the larger one lacks a knot of the other"

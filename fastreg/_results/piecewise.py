@@ -2,24 +2,36 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.inputs import as_floats
-from .._native import Columns
+from .._bases.hinges import Shape, found_knots
+from .._bases.knot_sample import Sample
+from .._bases.knot_search import KnotSearch
+from .._data.arrays import is_scalar
+from .._data.covariates import with_covariates
+from .._data.inputs import as_columns, as_floats
+from .._native import STEP_TERM, Columns, Observations, residuals
 from .._present.tables import Table
-from .._support.arithmetic import ratio
+from .._support.arithmetic import ratio, row_norms
 from .._support.state import read_only
-from .._support.types import Array
+from .._support.types import Array, Data, Fields
+from .breaks import break_pvalue, knot_intervals
+from .covariance.root import net_length
 from .fit import Fit
+from .hypotheses import FTest
+from .influence import Influence
+from .nested import AGREEMENT, ROUNDING, residual_lengths
 
 
 class PiecewiseFit(Fit):
-    """A continuous piecewise linear fit: `coef` is w₀, w₁, then the change of slope at each knot.
+    """A piecewise fit. `coef` is w₀; for lines, w₁ and the change of slope at each knot; for
+    jumps, the size of each; then the covariates' coefficients.
 
-    If the knots were searched for, `df_resid` and every standard error allow for that.
+    If the knots were searched for, `df_resid` and every standard error allow for that. A fit with
+    covariates needs them in each method that takes x: as ``covariates=``, or as x's later columns.
 
     Attributes
     ----------
@@ -30,44 +42,236 @@ class PiecewiseFit(Fit):
     __module__ = "fastreg"
 
     knots: NDArray[Any]
-    _stored = (*Fit._stored, "knots", "_n_searched")
+    _search_options: tuple[int, int, int] | None = None  # the least and most knots, and min_size
+    _stored = (*Fit._stored, "knots", "_n_searched", "_search_options")
+
+    def __setstate__(self, state: Fields) -> None:
+        super().__setstate__({"search_options": None} | state)
+
+    @cached_property
+    def _steps(self) -> Any:
+        """Where the jumps are in `coef`."""
+        return 1 + np.flatnonzero(self._solution.basis.terms["kind"] == STEP_TERM)
+
+    @property
+    def _has_jumps(self) -> bool:
+        return len(self._steps) > 0
+
+    @property
+    def degree(self) -> int:
+        """1 for lines, and 0 for a step function."""
+        return int(self._solution.p > len(self._steps) + self._schema.n_inputs)
 
     def _term_names(self) -> tuple[str, ...]:
-        (x,) = self._schema.variables
-        return (x, *(f"({x}-t{j + 1})+" for j in range(len(self.knots))))
+        x, *covariates = self._schema.variables
+        knots = [f"t{j + 1}" for j in range(len(self.knots))]
+        lines = [x, *(f"({x}-{t})+" for t in knots)] * self.degree
+        return (*lines, *[f"({x}>{t})" for t in knots] * self._has_jumps, *covariates)
 
     @cached_property
     def knots_stderr(self) -> Array:
-        """The knots' standard errors, in seconds for times; 0 for knots that were given."""
-        if not self._n_searched:
-            return read_only(np.zeros(len(self.knots)))
+        """The knots' standard errors, in seconds for times; 0 for knots that were given. NaN for
+        searched jumps, whose errors are far from normal: see `knots_conf_int`."""
+        k = len(self.knots)
+        if not self._own_tangent:
+            return read_only(np.full(k, np.nan if self._n_searched else 0.0))
         steps = self._stderr_of(self._user_root[0, self._solution.p :])
-        return read_only(ratio(steps, abs(self.coef[2:].ravel())))
+        return read_only(ratio(steps, abs(self.coef[2 : 2 + k].ravel())))
+
+    @cached_property
+    def jumps(self) -> Array:
+        """The rise of the curve at each knot; 0 where it is continuous."""
+        if self._has_jumps:
+            return read_only(self.coef[self._steps])
+        return self._zeros(len(self.knots))
+
+    def _zeros(self, n: int) -> Array:
+        return self._by_target(np.zeros((n, self._solution.n_targets)))
 
     @cached_property
     def slopes(self) -> Array:
         """The slope of each segment."""
-        solution = (
-            self._solution
-        )  # summed from high and low parts, as a steep segment's changes cancel
+        solution, k = self._solution, len(self.knots)
+        if not self.degree:
+            return self._zeros(k + 1)
+        # Summed from high and low parts, as a steep segment's changes cancel.
         sums = [
-            [math.fsum(parts[:, 1 : j + 1].flat) for parts in solution.coef.swapaxes(0, 1)]
-            for j in range(1, solution.p)
+            [math.fsum(parts[:, 1 : j + 2].flat) for parts in solution.coef.swapaxes(0, 1)]
+            for j in range(k + 1)
         ]
-        return self._by_target(np.array(sums) * solution.basis.input_scale * solution.target_unit)
+        return self._by_target(
+            np.array(sums) * solution.basis.input_scale[0] * solution.target_unit
+        )
 
     @cached_property
     def slopes_stderr(self) -> Array:
         """The standard error of each slope."""
-        rows = self._user_root[:, 1 : self._solution.p].cumsum(axis=1)
+        if not self.degree:
+            return self.slopes
+        rows = self._user_root[:, 1 : len(self.knots) + 2].cumsum(axis=1)
         return self._by_target(self._stderr_of(rows).T)
+
+    # Rows
+
+    def _joined(self, x: Data, covariates: Data) -> Data:
+        """What the methods of `Fit` take as X."""
+        names, n = self._schema.names, self._schema.n_inputs - 1
+        if covariates is None:
+            if n and (is_scalar(x) or len(getattr(x, "shape", ())) == 1):
+                raise ValueError("this fit has covariates, so it needs covariates= beside x")
+            return x
+        if not (n and names):
+            raise ValueError("this fit has no covariates; leave out covariates=")
+        if is_scalar(x):  # one row
+            x = np.reshape(x, 1) if isinstance(x, np.ndarray) else [x]
+            covariates = np.reshape(covariates, (1, -1)) if np.ndim(covariates) < 2 else covariates
+        return with_covariates(as_columns(x, "x"), covariates, names)
+
+    def predict(self, X: Data, *, covariates: Data = None) -> Array:
+        """Return the fitted function at new points, as `Fit.predict` does."""
+        return super().predict(self._joined(X, covariates))
+
+    def residuals(self, X: Data, y: Data, *, covariates: Data = None) -> Array:
+        """Return y − predict(X), unweighted, computed in extended precision."""
+        return super().residuals(self._joined(X, covariates), y)
+
+    def interval(
+        self,
+        X: Data,
+        kind: Literal["confidence", "prediction"] = "confidence",
+        level: float = 0.95,
+        weights: Data = None,
+        *,
+        covariates: Data = None,
+    ) -> Array:
+        """Return intervals at new points, as `Fit.interval` does."""
+        return super().interval(self._joined(X, covariates), kind, level, weights)
+
+    def influence(
+        self, X: Data, y: Data, weights: Data = None, *, covariates: Data = None
+    ) -> Influence:
+        """Return the influence of each fitted row, as `Fit.influence` does."""
+        return super().influence(self._joined(X, covariates), y, weights)
+
+    # Searched knots
+
+    def _searched(
+        self, method: str, x: Data, y: Data, weights: Data, covariates: Data
+    ) -> tuple[Observations, KnotSearch]:
+        """The fitted rows, and the search that found the knots in them."""
+        if not (k := self._n_searched):
+            cause = "these were given" if len(self.knots) else "this fit has none"
+            raise ValueError(
+                f"{method} is for knots that were searched for, and {cause}; "
+                + ("test their terms with test" if len(self.knots) else "fit with n_knots=1")
+            )
+        if self._robust_root is not None:
+            raise ValueError(
+                f"{method} assumes equal, independent errors, but this fit's covariance is "
+                f"{self._cov_type}; fit again without cov"
+            )
+        inputs = self._schema.match(self._joined(x, covariates), "x")
+        columns = self._weights(weights, inputs, "the weights that were fitted")
+        targets = as_columns(y, "y", self._schema.targets)
+        rows = Observations(inputs, targets, None if weights is None else columns, True)
+        errors = (residuals(self._solution, inputs, targets) * np.sqrt(as_floats(columns)))[:, 0]
+        counted = ~np.isnan(errors) & (as_floats(columns)[:, 0] > 0)
+        length, fitted = row_norms(errors[counted]), residual_lengths(self)[0]
+        slack = AGREEMENT * fitted + ROUNDING * self._target_norms[0, 0]
+        if counted.sum() != self.n_obs or abs(length - fitted) > slack:
+            raise ValueError(f"{method} needs the rows and weights that were fitted; these differ")
+        least, most, min_size = self._search_options or (k, k, 2)  # format 1 did not store them
+        shape = Shape(self.degree, self._has_jumps)
+        return rows, KnotSearch(shape, range(least, most + 1), min_size)
+
+    def break_test(
+        self, x: Data, y: Data, weights: Data = None, *, covariates: Data = None
+    ) -> FTest:
+        """Return the test of the searched knots against none, allowing for the search.
+
+        The search is repeated on up to 199 draws of normal noise, seeded by the data. Errors must
+        be independent, and of equal variance after weighting; that variance is estimated.
+
+        Parameters
+        ----------
+        x, y, weights, covariates
+            The data that was fitted.
+
+        Returns
+        -------
+        FTest
+            The usual F, whose `pvalue` is not that of the F distribution. Below 0.005 it is an
+            upper bound.
+        """
+        rows, search = self._searched("break_test", x, y, weights, covariates)
+        no_knots = found_knots(0, np.empty(0), rows.inputs).basis(rows.domain(), search.shape)
+        unbroken = rows.solve(no_knots)
+        length = np.sqrt(unbroken.rss) * unbroken.target_unit / unbroken.root_scale
+        rest, df = residual_lengths(self), self._n_parameters - unbroken.rank
+        f = ratio(net_length(np.maximum(length, rest), rest), self._in_units(self._deviation)) ** 2
+        pvalue = break_pvalue(Sample.of(rows).sorted(), search)
+        return FTest(
+            self._by_target(f / df), (df, self.df_resid), self._by_target(np.array([pvalue]))
+        )
+
+    def knots_conf_int(
+        self,
+        x: Data,
+        y: Data,
+        level: float = 0.95,
+        weights: Data = None,
+        *,
+        covariates: Data = None,
+    ) -> NDArray[Any]:
+        """Return profile-likelihood intervals for the searched knots, shape (k, 2).
+
+        Each spans the places between its neighbours that fit nearly as well. Meanwhile other
+        continuous knots move to first order, and other jumps stay. The errors' assumptions are
+        those of `break_test`.
+
+        Parameters
+        ----------
+        x, y, weights, covariates
+            The data that was fitted.
+        level : float
+            The coverage.
+
+        Returns
+        -------
+        ndarray
+            Of the same type as `knots`. A jump's interval ends on values of x.
+        """
+        rows, search = self._searched("knots_conf_int", x, y, weights, covariates)
+        if not self.df_resid:
+            raise ValueError(
+                "knots_conf_int needs more rows than parameters, to estimate the noise"
+            )
+        sample = Sample.of(rows).sorted()
+        knots = as_floats(Columns("knots", (self.knots,)), sample.x_origin, sample.x_unit)[:, 0]
+        ends = knot_intervals(sample, search.shape, knots, search.min_size, self.df_resid, level)
+        found = found_knots(sample.x_origin, ends.ravel() * sample.x_unit, rows.inputs)
+        return found.values.reshape(-1, 2)
+
+    # Display
 
     def _marks(self) -> Array:
         return as_floats(Columns("knots", (self.knots,)))[:, 0]
 
+    def _with_gaps(self, grid: Array) -> Array:
+        """A rising grid of x that holds the knots, with NaN and then the right-hand limit after
+        each jump. A curve or band on it is drawn with a gap there."""
+        if not self._has_jumps:
+            return grid
+        marks = self._marks()
+        # Times are rounded in seconds, so each side keeps clear of the knot.
+        margin = 4 * np.spacing(abs(marks).max())
+        grid = grid[~np.isin(grid, marks)]
+        sides = np.c_[marks - margin, np.full(len(marks), np.nan), marks + margin]
+        return np.insert(grid, np.searchsorted(grid, marks).repeat(3), sides.ravel())
+
     def _notes(self) -> list[str | Table]:
         notes, k = super()._notes(), len(self.knots)
-        if self.slopes.ndim == 1:
+        if self.degree and self.slopes.ndim == 1:
             labels = [f"segment {j + 1}" for j in range(k + 1)]
             notes.insert(
                 0, Table.of(labels, ["slope", "stderr"], [self.slopes, self.slopes_stderr])

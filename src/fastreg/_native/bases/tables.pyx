@@ -14,6 +14,8 @@ from ..rows.basis import TERM
 
 cnp.import_array()
 
+STEP_TERM = <int>TermKind.STEP
+
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_Empty(int n_dimensions, cnp.npy_intp* shape, cnp.dtype dtype, int fortran)
@@ -62,23 +64,31 @@ cdef cnp.ndarray empty_terms(cnp.npy_intp n):
     return PyArray_Empty(1, &n, dtype, 0)
 
 
-def hinges(Domain domain not None, double origin, cnp.ndarray offsets not None, bint with_steps):
-    """1, x and (x − t)₊ for each knot t = origin + offset; `with_steps`, then each one's step."""
+def hinges(
+    Domain domain not None, double origin, cnp.ndarray offsets not None, bint with_steps,
+    bint steps_last=False,
+):
+    """1, x and (x − t)₊ for each knot t = origin + offset; `with_steps`, then each one's step.
+    The other inputs are linear terms, which come last unless the steps do."""
     offsets = doubles(offsets)
-    cdef Py_ssize_t j, k = offsets.shape[0]
-    cdef cnp.ndarray terms = empty_terms(1 + k + k * with_steps), shift = zeros(1)
+    cdef Py_ssize_t j, v, k = offsets.shape[0], n = domain.scale.shape[0], n_steps = k * with_steps
+    cdef Py_ssize_t first_step = k + (n if steps_last else 1)
+    cdef Py_ssize_t before_others = k if steps_last else k + n_steps
+    cdef cnp.ndarray terms = empty_terms(n + k + n_steps), shift = zeros(n)
     cdef Term* table = <Term*>terms.data
-    cdef double scale = cells(domain.scale)[0], middle = cells(domain.shift)[0]
-    # Hinges need an exact t. A shift is exact if it is large beside the radius (Sterbenz's
-    # lemma), and otherwise is not needed.
-    cdef double exact = middle if fabs(middle) >= 4 else 0
-    cells(shift)[0] = exact
-    table[0] = Term(
-        dd_of(middle - exact), dd_of(0), dd_of(1), cells(domain.noise)[0], TermKind.RECUR, 0, 0, 0
-    )
-    for j in range(terms.shape[0] - 1):
-        table[j + 1] = Term(
-            two_sum(origin * scale - exact, cells(offsets)[j % k] * scale), dd_of(0), dd_of(1), 0,
-            TermKind.HINGE if j < k else TermKind.STEP, 0, 0, 0,
+    cdef double middle, scale = cells(domain.scale)[0]
+    for v in range(n):
+        # Hinges need an exact t. A shift is exact if it is large beside the radius (Sterbenz's
+        # lemma), and otherwise is not needed.
+        middle = cells(domain.shift)[v]
+        cells(shift)[v] = middle if fabs(middle) >= 4 else 0
+        table[before_others + v if v else 0] = Term(
+            dd_of(middle - cells(shift)[v]), dd_of(0), dd_of(1), cells(domain.noise)[v],
+            TermKind.RECUR, v, 0, 0,
+        )
+    for j in range(k + n_steps):
+        table[1 + j if j < k else first_step + j - k] = Term(
+            two_sum(origin * scale - cells(shift)[0], cells(offsets)[j % k] * scale), dd_of(0),
+            dd_of(1), 0, TermKind.HINGE if j < k else TermKind.STEP, 0, 0, 0,
         )
     return Basis(True, terms, domain.scale, shift)

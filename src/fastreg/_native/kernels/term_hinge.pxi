@@ -21,7 +21,10 @@ cdef void fill_hinge(
         else:
             distance.hi = v_add(v_add(v_load(t.hi + i), knot.hi), knot.lo)
             value.hi = v_load(root.hi + i) if is_step else v_mul(distance.hi, v_load(root.hi + i))
-        v_store(out.hi + i, v_if_less(v_zero(), distance.hi, value.hi, v_zero()))
+        value.hi = v_if_less(v_zero(), distance.hi, value.hi, v_zero())
+        if is_step:  # no other term may be there to pass on a gap in t
+            value.hi = v_add(value.hi, v_mul(distance.hi, v_zero()))
+        v_store(out.hi + i, value.hi)
 
 
 term_kernels[<int>TermKind.HINGE] = term_kernels[<int>TermKind.STEP] = fill_hinge

@@ -44,6 +44,9 @@ cdef class SortedPoints:
     def __len__(self):
         return self.points.n
 
+    def x_at(self, indices):
+        return [self.points.x[i] for i in indices]
+
     @property
     def noise(self):
         return self.points.noise

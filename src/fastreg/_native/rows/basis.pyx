@@ -40,7 +40,10 @@ cdef class Basis:
         self.intercept, self.terms, self.needs_extended = intercept, terms, needs_extended
         self.input_scale, self.input_shift = input_scale, input_shift
         self.plain_powers = plain_powers
-        self.is_chain = column and table[column - 1].parent == column - 1
+        self.is_chain = (
+            column and table[column - 1].kind == TermKind.RECUR
+            and table[column - 1].parent == column - 1
+        )
         while column and not needs_extended:
             column, degree = table[column - 1].parent, degree + 1
         # One rounding of t, times the root-mean-square slope of a Legendre polynomial.
