@@ -35,7 +35,7 @@ GIVEN_WHAT_BINDS = (
 )
 AFTER_A_KNOT_SEARCH = (
     "The knots were chosen to fit this data, so the usual p-values would be too small, and are "
-    'NaN.\nn_knots="auto" judges whether a knot is there; standard errors assume that it is.'
+    "NaN.\nbreak_test judges whether a knot is there; standard errors assume that it is."
 )
 
 
