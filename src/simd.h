@@ -13,6 +13,12 @@
 #if defined(_MSC_VER)
 #include <intrin.h>
 #define V_INLINE static __forceinline
+/* /fp:precise still contracts a * b + c in Clang, and before Visual Studio 2022. */
+#if defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#else
+#pragma fp_contract(off)
+#endif
 #else
 #define V_INLINE static inline __attribute__((always_inline))
 #endif
@@ -192,7 +198,7 @@ static inline int cpu_level(void) {
 #endif
 }
 
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || defined(_M_ARM64)
 #include <arm_neon.h>
 typedef float64x2_t vec;
 enum { LANES = 2, N_REGISTERS = 32 };
@@ -210,8 +216,13 @@ enum { LANES = 2, N_REGISTERS = 32 };
 #define v_max vmaxq_f64
 #define v_max_number vmaxnmq_f64
 #define v_sum vaddvq_f64
+#if defined(_MSC_VER)
+#define v_prefetch(p) __prefetch((void *)(p))
+#define v_prefetch_far v_prefetch
+#else
 #define v_prefetch(p) __builtin_prefetch(p, 0, 3)
 #define v_prefetch_far(p) __builtin_prefetch(p, 0, 2)
+#endif
 V_INLINE vec v_fma(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
 V_INLINE vec v_product_minus(vec a, vec b, vec c) { return vfmaq_f64(vnegq_f64(c), a, b); }
 V_INLINE vec v_load_first(const double *p, ptrdiff_t n) { return vsetq_lane_f64(n > 1 ? p[1] : 0, v_splat(p[0]), 1); }
