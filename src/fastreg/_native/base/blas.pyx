@@ -11,7 +11,11 @@ from cpython.pythread cimport (
     PyThread_type_lock,
 )
 from libc.stdlib cimport calloc, free, malloc
-from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm, ztrsm
+
+from .lp64 cimport blas_int
+
+# The star replaces blas_int with SciPy's own, if it has one.
+from scipy.linalg.cython_blas cimport *
 from scipy.linalg.cython_lapack cimport (
     dgelsd, dgeqp3, dgeqrf, dgeqrt, dgesvd, dormqr, dsterf, dsytrd, dtrtri, zgelsd, zgeqp3, zgeqrf,
     zgeqrt, zgesvd, zpotrf, ztrtri, zunmqr,
@@ -19,7 +23,6 @@ from scipy.linalg.cython_lapack cimport (
 
 from .tuning cimport QR_PANEL, RECURSIVE_QR_CELLS, RECURSIVE_QR_COLUMNS, UNTHREADED_BLAS_CELLS
 
-ctypedef int blas_int
 ctypedef double complex cdouble
 
 cdef extern from "Python.h" nogil:
