@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 from libc.math cimport ilogb
 from libc.string cimport memcpy, memset
 
@@ -282,9 +283,13 @@ cdef class Solution(Coefficients):
     @property
     def inverse(self):
         """R⁻ᵀ over the kept columns, and zero elsewhere. It is made once, and must not change."""
-        if self.kept_inverse is None:
-            self.kept_inverse = self.triangle(True) * self.kept[:, None]
-        return self.kept_inverse
+        with cython.critical_section(self):
+            if self.kept_inverse is None:
+                inverse = self.triangle(True) * self.kept[:, None]
+                # NumPy may have let in another thread, whose kernels now point into its array.
+                if self.kept_inverse is None:
+                    self.kept_inverse = inverse
+            return self.kept_inverse
 
     @property
     def exact_inverse(self):
