@@ -19,6 +19,15 @@ LONG_CALLS = [
     "stacked(np.broadcast_to(x[:, None], (10**5, len(x), 1)), np.broadcast_to(y, (10**5, len(x))))",
     "rolling(rng.random((50_000, 150)), y[:50_000], 400)",
     "Accumulator().update(endless, endless)",
+    "rolling(rng.random((50_000, 150)), y[:50_000], None, halflife=400)",
+    "ols(x, y, absorb=[np.arange(len(x)) // 9, rng.integers(0, 4000, len(x))])",
+    "ridge(rng.random((3000, 6000)), y[:3000])",
+    "ridge(rng.random((len(y), 60)), y, np.geomspace(1, 9, 5000))",
+    "nnls(A := rng.random((1500, 1500)), A @ x[:1500])",
+    "ols(endless, endless, bounds=(0, 1))",
+    "spline(x, y, n_knots='auto', max_knots=2000, degree=9)",
+    "piecewise(x[:20_000], y[:20_000], n_knots=20, covariates=y[-20_000:])",
+    "piecewise(x, y, n_knots=3).break_test(x, y)",
 ]
 
 

@@ -55,6 +55,7 @@ def examples():
         "bounded": fastreg.ols(X, np.c_[Y, -Y], bounds=(0, None), cov="HC1"),
         "constrained": fastreg.ols(X, Y, constraints=LinearConstraint([1, 2], 1, 1)),
         "bounded fits": fastreg.grouped(X, Y, X > 4, bounds=(0, 1)),
+        "pinned": fastreg.piecewise(X, Y, knots=[6], through=(0, 0)),
         "keyed fits": fastreg.grouped(X, Y, pd.Series(list("ab" * 5), dtype="category")),
     }
 
@@ -77,6 +78,9 @@ def fitted_estimators():
             ),
             "orthogonal": (estimators.OrthogonalPolynomialRegression(3).fit(TABLE, Y), TABLE),
             "piecewise": (estimators.PiecewiseRegression().fit(TABLE, Y), TABLE),
+            "ridge": (estimators.Ridge(2).fit(WIDE, Y), WIDE),
+            "best ridge": (estimators.RidgeCV().fit(TABLE, Y), TABLE),
+            "positive": (linear(positive=True).fit(TABLE, Y), TABLE),
             "descent": (estimators.GradientDescentRegressor().fit(TABLE, Y), TABLE),
         }
 

@@ -164,12 +164,6 @@ def test_no_knots_and_several_targets(rng):
     assert_array_equal(fastreg.piecewise(x, y, knots=[0.5]).jumps, [[0, 0]])
 
 
-def test_a_plotted_curve_has_a_gap_at_each_jump():
-    fit = fastreg.piecewise(np.arange(6), [1, 1, 4, 4, 2, 2], knots=[1, 3], degree=0)
-    curve = fit.predict(fit._with_gaps(np.array([0.0, 1, 3, 5])))
-    assert_allclose(curve, [1, 1, np.nan, 4, 4, np.nan, 2, 2])
-
-
 def test_a_jump_is_tested_against_a_bend(rng):
     x, y = rng.random((2, 40))
     jumping = fastreg.piecewise(x, y, knots=[0.5], jumps=True)

@@ -67,6 +67,11 @@ def test_pickles_open_whole(source, name):
     assert_alike(behaviour(opened(source)[name]), behaviour(examples()[name]))
 
 
+def opened_estimators(source):
+    now = {name: model for name, (model, _) in fitted_estimators().items()}
+    return pickle.loads(pickle.dumps(now) if source == "now" else (FOLDER / source).read_bytes())
+
+
 def estimator_behaviour(model, X):
     names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
     seen = {name: getattr(model, name) for name in names if name != "fit_"} | model.get_params()
@@ -80,13 +85,15 @@ def estimator_behaviour(model, X):
 
 
 @pytest.mark.filterwarnings("ignore::fastreg.RankWarning")
-@pytest.mark.parametrize("source", sources("estimators"))
-@pytest.mark.parametrize("name", fitted_estimators())
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [(source, name) for source in sources("estimators") for name in opened_estimators(source)],
+)
 def test_estimators_open_whole(source, name):
     fresh, inputs = fitted_estimators()[name]
-    stored = pickle.dumps({name: fresh}) if source == "now" else (FOLDER / source).read_bytes()
     assert_alike(
-        estimator_behaviour(pickle.loads(stored)[name], inputs), estimator_behaviour(fresh, inputs)
+        estimator_behaviour(opened_estimators(source)[name], inputs),
+        estimator_behaviour(fresh, inputs),
     )
 
 

@@ -1,13 +1,17 @@
 """Every entry point against the exact oracle, over dtypes, strides, shapes, scales and gaps."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from oracle import bsplines, fractions, solve
+from test_constraints import assert_optimal
 
 import fastreg
 from fastreg.sklearn import LinearRegression
@@ -20,6 +24,10 @@ class Problem(NamedTuple):
     y: np.ndarray
     weights: np.ndarray | None
     kept: np.ndarray
+
+    @property
+    def options(self):
+        return {"weights": self.weights, "missing": "drop"}
 
     def exact(self, design=None, **options):
         weights = None if self.weights is None else self.weights[self.kept]
@@ -77,9 +85,7 @@ LINEAR = {
 @quick
 @given(problems(), st.booleans())
 def test_linear_models(name, problem, intercept):
-    fit = LINEAR[name](
-        problem.X, problem.y, weights=problem.weights, intercept=intercept, missing="drop"
-    )
+    fit = LINEAR[name](problem.X, problem.y, intercept=intercept, **problem.options)
     exact = problem.exact(intercept=intercept)
     assert exact.error(np.atleast_2d(fit.coef)[-1]) < 1e-13
     assert_allclose(np.atleast_2d(fit.stderr)[-1], exact.stderr, rtol=1e-8)
@@ -88,9 +94,7 @@ def test_linear_models(name, problem, intercept):
 @quick
 @given(problems(), st.booleans())
 def test_gradient_descent(problem, precompute):
-    fit = fastreg.gradient_descent(
-        problem.X, problem.y, weights=problem.weights, missing="drop", precompute=precompute
-    )
+    fit = fastreg.gradient_descent(problem.X, problem.y, precompute=precompute, **problem.options)
     assert problem.exact().error(fit.coef) < 1e-6
 
 
@@ -111,7 +115,7 @@ def powers(degree):
 @quick
 @given(problems(1, largest_power=100), st.integers(1, 4))
 def test_polynomials(problem, degree):
-    exact, options = problem.exact(powers(degree)), {"weights": problem.weights, "missing": "drop"}
+    exact, options = problem.exact(powers(degree)), problem.options
     assert exact.error(fastreg.polynomial(problem.X, problem.y, degree, **options).coef) < 1e-13
     assert_allclose(
         fastreg.orthogonal(problem.X, problem.y, degree, **options).rss, exact.rss, rtol=1e-8
@@ -123,9 +127,7 @@ def test_polynomials(problem, degree):
 @quick
 @given(problems(1), st.integers(0, 4))
 def test_piecewise(problem, n_knots):
-    fit = fastreg.piecewise(
-        problem.X, problem.y, n_knots=n_knots, weights=problem.weights, missing="drop"
-    )
+    fit = fastreg.piecewise(problem.X, problem.y, n_knots=n_knots, **problem.options)
     exact = problem.exact(
         lambda X: np.c_[fractions(X), np.maximum(fractions(X) - fractions(fit.knots), 0)]
     )
@@ -135,7 +137,77 @@ def test_piecewise(problem, n_knots):
 @settings(quick, max_examples=30)
 @given(problems(1), st.integers(0, 2), st.integers(0, 3))
 def test_splines(problem, n_knots, degree):
-    options = {"weights": problem.weights, "missing": "drop"}
-    fit = fastreg.spline(problem.X, problem.y, n_knots=n_knots, degree=degree, **options)
+    fit = fastreg.spline(problem.X, problem.y, n_knots=n_knots, degree=degree, **problem.options)
     exact = problem.exact(lambda X: bsplines(X[:, 0], fit.knots, degree), intercept=False)
     assert exact.error(fit.coef) < 1e-13
+
+
+@settings(quick, max_examples=60)
+@given(problems(3), st.integers(1, 2), st.sampled_from([(1, False), (1, True), (0, True)]))
+def test_jumps_and_covariates(problem, n_knots, shape):
+    degree, jumps = shape
+    options = {"degree": degree, "jumps": jumps, "covariates": problem.X[:, 1:], **problem.options}
+    fit = fastreg.piecewise(problem.X[:, 0], problem.y, n_knots=n_knots, min_size=3, **options)
+
+    def design(X):
+        X = fractions(X)
+        past = X[:, :1] - fractions(fit.knots)
+        lines, steps = [X[:, :1], np.maximum(past, 0)], [(past > 0).astype(int)]
+        return np.hstack([*lines * degree, *steps * jumps, X[:, 1:]])
+
+    assert problem.exact(design).error(fit.coef) < 1e-13
+
+
+@quick
+@given(problems(largest_power=100), st.booleans(), st.integers(-12, 12))
+def test_ridge(problem, intercept, power):
+    alpha = float(problem.X[2, 0] or 1) ** 2 * 10.0**power
+    assume(np.isfinite(alpha))
+    fit = fastreg.ridge(problem.X, problem.y, alpha, intercept=intercept, **problem.options)
+    assert problem.exact(intercept=intercept, alpha=Fraction(alpha)).error(fit.coef) < 1e-13
+
+
+@settings(quick, max_examples=60)
+@given(problems(5), st.sampled_from([0, 0.5]))
+def test_bounds(problem, share):
+    X, y, weights, kept = problem
+    free = abs(fastreg.ols(X, y, **problem.options).coef[1:])
+    low, high = -share * free, 0.7 * free
+    fit = fastreg.ols(X, y, bounds=(low, high), **problem.options)
+    weights = None if weights is None else weights[kept]
+    assert_optimal(fit.coef, np.asarray(X)[kept], y[kept], low, high, weights)
+
+
+@settings(quick, max_examples=60)
+@given(problems(4), st.integers(2, 4), st.sampled_from(["factor", "sparse", "absorbed"]))
+def test_levels(problem, n_levels, form):
+    X, y, _, kept = problem
+    levels = np.arange(len(y)) % n_levels
+    dummies = levels[:, None] == np.arange(1, n_levels)
+    exact = problem.exact(lambda X: np.c_[fractions(X), fractions(dummies[kept])])
+    if form == "absorbed":
+        fit, slopes = fastreg.ols(X, y, absorb=levels, **problem.options), slice(1, 1 + X.shape[1])
+        coef = list(exact.exact_coef)
+        coef[slopes] = fit.coef
+    else:
+        cells = np.ma.filled(X.astype(float), np.nan)
+        table = pd.DataFrame(cells).assign(level=pd.Categorical(levels))
+        table = table if form == "factor" else scipy.sparse.csr_array(np.c_[cells, dummies])
+        fit, slopes = fastreg.ols(table, y, **problem.options), slice(None)
+        coef = fit.coef
+    assert exact.error([Fraction(value) for value in coef]) < 1e-13
+    assert_allclose(fit.stderr, exact.stderr[slopes], rtol=1e-8)
+
+
+@settings(quick, max_examples=60)
+@given(problems(3), st.integers(9, 30), st.sampled_from([None, 1, 0.5]))
+def test_windows_in_groups(problem, window, halflife):
+    X, y, weights, kept = problem
+    rows = np.arange(len(y))
+    options = {"by": rows % 2, "on": rows // 2, "halflife": halflife, **problem.options}
+    fits = fastreg.rolling(X, y, window, **options)
+    own = rows[::-2][:window]
+    fading = 2.0 ** (-np.arange(len(own)) / (halflife or np.inf))
+    weights = fractions(fading) * (1 if weights is None else fractions(weights[own]))
+    own, weights = own[kept[own]], weights[kept[own]]
+    assert solve(np.asarray(X)[own], y[own], weights=weights).error(fits.coef[-1]) < 1e-13

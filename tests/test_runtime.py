@@ -13,6 +13,7 @@ import pytest
 from children import LONG_CALLS, interrupt, run
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import conditioned
+from scipy.sparse import csr_array
 
 import fastreg
 
@@ -30,6 +31,10 @@ huge = pytest.mark.skipif(
         lambda X, y: fastreg.polynomial(X[:, 0], y, 9),
         lambda X, y: fastreg.rolling(X, y, 5000),
         lambda X, y: fastreg.grouped(X, y, np.arange(len(y)) % 999),
+        lambda X, y: fastreg.ridge(X, y, [1, 1e3]),
+        lambda X, y: fastreg.spline(X[:, 0], y, n_knots=30),
+        lambda X, y: fastreg.piecewise(X[:, 0], y, n_knots=2, covariates=X[:, 1:]),
+        lambda X, y: fastreg.ols(X, y, absorb=np.arange(len(y)) % 999, cov=fastreg.HAC(3)),
         lambda X, y: fastreg.gradient_descent(X, y, max_iter=9, tol=0, precompute=False),
     ],
 )
@@ -129,6 +134,14 @@ def test_a_failed_allocation_is_a_memory_error():
         (lambda x, y: fastreg.rolling(x, y, 4), 1000),
         (lambda x, y: fastreg.gradient_descent(x, y), 500),
         (lambda x, y: fastreg.Accumulator().update(x, y).update(x, y).fit(), 1000),
+        (lambda x, y: fastreg.rolling(x, y, None, by=x > 0.5, halflife=3, degree=2), 500),
+        (lambda x, y: fastreg.ols(x, y, absorb=x > 0.5, cov=fastreg.Cluster(x // 0.2)), 300),
+        (lambda x, y: fastreg.ols(csr_array(x[:, None]), y, cov=fastreg.HAC(2)), 300),
+        (lambda x, y: fastreg.ridge(x, y, [1, 2]), 500),
+        (lambda x, y: fastreg.nnls(x[:, None], y), 2000),
+        (lambda x, y: fastreg.polynomial(x, y, 2, through=(0, 0)), 500),
+        (lambda x, y: fastreg.spline(x, y, n_knots=1), 500),
+        (lambda x, y: fastreg.piecewise(x, y, n_knots=2, jumps=True), 500),
     ],
 )
 def test_repeated_fits_leak_nothing(rng, call, repeats):

@@ -232,7 +232,7 @@ def test_derivatives(rng):
     x = rng.uniform(0, 10, 50)
     fit = spline(x, x**3, knots=KNOTS)
     for order, want in enumerate([3 * x**2, 6 * x, 6 + 0 * x, 0 * x], 1):
-        assert_allclose(fit._derivative(x, order), want[:, None], atol=1e-9)
+        assert_allclose(fit.derivative(x, order), want, atol=1e-9)
 
 
 def test_only_nested_splines_are_compared(rng):

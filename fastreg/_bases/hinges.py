@@ -55,23 +55,27 @@ class Knots(NamedTuple):
         return hinges(domain, self.origin, self.offsets, True, True)
 
 
-def given_knots(knots: Data) -> Knots:
+def read_knots(knots: Data, limit: int) -> tuple[NDArray[Any], str | None]:
+    """Sorted, in their own type; and their kind of time."""
     if isinstance(knots, Integral) and not isinstance(knots, np.timedelta64):
         raise TypeError(
-            f"knots={knots} could be a count or a position; pass n_knots={knots} to search for "
+            f"knots={knots} could be a count or a position; pass n_knots={knots} for "
             f"that many, or knots=[{knots}] for one knot there"
         )
     columns = as_columns(np.reshape(knots, 1) if is_scalar(knots) else knots, "knots")
     if columns.n_columns != 1:
         raise ValueError(f"knots must be a list of positions, not {columns.n_columns} columns")
-    if columns.n_rows > MAX_TERMS - 2:
-        raise ValueError(f"there are {columns.n_rows:,} knots, over the limit of {MAX_TERMS - 2:,}")
+    if columns.n_rows > limit:
+        raise ValueError(f"there are {columns.n_rows:,} knots, over the limit of {limit:,}")
     survey(Rows(columns, None, None, False), allow_empty=True)
-    values = np.sort(columns.arrays[0].ravel())
+    return np.sort(columns.arrays[0].ravel()), columns.time_kinds[0] if columns.time_kinds else None
+
+
+def given_knots(knots: Data) -> Knots:
+    values, time_kind = read_knots(knots, MAX_TERMS - 2)
     repeats = values[1:][values[1:] == values[:-1]]
     if len(repeats):
         raise ValueError(f"the knot {repeats[0]} is repeated; knots must be distinct")
-    time_kind = columns.time_kinds[0] if columns.time_kinds else None
     ordered = Columns("knots", (values,))
     # Only times and 64-bit integers have digits that a float64 would lose.
     origin = as_floats(ordered)[0, 0] if len(values) and values.dtype.kind != "f" else 0.0

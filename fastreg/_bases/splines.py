@@ -1,26 +1,15 @@
 """B-splines: their knots as users give them, or at quantiles of x."""
 
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.arrays import is_scalar
-from .._data.inputs import as_columns, as_floats, check_one_variable
-from .._native import (
-    MAX_SPLINE_DEGREE,
-    Basis,
-    Columns,
-    Domain,
-    Observations,
-    Rows,
-    bsplines,
-    survey,
-)
+from .._data.inputs import as_floats, check_one_variable
+from .._native import MAX_SPLINE_DEGREE, Basis, Columns, Domain, Observations, bsplines
 from .._support.options import whole_number
 from .._support.types import Array, Data
-from .hinges import Knots, found_knots
+from .hinges import Knots, found_knots, read_knots
 
 MAX_KNOTS = 2_000
 
@@ -52,10 +41,15 @@ class SplineKnots(NamedTuple):
         return bsplines(domain, np.hstack([first, self.words, last]), self.degree)
 
 
-def all_knots(basis: Basis) -> Array:
-    """Those of a basis of B-splines, with its repeated ends, in x's units or in seconds."""
+def mapped_knots(basis: Basis) -> Array:
+    """Those of a basis of B-splines, with its repeated ends: rows of two words, on the mapped x."""
     terms = basis.terms
-    mapped = np.vstack([terms["centre"], terms["beta"][-1 - terms["grandparent"][0] :]])
+    return np.vstack([terms["centre"], terms["beta"][-1 - terms["grandparent"][0] :]])
+
+
+def all_knots(basis: Basis) -> Array:
+    """The same in x's units, or in seconds."""
+    mapped = mapped_knots(basis)
     return ((mapped[:, 0] + basis.input_shift) + mapped[:, 1]) / basis.input_scale
 
 
@@ -64,18 +58,8 @@ def check_spline_degree(degree: Any) -> int:
 
 
 def spline_knots(knots: Data, degree: int) -> SplineKnots:
-    if isinstance(knots, Integral) and not isinstance(knots, np.timedelta64):
-        raise TypeError(
-            f"knots={knots} could be a count or a position; pass n_knots={knots} for that many at "
-            f"quantiles of x, or knots=[{knots}] for one knot there"
-        )
-    columns = as_columns(np.reshape(knots, 1) if is_scalar(knots) else knots, "knots")
-    if columns.n_columns != 1:
-        raise ValueError(f"knots must be a list of positions, not {columns.n_columns} columns")
-    if columns.n_rows > MAX_KNOTS:
-        raise ValueError(f"there are {columns.n_rows:,} knots, over the limit of {MAX_KNOTS:,}")
-    survey(Rows(columns, None, None, False), allow_empty=True)
-    values, words = np.sort(columns.arrays[0].ravel()), np.zeros((2, columns.n_rows))
+    values, time_kind = read_knots(knots, MAX_KNOTS)
+    words = np.zeros((2, len(values)))
     for knot in values[degree + 1 :][values[degree + 1 :] == values[: -degree - 1]]:
         raise ValueError(
             f"the knot {knot} is there more than degree + 1 = {degree + 1} times, which already "
@@ -85,7 +69,6 @@ def spline_knots(knots: Data, degree: int) -> SplineKnots:
         row = Columns("knots", (values[None],))  # so that each has an origin of its own
         words[0] = as_floats(row)
         words[1] = as_floats(row, words[0])
-    time_kind = columns.time_kinds[0] if columns.time_kinds else None
     return SplineKnots(values if time_kind else values.astype(float), words, time_kind, degree)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._data.arrays import is_scalar
+from .._data.covariates import with_covariates
 from .._data.inputs import as_columns, as_floats, observe
 from .._data.region import Region, read_region
 from .._data.schema import Schema
@@ -59,16 +60,25 @@ def solve_constrained(
     return _solve(data, schema, basis, region, ["intercept"] * first + slopes, method, policy)
 
 
-def solve_through(source: Source, basis: Basis, through: Data) -> tuple[Solution, Fields]:
+def solve_through(
+    source: Source, basis: Basis, through: Data, n_variables: int | None = None
+) -> tuple[Solution, Fields]:
     """As `solve_constrained`, for a curve that passes through the points (xs, ys). The rows are the
-    basis at those points: no plain power of x is formed, so x may be far off."""
+    basis at those points: no plain power of x is formed, so x may be far off. Inputs after the
+    first `n_variables` are 0 there."""
     if not isinstance(through, tuple | list) or len(through) != 2:
         raise TypeError("through must be a pair (xs, ys), such as ([0, 10], [0, 1])")
-    schema, (xs, ys) = Schema(*source.schema()), through
-    points, targets = (
-        schema.match(xs, "through's xs"),
-        as_columns([ys] if is_scalar(ys) else ys, "through's ys"),
+    schema, (xs, ys), own = Schema(*source.schema()), through, slice(n_variables)
+    n, kinds = n_variables or schema.n_inputs, (schema.time_kinds or ())[own]
+    variables = schema._replace(
+        n_inputs=n,
+        names=schema.names and schema.names[own],
+        time_kinds=kinds if any(kinds) else None,
     )
+    points = variables.match(xs, "through's xs")
+    if n < schema.n_inputs:
+        points = with_covariates(points, np.zeros((points.n_rows, schema.n_inputs - n)))
+    targets = as_columns([ys] if is_scalar(ys) else ys, "through's ys")
     if targets.n_columns != 1 or targets.n_rows != points.n_rows:
         raise ValueError(f"through has {points.n_rows} xs, so its ys must be as many numbers")
     rows, values = terms_at(points, basis), as_floats(targets)[:, 0]

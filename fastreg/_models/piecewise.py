@@ -14,7 +14,8 @@ from .._results.piecewise import PiecewiseFit
 from .._sources import Source, in_memory, open_source
 from .._support.options import Method, Missing, whole_number
 from .._support.state import read_only
-from .._support.types import Data
+from .._support.types import Data, Fields
+from .constrained import solve_through
 
 
 def piecewise(
@@ -26,6 +27,7 @@ def piecewise(
     degree: int = 1,
     jumps: bool = False,
     covariates: Data = None,
+    through: tuple[Data, Data] | None = None,
     max_knots: int = 8,
     min_size: int = 2,
     weights: Data = None,
@@ -54,6 +56,8 @@ def piecewise(
         searched knot lies midway between the two x that it separates.
     covariates : array_like, series or frame, optional
         Numeric columns, each a linear term beside the curve. Their coefficients come last.
+    through : (xs, ys), optional
+        Points that the curve must pass through, with any covariates at 0. It needs given knots.
     max_knots : int
         The most that ``"auto"`` tries.
     min_size : int
@@ -77,6 +81,8 @@ def piecewise(
         raise ValueError(
             "give either knots (their positions) or n_knots (how many to find), not both or neither"
         )
+    if through is not None and knots is None:
+        raise ValueError("through needs given knots, not a search (n_knots)")
     shape = _shape(degree, jumps)
     source = open_source(x, y, weights, missing, "x")
     if covariates is not None:
@@ -89,7 +95,10 @@ def piecewise(
     if knots is not None:
         given = given_knots(knots)
         solution = _solve_with(source, given, shape)
-        fit = PiecewiseFit._of(source.schema(), solution, knots=read_only(given.values))
+        fields: Fields = {}
+        if through is not None:
+            solution, fields = solve_through(source, solution.basis, through, n_variables=1)
+        fit = PiecewiseFit._of(source.schema(), solution, knots=read_only(given.values), **fields)
         return fit._with_cov(choice)
     rows = in_memory(source, "a knot search (n_knots)", "give knots")
     automatic = isinstance(n_knots, str) and n_knots == "auto"

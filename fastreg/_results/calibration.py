@@ -19,9 +19,9 @@ LARGEST = 1e300  # of heights, so that the band about them is finite too
 class Calibration:
     """A curve on a grid over the whole stretch around the data on which it is monotone."""
 
-    def __init__(self, curve: Curve, low: float, high: float, knots: Array) -> None:
-        inner = np.union1d(np.linspace(low, high, INNER_STEPS + 1), knots)
-        heights = curve(inner)
+    def __init__(self, curve: Curve, grid: Array) -> None:
+        inner = grid[~np.isnan(grid)]
+        heights, (low, high) = curve(inner), inner[[0, -1]]
         if np.isnan(heights).any():
             raise ValueError("the data does not determine the curve, as a term is aliased")
         rounding, rise = 8 * np.spacing(abs(heights).max()), heights[-1] - heights[0]

@@ -1,4 +1,4 @@
-"""Derivatives of a polynomial in one variable, on the basis that it was fitted in."""
+"""Derivatives of a curve, on the basis that it was fitted in."""
 
 import numpy as np
 
@@ -9,10 +9,10 @@ from .._support.types import Array
 CELLS_AT_ONCE = 2**16  # of the terms' values, which then stay in the cache
 
 
-def _mapped(basis: Basis, inputs: Columns) -> Array:
+def mapped_input(basis: Basis, inputs: Columns) -> Array:
     """t = scale · x − shift, rounded once, so that a timestamp keeps its last digits."""
-    term = basis.terms[:1].copy()
-    term["centre"], term["gain"] = 0, (1, 0)
+    term = np.zeros(1, basis.terms.dtype)
+    term["gain"] = 1, 0
     return terms_at(inputs, Basis(False, term, basis.input_scale, basis.input_shift))[:, 0]
 
 
@@ -39,9 +39,14 @@ def polynomial_derivative(solution: Coefficients, inputs: Columns, order: int) -
         return values
     if not len(basis.terms):
         return values + coef * solution.scale[solution.p - 1] * solution.target_unit
-    t, step = _mapped(basis, inputs), max(CELLS_AT_ONCE // degree, 1024)
+    t, step = mapped_input(basis, inputs), max(CELLS_AT_ONCE // degree, 1024)
     for start in range(0, len(t), step):
         some = slice(start, start + step)
         values[some] = product(_derived_terms(basis, t[some], order).T, coef)
-    powers = order * int(np.log2(basis.input_scale[0])) + np.log2(solution.target_unit).astype(int)
-    return np.ldexp(values, powers)
+    return in_user_units(values, solution, order)
+
+
+def in_user_units(derivatives: Array, solution: Coefficients, order: int) -> Array:
+    """From Z's target and the mapped input. One step, as the units' product may overflow."""
+    power = order * int(np.log2(solution.basis.input_scale[0]))
+    return np.ldexp(derivatives, power + np.log2(solution.target_unit).astype(int))

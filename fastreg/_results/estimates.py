@@ -1,6 +1,6 @@
 """What every single fit has, with or without a factor: estimates, prediction and storage."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -48,7 +48,7 @@ class Estimates:
         return pack(fields | {"schema": self._schema.state()})
 
     def __setstate__(self, state: Fields) -> None:
-        fields: Fields = {"mapped_root": None, "cov_df": None, "binding": None, **unpack(state)}
+        fields = unpack(state)
         self.__dict__.update({name: fields[name.lstrip("_")] for name in self._stored})
         self.__dict__["_schema"] = Schema.of(fields["schema"])
         for name, attribute in (("model", "_solution"), ("tangent", "_own_tangent")):
@@ -221,7 +221,8 @@ class Estimates:
         Parameters
         ----------
         x : array_like
-            As for `predict`. A point on a knot belongs to the segment on its left.
+            As for `predict`. A point on a knot belongs to the segment on its left; for a spline,
+            on its right.
         order : int
             0 gives `predict`.
 
@@ -315,12 +316,38 @@ class Estimates:
 
         if inputs.n_columns != 1 or inputs.factors:
             return plots.against_fitted(ax, style, self._drawn(inputs, target), y)
-        x, marks = as_floats(inputs)[:, 0], self._marks()
-        grid = np.union1d(np.linspace(np.nanmin(x), np.nanmax(x), 400), marks)
-        values = self._drawn(at := Columns("x", (grid,)), target)
+        x = as_floats(inputs)[:, 0]
+        return self._draw_curve(ax, style, (x, y), target, lambda grid: Columns("x", (grid,)))
+
+    def _draw_curve(
+        self,
+        ax: "Axes | None",
+        style: "Style",
+        data: tuple[Array, Array],
+        target: int,
+        inputs_at: Callable[[Array], Columns],
+    ) -> "Axes":
+        from .._present import plots
+
+        grid = self._with_marks(np.linspace(np.nanmin(data[0]), np.nanmax(data[0]), 400))
+        values = self._drawn(at := inputs_at(grid), target)
         margin = self._margin(at, style.band, 0.95, style.weight) if style.band else None
         band = None if margin is None else values[:, None] + margin[:, [target]] * [-1, 1]
-        return plots.curve(ax, self._schema, style, (x, y), (grid, values), band, marks)
+        return plots.curve(ax, self._schema, style, data, (grid, values), band, self._marks())
+
+    def _with_marks(self, grid: Array) -> Array:
+        """A rising grid of x with the knots added. A jump has its two sides, with NaN between."""
+        marks, repeats = np.unique(self._marks(), return_counts=True)
+        jumps = marks[repeats > self._most_repeats]
+        margin = 4 * np.spacing(abs(grid).max())  # as times are rounded in seconds
+        grid = np.setdiff1d(np.append(grid, marks), jumps)
+        sides = np.c_[jumps - margin, jumps * np.nan, jumps + margin]
+        return np.insert(grid, np.searchsorted(grid, jumps).repeat(3), sides.ravel())
+
+    @property
+    def _most_repeats(self) -> int:
+        """Of a knot at which the curve is continuous."""
+        return 1
 
     def _marks(self) -> Array:
         return np.empty(0)

@@ -45,7 +45,7 @@ from .binding import (
     fixed_terms,
     reduced,
 )
-from .calibration import Calibration
+from .calibration import INNER_STEPS, Calibration
 from .covariance import Choice
 from .covariance.known import KNOWN_DF, chi2_pvalues, unit_deviation
 from .covariance.root import covariances, deviations, net_length
@@ -147,7 +147,7 @@ class Fit(Estimates):
             self.__dict__.update(_cov_type=choice[0].name, _cov_df=df)
         elif choice == "known":
             self.__dict__.update(_cov_type=choice, _cov_df=KNOWN_DF)
-        if choice != "classical" or self._n_searched or self._n_absorbed:
+        if choice != "classical" or self._n_searched or self._n_absorbed or self._binding:
             stderr = self._stderr_of(self._user_root[:, : self._solution.p])
             self.__dict__["stderr"] = self._by_target(stderr.T)
         return self
@@ -591,9 +591,8 @@ class Fit(Estimates):
         def margin(weight: float, x: Array) -> Array:
             return self._margin(Columns("x", (x,)), "prediction", level, weight)[:, t]
 
-        calibration = Calibration(
-            lambda x: self._drawn(Columns("x", (x,)), t), *self._span(), self._marks()
-        )
+        grid = self._with_marks(np.linspace(*self._span(), INNER_STEPS + 1))
+        calibration = Calibration(lambda x: self._drawn(Columns("x", (x,)), t), grid)
         return calibration.table(
             readings, weights, margin, self._solution.p - self._solution.basis.intercept == 1
         )

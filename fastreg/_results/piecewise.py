@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,20 @@ from .._native import STEP_TERM, Columns, Observations, residuals
 from .._present.tables import Table
 from .._support.arithmetic import ratio, row_norms
 from .._support.state import read_only
-from .._support.types import Array, Data, Fields
+from .._support.types import Array, Data
 from .breaks import break_pvalue, knot_intervals
 from .covariance.root import net_length
+from .derivative import mapped_input
 from .fit import Fit
 from .hypotheses import FTest
 from .influence import Influence
 from .nested import AGREEMENT, ROUNDING, residual_lengths
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from .._present.plots import Style
 
 
 class PiecewiseFit(Fit):
@@ -42,11 +49,8 @@ class PiecewiseFit(Fit):
     __module__ = "fastreg"
 
     knots: NDArray[Any]
-    _search_options: tuple[int, int, int] | None = None  # the least and most knots, and min_size
+    _search_options = 0, 0, 2  # the least and most knots, and min_size
     _stored = (*Fit._stored, "knots", "_n_searched", "_search_options")
-
-    def __setstate__(self, state: Fields) -> None:
-        super().__setstate__({"search_options": None} | state)
 
     @cached_property
     def _steps(self) -> Any:
@@ -73,7 +77,7 @@ class PiecewiseFit(Fit):
         """The knots' standard errors, in seconds for times; 0 for knots that were given. NaN for
         searched jumps, whose errors are far from normal: see `knots_conf_int`."""
         k = len(self.knots)
-        if not self._own_tangent:
+        if self._has_jumps or not self._n_searched:
             return read_only(np.full(k, np.nan if self._n_searched else 0.0))
         steps = self._stderr_of(self._user_root[0, self._solution.p :])
         return read_only(ratio(steps, abs(self.coef[2 : 2 + k].ravel())))
@@ -153,13 +157,41 @@ class PiecewiseFit(Fit):
         """Return the influence of each fitted row, as `Fit.influence` does."""
         return super().influence(self._joined(X, covariates), y, weights)
 
+    def lack_of_fit(
+        self, X: Data, y: Data, weights: Data = None, *, covariates: Data = None
+    ) -> FTest:
+        """Return the test against replicated rows, as `Fit.lack_of_fit` does."""
+        return super().lack_of_fit(self._joined(X, covariates), y, weights)
+
+    def derivative(self, x: Data, order: int = 1, *, covariates: Data = None) -> Array:
+        """Return a derivative in x, as `Fit.derivative` does. Jumps add nothing to it."""
+        return super().derivative(self._joined(x, covariates), order)
+
+    def _check_curve(self, method: str) -> None:
+        if method != "derivative":  # which the covariates do not change
+            super()._check_curve(method)
+
+    def _derivative(self, inputs: Columns, order: int) -> Array:
+        slopes, basis = self.slopes.reshape(len(self.knots) + 1, -1), self._solution.basis
+        if order > self.degree or not len(self.knots):
+            return np.tile(slopes[0] * (order == 1), (inputs.n_rows, 1))
+        bends = basis.terms["centre"][1 : len(slopes), 0]
+        return slopes[np.searchsorted(bends, mapped_input(basis, inputs))]
+
+    def _span(self) -> tuple[float, float]:
+        """The outer segments are straight, so any range that holds the knots serves."""
+        basis = self._solution.basis
+        middle = basis.input_shift[0] + basis.terms["centre"][:1, 0].sum()
+        ends = np.append(middle / basis.input_scale[0], self._marks())
+        return ends.min() - 1 / basis.input_scale[0], ends.max() + 1 / basis.input_scale[0]
+
     # Searched knots
 
     def _searched(
         self, method: str, x: Data, y: Data, weights: Data, covariates: Data
     ) -> tuple[Observations, KnotSearch]:
         """The fitted rows, and the search that found the knots in them."""
-        if not (k := self._n_searched):
+        if not self._n_searched:
             cause = "these were given" if len(self.knots) else "this fit has none"
             raise ValueError(
                 f"{method} is for knots that were searched for, and {cause}; "
@@ -180,7 +212,7 @@ class PiecewiseFit(Fit):
         slack = AGREEMENT * fitted + ROUNDING * self._target_norms[0, 0]
         if counted.sum() != self.n_obs or abs(length - fitted) > slack:
             raise ValueError(f"{method} needs the rows and weights that were fitted; these differ")
-        least, most, min_size = self._search_options or (k, k, 2)  # format 1 did not store them
+        least, most, min_size = self._search_options
         shape = Shape(self.degree, self._has_jumps)
         return rows, KnotSearch(shape, range(least, most + 1), min_size)
 
@@ -257,17 +289,55 @@ class PiecewiseFit(Fit):
     def _marks(self) -> Array:
         return as_floats(Columns("knots", (self.knots,)))[:, 0]
 
-    def _with_gaps(self, grid: Array) -> Array:
-        """A rising grid of x that holds the knots, with NaN and then the right-hand limit after
-        each jump. A curve or band on it is drawn with a gap there."""
-        if not self._has_jumps:
-            return grid
-        marks = self._marks()
-        # Times are rounded in seconds, so each side keeps clear of the knot.
-        margin = 4 * np.spacing(abs(marks).max())
-        grid = grid[~np.isin(grid, marks)]
-        sides = np.c_[marks - margin, np.full(len(marks), np.nan), marks + margin]
-        return np.insert(grid, np.searchsorted(grid, marks).repeat(3), sides.ravel())
+    @property
+    def _most_repeats(self) -> int:
+        return int(not self._has_jumps)
+
+    def plot(
+        self,
+        X: Data,
+        y: Data,
+        ax: "Axes | None" = None,
+        *,
+        target: int | None = None,
+        label: str | None = None,
+        color: Any = None,
+        band: Literal["confidence", "prediction"] | None = "confidence",
+        weights: float | None = None,
+        covariates: Data = None,
+    ) -> "Axes":
+        """Draw the data and the fit as `Fit.plot` does, both at the covariates' means."""
+        X = self._joined(X, covariates)
+        return super().plot(
+            X, y, ax, target=target, label=label, color=color, band=band, weights=weights
+        )
+
+    def _draw(
+        self, ax: "Axes | None", style: "Style", inputs: Columns, y: Array, target: int
+    ) -> "Axes":
+        if inputs.n_columns == 1:
+            return super()._draw(ax, style, inputs, y, target)
+        cells = as_floats(inputs)
+        x, means = cells[:, 0], cells[np.isfinite(cells).all(axis=1), 1:].mean(axis=0)
+
+        def inputs_at(grid: Array) -> Columns:
+            return Columns("x", (grid, np.broadcast_to(means, (len(grid), len(means)))))
+
+        moved = y - self._drawn(inputs, target) + self._drawn(inputs_at(x), target)
+        style = style._replace(name=f"{style.name} at the covariates' means")
+        return self._draw_curve(ax, style, (x, moved), target, inputs_at)
+
+    def plot_diagnostics(
+        self,
+        X: Data,
+        y: Data,
+        weights: Data = None,
+        *,
+        target: int | None = None,
+        covariates: Data = None,
+    ) -> "Figure":
+        """Draw the diagnostics, as `Fit.plot_diagnostics` does."""
+        return super().plot_diagnostics(self._joined(X, covariates), y, weights, target=target)
 
     def _notes(self) -> list[str | Table]:
         notes, k = super()._notes(), len(self.knots)

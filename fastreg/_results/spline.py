@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._bases.splines import all_knots
+from .._bases.splines import all_knots, mapped_knots
 from .._data.inputs import as_floats
 from .._native import Columns
 from .._present.display import AFTER_COUNTING_KNOTS
 from .._present.tables import Table
 from .._support.types import Array, Matrix
 from .._support.warnings import listing, warn
+from .derivative import in_user_units, mapped_input
 from .fit import Fit
 
 if TYPE_CHECKING:
@@ -50,8 +51,18 @@ class SplineFit(Fit):
 
         return BSpline(all_knots(self._solution.basis), self.coef.copy(), self.degree)
 
-    def _derivative(self, x: Array, order: int) -> Array:
-        return self.to_scipy()(x, order).reshape(len(x), self._solution.n_targets)
+    def _derivative(self, inputs: Columns, order: int) -> Array:
+        from scipy.interpolate import BSpline
+
+        solution, (high, low) = self._solution, self._solution.coef
+        if order > self.degree:
+            return np.zeros((inputs.n_rows, solution.n_targets))
+        rises = (high - high[:, :1]) + low  # without y's level, which would only cancel
+        curve = BSpline(mapped_knots(solution.basis)[:, 0], rises.T, self.degree)
+        return in_user_units(curve(mapped_input(solution.basis, inputs), order), solution, order)
+
+    def _span(self) -> tuple[float, float]:
+        return tuple(all_knots(self._solution.basis)[[0, -1]])
 
     @property
     def _knot_names(self) -> list[str]:
@@ -88,6 +99,10 @@ class SplineFit(Fit):
 
     def _marks(self) -> Array:
         return as_floats(Columns("knots", (self.knots,)))[:, 0]
+
+    @property
+    def _most_repeats(self) -> int:
+        return self.degree
 
     def _notes(self) -> list[str | Table]:
         knots = listing(self._knot_names) if len(self.knots) else "none"

@@ -49,7 +49,9 @@ def _from_format_1(fields: Fields) -> None:
             else:  # of a descent
                 solution.update(total=fields["total"], sizes=solution["norms"])
     if "robust_root" in fields:
-        fields["unseen"] = None
+        fields.update(unseen=None, mapped_root=None, cov_df=None, binding=None)
+    if "n_searched" in fields:  # it kept neither the counts that were tried nor min_size
+        fields["search_options"] = fields["n_searched"], fields["n_searched"], 2
     if "learning_rate" in fields:  # it did not say how the rate or the degree was found
         fields["automatic"] = False
     if "degree" in fields or "domain" in fields:
