@@ -82,7 +82,14 @@ class Stream:
         missing : {"raise", "drop"}, optional
             Overrides the accumulator's choice for this chunk.
         """
-        missing, seen = missing or self._missing, self._seen
+        if not self._seen:
+            with self._lock:  # other threads' chunks wait, to be matched to the first one's names
+                if not self._seen:
+                    return self._add_chunk(X, y, weights, missing or self._missing)
+        return self._add_chunk(X, y, weights, missing or self._missing)
+
+    def _add_chunk(self, X: Data, y: Data, weights: Data, missing: Missing) -> Self:
+        seen = self._seen
         if not (inputs := view(X, "X")):
             read = as_columns if len(self._basis.input_scale) else as_design
             inputs = read(X, "X", seen.schema.given_names if seen else None)
