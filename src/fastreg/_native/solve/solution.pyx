@@ -284,11 +284,12 @@ cdef class Solution(Coefficients):
     def inverse(self):
         """R⁻ᵀ over the kept columns, and zero elsewhere. It is made once, and must not change."""
         with cython.critical_section(self):
-            if self.kept_inverse is None:
-                inverse = self.triangle(True) * self.kept[:, None]
-                # NumPy may have let in another thread, whose kernels now point into its array.
-                if self.kept_inverse is None:
-                    self.kept_inverse = inverse
+            if self.kept_inverse is not None:
+                return self.kept_inverse
+        inverse = self.triangle(True) * self.kept[:, None]
+        with cython.critical_section(self):
+            if self.kept_inverse is None:  # else another thread's kernels may be reading its own
+                self.kept_inverse = inverse
             return self.kept_inverse
 
     @property
