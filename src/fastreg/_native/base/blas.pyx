@@ -26,10 +26,15 @@ from .tuning cimport QR_PANEL, RECURSIVE_QR_CELLS, RECURSIVE_QR_COLUMNS, UNTHREA
 ctypedef double complex cdouble
 
 cdef extern from "Python.h" nogil:
+    """
+    #if PY_VERSION_HEX < 0x030D0000
+    #define PyThreadState_GetUnchecked _PyThreadState_UncheckedGet
+    #endif
+    """
     ctypedef struct PyThreadState:
         pass
     PyThreadState* PyGILState_GetThisThreadState()
-    PyThreadState* attached_state "_PyThreadState_UncheckedGet"()
+    PyThreadState* attached_state "PyThreadState_GetUnchecked"()
     PyThreadState* PyEval_SaveThread()
     void PyEval_RestoreThread(PyThreadState* state)
     unsigned long PyThread_get_thread_ident()
