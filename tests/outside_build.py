@@ -9,9 +9,12 @@ from pathlib import Path
 
 
 def build_package(name, folder, **environment):
-    shutil.copytree(Path(__file__).with_name(name), folder, dirs_exist_ok=True)
-    command = [sys.executable, "setup.py", "-q", "build_ext", "-i"]
-    subprocess.run(command, cwd=folder, check=True, env=os.environ | environment)
+    if cross_built := os.environ.get("FASTREG_CROSS_BUILT"):  # by .ci/windows
+        folder = Path(cross_built, name)
+    else:
+        shutil.copytree(Path(__file__).with_name(name), folder, dirs_exist_ok=True)
+        command = [sys.executable, "setup.py", "-q", "build_ext", "-i"]
+        subprocess.run(command, cwd=folder, check=True, env=os.environ | environment)
     spec = importlib.machinery.PathFinder.find_spec(name, [str(folder)])
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
