@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
+from libraries import HAS_POLARS, pl
 
 SIZES = ["unused", "small", "medium", "large"]  # in the type's order, which is not the sorted one
 
@@ -56,9 +56,8 @@ LIBRARIES = {
     "pandas on Arrow": lambda X: (
         to_arrow(X).to_pandas(types_mapper=pd.ArrowDtype).set_axis(X.index)
     ),
-    "polars": to_polars,
     "pyarrow": in_chunks,
-}
+} | ({"polars": to_polars} if HAS_POLARS else {})
 
 
 def assert_same_fit(got, want):

@@ -6,10 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.api as sm
+from libraries import pl
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import conditioned, solve
 

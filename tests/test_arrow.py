@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
+from libraries import needs_polars, pl
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastreg
@@ -240,6 +240,7 @@ def test_nothing_leaks(rng, name):
     assert after - before < 20_000
 
 
+@needs_polars
 def test_pandas_and_polars_need_no_pyarrow():
     script = """if True:
         import sys

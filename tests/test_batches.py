@@ -4,9 +4,9 @@ import warnings
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
+from libraries import BACKENDS, pl
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import conditioned
 
@@ -86,7 +86,7 @@ def test_one_bad_group():
     assert "2 grouped, 1 ok" in repr(fits)
     with pytest.raises(ValueError, match="key C at row 0"):
         fits.predict([5], by=["C"])
-    for backend in ("pandas", "polars", "pyarrow"):
+    for backend in BACKENDS:
         assert np.asarray(fits.to_frame(backend)["coef_x1"])[0] == fits.coef[0, 1]
 
 

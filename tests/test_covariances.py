@@ -7,10 +7,10 @@ import dask.array as da
 import numpy as np
 import oracle
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.api as sm
+from libraries import pl
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 

@@ -5,8 +5,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
+from libraries import pl
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import fractions, solve
 

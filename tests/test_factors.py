@@ -7,12 +7,12 @@ import pickle
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from formulaic import model_matrix
+from libraries import pl
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_promise
 from scipy import sparse

@@ -8,9 +8,9 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
+from libraries import pl
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastreg

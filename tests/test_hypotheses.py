@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from libraries import BACKENDS
 from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.stats.outliers_influence import variance_inflation_factor
@@ -104,7 +105,7 @@ def test_vif(rng, data):
     assert_allclose(curve.vif[1:], 1 / (1 - sm.WLS(x * x, design[:, :2], weights).fit().rsquared))
 
 
-@pytest.mark.parametrize("backend", ["pandas", "polars", "pyarrow"])
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_to_frame(data, backend):
     X, y = data
     fit = fastreg.ols(X, y, cov="HC1")

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
+from libraries import ARROW_BACKENDS, BACKENDS, needs_polars, pl
 from numpy.testing import assert_allclose, assert_array_equal
 from test_pickles import PublicOnly
 
@@ -114,7 +114,7 @@ def test_pyarrow_keys_keep_their_type(kind, as_table):
         assert_allclose([slopes[key] for key in keys.to_pylist()], CODES)
 
 
-@pytest.mark.parametrize("backend", ["pandas", "polars", "pyarrow"])
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("source", [pl.Series, pa.Array.to_pandas, pa.array, pa.Array.to_pylist])
 def test_zoned_keys_cross_libraries(source, backend):
     keys = ARROW_KEYS["zoned"]
@@ -135,6 +135,7 @@ LONDON = datetime.datetime(2021, 10, 31, 1, 30, tzinfo=ZoneInfo("Europe/London")
         np.arange(3).astype("m8[D]"),
     ],
 )
+@needs_polars
 def test_close_keys_stay_apart(three):
     keys = [three[code] for code in CODES] if isinstance(three, list) else three[CODES]
     fits = fastreg.grouped(X, Y, keys)
@@ -226,7 +227,7 @@ def test_full_windows_fit_the_rows_that_they_keep(gaps):
     assert_allclose(fits.coef[251:, 1], 2)
 
 
-@pytest.mark.parametrize("backend", ["polars", "pyarrow"])
+@pytest.mark.parametrize("backend", ARROW_BACKENDS)
 def test_blank_fits_are_null(backend):
     table = pa.table(fastreg.rolling(X, np.sin(X), 5).to_frame(backend))
     assert [table[name].null_count for name in ("coef_x1", "stderr_x1", "r2", "ok")] == [4, 4, 4, 0]

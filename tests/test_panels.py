@@ -7,10 +7,10 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
+from libraries import ARROW_BACKENDS, pl
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import fractions, root, solve
 from test_batches import assert_fresh, series
@@ -368,7 +368,7 @@ def test_several_keys(rng, kind):
     by, table = FRAMES[kind](keys), pd.DataFrame(keys | {"x": x, "y": y})
     fits = pickle.loads(pickle.dumps(fastreg.grouped(x, y, by, missing="drop")))
     assert fits.keys.tolist() == [(firm, year) for firm in "ab" for year in (2020, 2021, 2022)]
-    for backend in ("polars", "pyarrow"):
+    for backend in ARROW_BACKENDS:
         assert np.asarray(fits.to_frame(backend)["year"]).tolist() == [2020, 2021, 2022] * 2
     joined = table.merge(fits.to_frame(), "left", ["firm", "year"])
     residuals = fits.residuals(x, y, FRAMES[kind](dict(reversed(keys.items()))))

@@ -6,10 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import zoo
+from libraries import pl
 from numpy.testing import assert_allclose
 from oracle import fractions, solve
 
