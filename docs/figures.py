@@ -74,6 +74,8 @@ def models():
     save(fastreg.polynomial(x, y, "auto").plot(x, y), "polynomial")
     y = np.interp(x, [1990, 2001, 2012, 2020], [0, 4, 1, 2]) + rng.standard_normal(80) / 4
     save(fastreg.piecewise(x, y, n_knots="auto").plot(x, y), "piecewise")
+    y += 3 * (x > 2001)
+    save(fastreg.piecewise(x, y, n_knots=2, jumps=True).plot(x, y), "jumps")
     _, ax = plt.subplots(layout="constrained")
     grid = np.linspace(x.min(), x.max(), 100)
     ax.plot(grid, fastreg.OrthogonalBasis(x, 4)(grid), label=[f"P{j}" for j in range(5)])
