@@ -56,7 +56,7 @@ cdef class FactorColumn(PatternedColumns):
     cdef cnp.ndarray table
 
     def __cinit__(self, codes, places, Py_ssize_t n_columns):
-        self.codes, self.table = as_codes(codes), np.append(GAP, places).astype(np.int32)
+        self.codes, self.table = as_codes(codes), np.append([GAP], places).astype(np.int32)
         self.places, self.n_rows, self.dtype = self.table[1:], len(codes), np.dtype(bool)
         self.panel.data, self.panel.n_columns = self.codes.data, n_columns
         self.panel.size = self.panel.row_stride = self.codes.itemsize
