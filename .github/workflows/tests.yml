@@ -27,6 +27,16 @@ jobs:
           python-version: "3.13"
       - run: .ci/sanitize
 
+  free-threading:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.14t"
+      - run: pip wheel --no-deps --wheel-dir dist .
+      - run: .ci/wheel dist/*.whl
+
   platforms:
     strategy:
       fail-fast: false
