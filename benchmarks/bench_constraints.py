@@ -48,7 +48,7 @@ def test_bounded_memory(added_memory):
 
 
 def test_square_nnls(race, rng):
-    """Of κ = 1e5, so that the search is in double-double."""
+    """Of κ = 1e5, with every coefficient positive: the longest search."""
     A = rng.random((600, 600))
     b = A @ rng.random(600)
     race(lambda: fastreg.nnls(A, b), {"scipy": (lambda: scipy.optimize.nnls(A, b), 1)})

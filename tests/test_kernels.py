@@ -364,6 +364,18 @@ def test_extended_dot(rig, rng):
     assert_within(exact(np.array(rig.extended_dot(u, v))), exact(u) @ exact(v), 1e-29)
 
 
+def test_axpy(rig, rng):
+    u, v = rng.integers(-99, 99, (2, 208)).astype(float)
+    want = u + 3 * v
+    rig.axpy(u, 3, v)
+    assert list(u) == list(want)
+
+
+def test_plain_dot(rig, rng):
+    u, v = rng.integers(-99, 99, (2, 203)).astype(float)
+    assert rig.plain_dot(u, v) == u @ v
+
+
 def test_fade(rig, rng):
     ages, weights = np.r_[rng.uniform(-3000, 3000, 62), 5000, 1e300], rng.random(64)
     want = np.exp2(-ages / 4) * (ages < 4000), np.exp2(-ages / 4) * (ages < 4000) * weights

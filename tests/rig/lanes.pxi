@@ -20,6 +20,14 @@ def extended_dot(cnp.ndarray u, cnp.ndarray v):
     return [total.hi], [total.lo]
 
 
+def axpy(cnp.ndarray total, double gain, cnp.ndarray part):
+    kernels.axpy(cells(total), gain, cells(part), total.size)
+
+
+def plain_dot(cnp.ndarray u, cnp.ndarray v):
+    return kernels.plain_dot(cells(u), cells(v), u.size)
+
+
 def fade(cnp.ndarray ages, double rate, cnp.ndarray weights):
     kernels.fade(cells(ages), dd(rate, 0), cells(weights), cells(weights), ages.size)
 

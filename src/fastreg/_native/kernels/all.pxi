@@ -12,6 +12,7 @@ from ..base.simd cimport (  # no-cython-lint
 from .table cimport Kernels
 
 include "pairs.pxi"
+include "vectors.pxi"
 include "read.pxi"
 include "screen.pxi"
 include "traits.pxi"
@@ -59,6 +60,8 @@ cdef Kernels table = Kernels(
     add_multiple=add_multiple,
     add_exactly=add_exactly,
     extended_dot=extended_dot,
+    axpy=axpy,
+    plain_dot=plain_dot,
     start_row=start_row,
     reduce_panel=reduce_panel,
     eliminate=eliminate,

@@ -34,6 +34,8 @@ cdef struct Kernels:
     void (*add_multiple)(Planes, double, const double*, Py_ssize_t) noexcept nogil
     void (*add_exactly)(Planes, double*, dd, Planes, Py_ssize_t) noexcept nogil
     dd (*extended_dot)(Planes, Planes, Py_ssize_t) noexcept nogil
+    void (*axpy)(double*, double, const double*, Py_ssize_t) noexcept nogil
+    double (*plain_dot)(const double*, const double*, Py_ssize_t) noexcept nogil
     void (*start_row)(const Factor*, Planes, Py_ssize_t) noexcept nogil
     void (*reduce_panel)(
         const Factor*, Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t

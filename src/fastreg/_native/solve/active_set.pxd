@@ -17,6 +17,7 @@ cdef struct Search:
     const double* norms
     const double* noise
     Py_ssize_t n_obs
+    double least_curvature  # of a float64 direction of unit length
     double target_norm
     Planes anchor
     Planes anchor_gradient
@@ -34,4 +35,4 @@ cdef struct Search:
 
 
 cdef void reserve_search(Search* search, Arena* arena) noexcept nogil
-cdef Ending minimise(Search* search) noexcept nogil
+cdef Ending minimise(Search* search, bint resumes) noexcept nogil

@@ -24,7 +24,6 @@ from .working_set cimport (
     noise_in, rescale, reserve_moves, step_towards,
 )
 
-cdef double LEAST_CURVATURE = 1e-6  # of a float64 direction: it leaves the variances 8 digits
 cdef double SMALL_STEP = 1e-13  # of w: a refinement this short leaves nothing that float64 shows
 # Steps for each constraint, until Bland's rule and until giving up. Searches take one or two.
 cdef Py_ssize_t PATIENCE = 20, MOST_STEPS = 2000
@@ -219,7 +218,7 @@ cdef Release release(Search* search, Py_ssize_t c, double least) noexcept nogil:
     cdef dd curvature = minus(dot(d, search.image, p, ws.extended))
     cdef dd pull = dot(d, search.gradient, p, ws.extended)
     cdef double size = measured(d.hi, search.norms, p), gain = pull.hi**2 / curvature.hi
-    if not ws.extended and curvature.hi < LEAST_CURVATURE * size * size:
+    if not ws.extended and curvature.hi < search.least_curvature * size * size:
         return TOO_ROUGH
     if not curvature.hi > max(
         measured(d.hi, search.noise, p), DRIFT * measured(d.hi, ws.lengths, p) if ws.n > p else 0
@@ -263,10 +262,10 @@ cdef bint is_clearly_optimal(const Search* search, double gain) noexcept nogil:
     return measured(ws.step.hi, ws.lengths, ws.p) <= SMALL_STEP * size
 
 
-cdef Ending descend(Search* search) noexcept nogil:
+cdef Ending descend(Search* search, bint at_minimum) noexcept nogil:
     cdef WorkingSet* ws = &search.ws
     cdef Py_ssize_t count, c
-    cdef bint is_final = False, at_minimum = True
+    cdef bint is_final = False
     cdef double gain, least, last_gain = INFINITY
     cdef Release outcome
     memset(search.barred, 0, ws.n)
@@ -332,18 +331,21 @@ cdef Ending mark_binding(Search* search) noexcept nogil:
     return OPTIMAL if isfinite(search.rss) else UNRESOLVED
 
 
-cdef Ending minimise(Search* search) noexcept nogil:
+cdef Ending minimise(Search* search, bint resumes) noexcept nogil:
+    """A search that `resumes` has a new anchor, and the working set of the same target."""
     cdef WorkingSet* ws = &search.ws
     cdef Ending ending = UNRESOLVED
     cdef Py_ssize_t c
-    if ws.n == ws.p:
+    if resumes:
+        ending = descend(search, False)
+    elif ws.n == ws.p:
         hold_everything(ws, False)
-        ending = descend(search)
+        ending = descend(search, True)
     if ending == UNRESOLVED:
         hold_everything(ws, True)
         for c in range(ws.p, ws.n):
             ending = satisfy(search, c)
             if ending != OPTIMAL:
                 return ending
-        ending = descend(search)
+        ending = descend(search, True)
     return mark_binding(search) if ending == OPTIMAL else ending

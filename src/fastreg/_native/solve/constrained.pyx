@@ -37,7 +37,9 @@ from ..rows.basis import LINEAR
 cnp.import_array()
 
 cdef double THOROUGH_TOLERANCE = 1e-24  # so that a small fit's lesser coefficients are right too
-cdef int MAX_REFINEMENTS = 6  # each gains eight digits or more
+cdef int MAX_REFINEMENTS = 6  # each gains three digits or more
+# Of a float64 direction: one leaves the variances 8 digits, and the other each Newton step 3.
+cdef double CURVATURE_FOR_VARIANCES = 1e-6, CURVATURE_FOR_STEPS = 1e-12
 
 HOLD_PARKED, HOLD_AT_LOW, HOLD_AT_HIGH = Hold.PARKED, Hold.AT_LOW, Hold.AT_HIGH
 
@@ -295,11 +297,14 @@ cdef void search_targets(void* context, Py_ssize_t task, int thread) noexcept no
     cdef Py_ssize_t t, j, p = design.p, n = search.ws.n, count = targets_per_task(design)
     search.norms, search.noise = estimate.norms, estimate.factor.noise
     search.n_obs, search.watch = estimate.tally.n_obs, &job.ladder.work.watch
+    search.least_curvature = (
+        CURVATURE_FOR_VARIANCES if job.axes or job.errors or job.thorough else CURVATURE_FOR_STEPS
+    )
     for t in range(task * count, min((task + 1) * count, design.q - p)):
         if job.wanted[t] == Stage.SOLVED or search.watch.raised:
             continue
         describe_target(job, &search, t)
-        job.endings[t] = minimise(&search)
+        job.endings[t] = minimise(&search, job.is_anchored and design.q == p + 1 and n == p)
         if job.sides:
             memcpy(job.sides + t * n, search.sides, n)
         if job.endings[t] != Ending.OPTIMAL:
@@ -308,6 +313,7 @@ cdef void search_targets(void* context, Py_ssize_t task, int thread) noexcept no
             put(job.estimate.coef.values, t * search.ws.pitch + j, get(search.ws.w, j))
         job.wanted[t] = judge(job, &search, t)
         write_target(job, &search, t)
+    job.searches[thread] = search
     if task:
         interrupted(search.watch, thread, 64.0 * BATCH_TASK_CELLS)
 

@@ -64,7 +64,6 @@ cdef inline void assign(Planes v, Planes source, Py_ssize_t n) noexcept nogil:
 
 cdef inline void add_times(Planes v, dd gain, Planes u, Py_ssize_t n, bint extended) noexcept nogil:
     """v += gain · u."""
-    cdef Py_ssize_t j
     cdef Py_ssize_t[2] starts = [0, 1]
     cdef int32_t row = 0
     cdef dd less = minus(gain)
@@ -73,8 +72,7 @@ cdef inline void add_times(Planes v, dd gain, Planes u, Py_ssize_t n, bint exten
     if gain.hi and extended:
         kernels.gather_rows(&entry, &table, v, 0)
     elif gain.hi:
-        for j in range(n):
-            v.hi[j] += gain.hi * u.hi[j]
+        kernels.axpy(v.hi, gain.hi, u.hi, n)
 
 
 cdef inline void rescale(Planes v, dd gain, Py_ssize_t n, bint extended) noexcept nogil:
@@ -84,14 +82,7 @@ cdef inline void rescale(Planes v, dd gain, Py_ssize_t n, bint extended) noexcep
 
 
 cdef inline dd dot(Planes u, Planes v, Py_ssize_t n, bint extended) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef double[4] sums = [0, 0, 0, 0]
-    if extended:
-        return kernels.extended_dot(u, v, n)
-    for j in range(0, n, 4):
-        for i in range(4):
-            sums[i] += u.hi[j + i] * v.hi[j + i]
-    return dd_of((sums[0] + sums[2]) + (sums[1] + sums[3]))
+    return kernels.extended_dot(u, v, n) if extended else dd_of(kernels.plain_dot(u.hi, v.hi, n))
 
 
 cdef inline Planes direction(const WorkingSet* ws, Py_ssize_t i) noexcept nogil:
