@@ -7,6 +7,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
+import scipy.linalg
 import scipy.sparse
 import zoo
 from numpy.testing import assert_allclose, assert_array_equal
@@ -155,6 +156,15 @@ def test_a_long_gap_under_decay(rng):
     for end in (100, 899):
         want = exact(X[:20], y[:20], 1, weights=2.0 ** (np.arange(20) - end))
         assert_allclose(fits.coef[end], want.coef, rtol=1e-12)
+
+
+def test_nanoseconds_do_not_swamp_a_wide_table(rng):
+    X, y = rng.normal(size=(6, 600)), rng.normal(size=6)
+    X[:, 0] = rng.uniform(0, 1e18, 6)
+    free = np.c_[np.ones(6), X[:, 0] / 1e18]  # so wide a column is as good as unpenalised
+    rest = scipy.linalg.null_space(free.T).T
+    want = fastreg.ridge(rest @ X[:, 1:], rest @ y, intercept=False).coef
+    assert_allclose(fastreg.ridge(X, y).coef[2:], want, atol=1e-12)
 
 
 def test_a_lost_penalty_warns(rng):

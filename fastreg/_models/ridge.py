@@ -15,6 +15,8 @@ from .ridge_primal import Primal, estimates_of, solve_primal
 
 WIDE = 500  # columns, up to which their own factor is cheap, and unharmed by their units
 NARROW = 100  # columns, up to which it is as cheap as any
+LIKE_UNITS = 1e4  # a ratio of spreads within which every column keeps its digits in XXᵀ
+SWAMPING = 1e10  # and one past which a few columns hide the rest, even in double-double
 
 
 def problem_of(rows: Observations, intercept: bool) -> Primal | Dual:
@@ -22,7 +24,8 @@ def problem_of(rows: Observations, intercept: bool) -> Primal | Dual:
     m, n = rows.inputs.n_rows, rows.inputs.n_columns
     if 0 < m <= MAX_COLUMNS and n > min(max(m, WIDE), max(2 * m, NARROW)):
         dual = Dual(rows, intercept)
-        if n > WIDE or dual.has_like_units:
+        ratio, n_widest = (SWAMPING, m) if n > WIDE else (LIKE_UNITS, n)
+        if n > MAX_COLUMNS or dual.spans_within(ratio, n_widest):
             return dual
     return Primal(rows, intercept)
 

@@ -25,7 +25,6 @@ from .ridge_primal import inverse_trace, warn_of_lost_penalty
 
 CANCELLING_TRACE = 1e16  # from which Xᵀa may lose more digits than double-double has to spare
 BLURRED_TRACE = 1e22  # from which the factor leaves its inverse under 8 digits
-LIKE_UNITS = 1e4  # the ratio of the widest column's spread to the narrowest's
 
 
 def _has_gap(columns: Columns) -> Matrix:
@@ -74,11 +73,10 @@ class Dual:
         zeros = Columns("y", (np.zeros((n + intercept, k)),))
         self._transposed = Rows(self._transposed_inputs(), zeros, None, False)
 
-    @property
-    def has_like_units(self) -> bool:
-        """Whether every column that varies keeps its digits in XXᵀ."""
-        spreads = self._spreads[: self.rows.inputs.n_columns]
-        return bool(spreads.max() / LIKE_UNITS <= spreads.min(initial=np.inf, where=spreads > 0))
+    def spans_within(self, ratio: float, n_widest: int) -> bool:
+        """Whether the spreads of so many columns, or of all that vary, are within this ratio."""
+        spreads = np.sort(self._spreads[: self.rows.inputs.n_columns])[-n_widest:]
+        return bool(spreads[-1] / ratio <= spreads.min(initial=np.inf, where=spreads > 0))
 
     def _transposed_inputs(self) -> Columns:
         inputs, n = self.rows.inputs, self.rows.inputs.n_columns
