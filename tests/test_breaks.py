@@ -114,3 +114,10 @@ def test_errors(rng, method, options, message):
     x, y = bent(rng, 30)
     with pytest.raises(ValueError, match=message):
         getattr(fastreg.piecewise(x, y, **options), method)(x, y[::-1])
+
+
+def test_intervals_of_absent_and_very_sharp_knots():
+    x = np.arange(100.0)
+    assert_allclose(fastreg.piecewise(x, x**0, n_knots=1).knots_conf_int(x, x**0), [[1, 98]])
+    fit = fastreg.piecewise(x, y := abs(x - 40.3) + 1e-9 * np.sin(7 * x), n_knots=1)
+    assert_allclose(np.diff(fit.knots_conf_int(x, y))[0], 2 * 1.985 * fit.knots_stderr, rtol=1e-3)

@@ -122,3 +122,19 @@ def test_errors(rng):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_knots_on_adjacent_points():
+    """There, a step can stand in for a hinge."""
+    x, y = np.arange(20.0), np.r_[0, -2, -1, -1, 3, 0, 100 + np.arange(14) % 3]
+    options = {"covariates": x > 10}
+    want = fastreg.piecewise(x, y, knots=[5, 6], **options).rss
+    assert fastreg.piecewise(x, y, n_knots=2, **options).rss <= want * (1 + 1e-9)
+
+
+def test_one_value_serves_every_row(rng):
+    x, y, z = rng.random((3, 20))
+    fit = fastreg.piecewise(x, y, n_knots=1, covariates=z)
+    assert list(fit.predict(x, covariates=2)) == list(fit.predict(x, covariates=np.full(20, 2)))
+    with pytest.raises(ValueError, match="needs covariates="):
+        fit.predict([1, 2])

@@ -189,3 +189,44 @@ LINE, ARCH = fastreg.ols(x, y), fastreg.polynomial(x, y, 2)
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize(("origin", "degree"), [(0, 2), (1990, 3), (1990, 8)])
+def test_a_pin_at_the_origin_fixes_the_intercept(origin, degree):
+    x = origin + np.arange(30.0)
+    fit = fastreg.polynomial(x, np.sin(x / 5), degree, through=([0, x[9]], [0, 1]))
+    assert_allclose([fit.coef[0], *fit.predict([0, x[9]])], [0, 0, 1], atol=1e-11)
+    assert fit.stderr[0] == 0
+    assert np.isnan(fit.pvalues[0])
+
+
+def test_pins_keep_their_digits_on_skewed_x(rng):
+    x, y = np.geomspace(1e-4, 1e4, 33), rng.normal(size=33)
+    fit = fastreg.polynomial(x, y, 4, through=(x[16], 0))
+    powers = fractions(x)[:, None] ** np.arange(1, 5)
+    assert solve(powers - powers[16], y, intercept=False).error(fit.coef[1:]) < 1e-13
+
+
+def test_compare_needs_the_larger_fits_pins():
+    x = np.arange(10.0)
+
+    def fit(degree, **options):
+        return fastreg.polynomial(x, x + np.sin(x), degree, **options)
+
+    for smaller in fit(1), fit(2, through=(0, 5)):
+        for larger in fit(4, through=(0, 0)), fit(4, intercept=False):
+            with pytest.raises(ValueError, match="not nested: the larger one has a pin"):
+                smaller.compare(larger)
+    want = fit(1, intercept=False).compare(fit(4, intercept=False)).statistic
+    assert_allclose(fit(1, intercept=False).compare(fit(4, through=(0, 0))).statistic, want)
+    assert fit(2, through=([0, 1], [0, 2])).compare(fit(4, through=(1, 2))).df == (3, 6)
+
+
+def test_rounding_is_no_lack_of_fit():
+    x = np.repeat(np.arange(5.0), 2)
+    assert np.isnan(fastreg.ols(x, 0.1 * x).lack_of_fit(x, 0.1 * x).pvalue)
+
+
+def test_inverse_reaches_a_turn_at_the_end_of_the_data():
+    x = np.arange(20.0)
+    assert_allclose(fastreg.polynomial(x, x * x, 2).inverse([0, 4])[:, 0], [0, 2], atol=1e-7)

@@ -143,3 +143,21 @@ def test_a_plot_moves_the_points_to_the_covariates_means(rng, ax):
     assert_allclose(points.get_ydata(), abs(X - 4) + 5 * z.mean())
     assert_allclose(line.get_ydata(), abs(line.get_xdata() - 4) + 5 * z.mean())
     assert len(fit.plot_diagnostics(X, y, covariates=z).axes) == 4
+
+
+def test_an_aliased_bspline_spoils_only_its_own_stretch():
+    with pytest.warns(fastreg.RankWarning):
+        fit = fastreg.spline(X, 2 * X, knots=[5.1, 5.2, 5.3], degree=1)
+    assert_allclose(fit.derivative([1, 9]), 2)
+    with pytest.warns(fastreg.RankWarning, match="cannot predict"):
+        assert np.isnan(fit.derivative([5.15])).all()
+
+
+def test_what_a_plot_says(ax):
+    times = pd.Series(pd.date_range("2020", periods=11, freq="h", tz="Asia/Tokyo"), name="t")
+    fit = fastreg.ols(times, X % 3)
+    assert fit.plot(times, X, ax).get_xlabel() == "t (UTC)"
+    with pytest.raises(TypeError, match="weights must be one number"):
+        fit.plot(times, X, ax, weights=X)
+    with pytest.raises(ValueError, match="no rows to draw"):
+        fit.plot([], [], ax)

@@ -31,7 +31,7 @@ Placement = tuple[Array, float]  # the knots and their RSS
 
 class Refit(NamedTuple):
     rss: float
-    moved_rss: float  # after a step of Newton's method in continuous knots
+    moved_rss: float  # after a step of Newton's method in continuous knots; 0 if unknown
     slopes: Array  # γ after that step
 
 
@@ -72,16 +72,20 @@ class CovariateSearch:
         return Profile(self._sample, self._shape, others, self._min_size)
 
     def _fit(self, places: Array) -> Refit:
-        """Continuous knots get a step each, as last terms, so that one solve gives both RSS."""
         if (key := places.tobytes()) not in self._refits:
-            knots, shape, domain = Knots(places, 0, places, None), self._shape, self._domain
-            basis = knots.basis(domain, shape) if shape.jumps else knots.tangent(domain)
-            solution = self._rows.solve(basis, "qr")
-            stop = solution.p - (0 if shape.jumps else len(places))
-            rss = nested_rss(solution)[:, 0] * (solution.target_unit / solution.root_scale) ** 2
-            slopes = solution.report(True)[0][stop - self._sample.covariates.shape[1] : stop]
-            self._refits[key] = Refit(rss[stop - 1], rss[-1], slopes)
+            self._refits[key] = self._solved(Knots(places, 0, places, None), not self._shape.jumps)
         return self._refits[key]
+
+    def _solved(self, knots: Knots, moving: bool) -> Refit:
+        """Moving knots get a step each, as last terms, so that one solve gives both RSS."""
+        basis = knots.tangent(self._domain) if moving else knots.basis(self._domain, self._shape)
+        solution = self._rows.solve(basis, "qr")
+        stop = solution.p - moving * len(knots.values)
+        if moving and not solution.kept[:stop].all():  # a step may have taken a hinge's place
+            return self._solved(knots, False)
+        rss = nested_rss(solution)[:, 0] * (solution.target_unit / solution.root_scale) ** 2
+        slopes = solution.report(True)[0][stop - self._sample.covariates.shape[1] : stop]
+        return Refit(rss[stop - 1], rss[-1] if moving else 0, slopes)
 
     def _appraised(self, knots: Array) -> Placement:
         return knots, self._fit(knots).rss
@@ -96,7 +100,7 @@ class CovariateSearch:
         margin = 0.01 / m if m > MOVED_ROWS else MARGIN
         for _ in range(ROUNDS):
             rss, moved_rss, slopes = self._fit(found[0])
-            if m > MOVED_ROWS and not self._shape.jumps and rss - moved_rss < margin * rss:
+            if m > MOVED_ROWS and rss - moved_rss < margin * rss:
                 break
             trial = self._given(slopes, len(found[0]))
             is_worth_more, found = _is_better(trial, found, margin), min(found, trial, key=_rss)

@@ -16,7 +16,11 @@ class Region(NamedTuple):
     low: Array
     high: Array
     rows: Array
-    on_columns: bool = False  # the rows are values of the basis's columns, as from `terms_at`
+    low_words: Array | None = None  # of rows that are values of the basis's columns
+
+    @property
+    def on_columns(self) -> bool:
+        return self.low_words is not None
 
 
 def _numbers(values: Data, label: str) -> Array:

@@ -18,8 +18,8 @@ from .._native import (
     Observations,
     Solution,
     StoredGram,
+    exact_terms_at,
     solve_within,
-    terms_at,
 )
 from .._results.binding import names_of
 from .._sources import Source, rows_or_sums
@@ -81,13 +81,15 @@ def solve_through(
     targets = as_columns([ys] if is_scalar(ys) else ys, "through's ys")
     if targets.n_columns != 1 or targets.n_rows != points.n_rows:
         raise ValueError(f"through has {points.n_rows} xs, so its ys must be as many numbers")
-    rows, values = terms_at(points, basis), as_floats(targets)[:, 0]
+    (rows, low_words), values = exact_terms_at(points, basis), as_floats(targets)[:, 0]
     if not (np.isfinite(rows).all() and np.isfinite(values).all()):
         raise ValueError("through must hold finite numbers, with no gaps")
     p = rows.shape[1]
     low, high = (np.append(np.full(p, end), values) for end in (-np.inf, np.inf))
-    region = Region(low, high, rows, on_columns=True)
-    return _solve(rows_or_sums(source, basis), schema, basis, region, [""] * p)
+    region = Region(low, high, rows, low_words)
+    solution, fields = _solve(rows_or_sums(source, basis), schema, basis, region, [""] * p)
+    fields["_binding"]["pins"] = np.c_[as_floats(points), values]
+    return solution, fields
 
 
 def _solve(
@@ -106,7 +108,7 @@ def _solve(
     low, high = np.append(region.low, region.low[moved]), np.append(region.high, region.high[moved])
     low[moved], high[moved] = -np.inf, np.inf
     rows = np.vstack([region.rows, np.arange(p) == moved[:, None]])
-    region = Region(low, high, rows, region.on_columns)
+    region = Region(low, high, rows, region.low_words)
 
     def as_given(sides: Matrix) -> Matrix:
         sides[..., moved] = np.where(sides[..., n:], sides[..., n:], sides[..., moved])

@@ -10,7 +10,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from .._data.arrays import DURATION
+from .._data.arrays import DURATION, ZONED
 from .._data.schema import Schema
 from .._support.types import Array, Fields
 
@@ -76,6 +76,14 @@ def _shown(seconds: Array, time_kind: str | None) -> Any:
     return seconds if time_kind in (None, DURATION) else (seconds * 1e6).astype("M8[us]")
 
 
+def _axis_names(schema: Schema) -> list[str]:
+    kinds = schema.time_kinds or (None,) * schema.n_inputs
+    units = {ZONED: " (UTC)", DURATION: " (s)"}
+    return [
+        name + units.get(kind or "", "") for name, kind in zip(schema.variables, kinds, strict=True)
+    ]
+
+
 def curve(
     ax: Axes | None,
     schema: Schema,
@@ -86,7 +94,7 @@ def curve(
     knots: Array,
 ) -> Axes:
     """`data` and `line` hold x and y; the band has two columns, along the line."""
-    ax, (time_kind,) = _axes(ax), schema.time_kinds or (None,)
+    ax, (time_kind, *_) = _axes(ax), schema.time_kinds or (None,)
     grid = _shown(line[0], time_kind)
     _points(ax, _shown(data[0], time_kind), data[1], "0.45")
     points = ax.lines[-1]
@@ -102,7 +110,7 @@ def curve(
     if grid.dtype.kind == "M":
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     _legend(ax, len(data[0]))
-    return _label(ax, schema.variables[0], style.name)
+    return _label(ax, _axis_names(schema)[0], style.name)
 
 
 def contours(
@@ -128,7 +136,7 @@ def contours(
         place = map(_shown, star[0][:, None], kinds)
         ax.plot(*place, "*", color="red", markeredgecolor="white", markersize=16, label=star[1])
         ax.legend(loc="upper right")
-    return _label(ax, *schema.variables)
+    return _label(ax, *_axis_names(schema))
 
 
 def against_fitted(ax: Axes | None, style: Style, fitted: Array, observed: Array) -> Axes:
@@ -152,6 +160,7 @@ def _name_worst(ax: Axes, x: Array, y: Array, badness: Array, names: Any) -> Non
             textcoords="offset points",
             va="center",
             size=8,
+            in_layout=False,
             **LITERAL,
         )
     ax.margins(0.08)

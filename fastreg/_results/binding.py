@@ -2,7 +2,7 @@
 column for each free direction, and v is an ordinary regression on the columns Z · D."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Binding(TypedDict):
     n_free: Matrix
     axes: Array  # D, padded with zeros to (p, p). DᵀZᵀZD = I
     user_axes: Array  # the same for the user's coefficients
+    pins: NotRequired[Array]  # for all targets: a row of inputs and y for each
 
 
 def names_of(chosen: Matrix, terms: Sequence[str]) -> tuple[str, ...]:

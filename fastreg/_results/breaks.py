@@ -15,6 +15,7 @@ from .significance import bounds, f_pvalues
 
 N_DRAWS = 199  # so that 1%, 5% and 10% are attainable p-values
 ENOUGH = 20  # draws that beat the data, after which p is known to be over 10%
+RESOLVED = 1e-13  # of a profile's peak: a smaller fall is its rounding
 HALVINGS = 53  # of a gap, to find an interval's end
 
 
@@ -86,7 +87,9 @@ def knot_intervals(
         gains = np.where((neighbours[j] < places) & (places < neighbours[j + 2]), gains, -np.inf)
         own = np.searchsorted(points, knots[j], "right") - 1
         peak = gains[own] if shape.jumps else profile.gain(own, knots[j] - points[own])
-        least = peak - max(profile.rss - peak, 0) * limit / df
+        least = float(
+            peak - max((profile.rss - peak) * limit / df, sample.rounding + RESOLVED * peak)
+        )
         accepted = np.append(np.flatnonzero(gains > least), own)
         first, last = accepted.min(), accepted.max()
         if shape.jumps:

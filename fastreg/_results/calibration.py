@@ -12,8 +12,29 @@ Curve: TypeAlias = Callable[[Array], Array]
 
 INNER_STEPS = 2048
 OUTWARD = 2.0 ** np.arange(-10, 60, 1 / 16)  # multiples of the data's range, beyond each end
-HALVINGS = 64
+CHORDS, HALVINGS = 12, 64
 LARGEST = 1e300  # of heights, so that the band about them is finite too
+
+
+def _roots(rising: Curve, levels: Array, brackets: Array, gaps: Array) -> Array:
+    """Where a function meets each level, given x on both sides and its gaps there, each (2, m). The
+    Illinois rule (Dowell and Jarratt, 1971) ends in a few steps, or else halving does."""
+    (a, b), (gap_a, gap_b), found = brackets, gaps, np.empty(len(levels))
+    rows, resolution = np.arange(len(levels)), 2 * np.spacing(abs(brackets).max(axis=0))
+    for step in range(CHORDS + HALVINGS):
+        with np.errstate(all="ignore"):
+            share = gap_b / (gap_b - gap_a)
+        share = np.where((step < CHORDS) & (share > 0) & (share <= 1), share, 0.5 * (gap_b != 0))
+        found[rows] = x = b + (a - b) * share
+        if not (goes_on := abs(x - b) > resolution).any():
+            break
+        rows, resolution, x, a, b, gap_a, gap_b = (
+            values[goes_on] for values in (rows, resolution, x, a, b, gap_a, gap_b)
+        )
+        gap = rising(x) - levels[rows]
+        crossed = (gap < 0) != (gap_b < 0)
+        a, gap_a, b, gap_b = np.where(crossed, b, a), np.where(crossed, gap_b, gap_a / 2), x, gap
+    return found
 
 
 class Calibration:
@@ -31,8 +52,11 @@ class Calibration:
             turn = inner[max((steps < -rounding).argmax(), (steps > 0).argmax())]
             raise ValueError(f"the curve is not monotone over the data: it turns near {turn:.6g}")
         if abs(rise) <= rounding or np.median(steps) <= 0:
-            raise ValueError("the curve is not monotone over the data: it is level")
+            raise ValueError(
+                "the curve is not monotone over the data: it is level, in whole or in part"
+            )
         left, right = (self._onward(*end, high - low) for end in ((low, -1), (high, 1)))
+        self._ends, self._rounding = inner[[0, -1]], rounding
         self._grid = np.concatenate([left[::-1], inner, right])
 
     def _rising(self, x: Array) -> Array:
@@ -55,12 +79,8 @@ class Calibration:
             places = np.searchsorted(np.fmin.accumulate(heights[::-1])[::-1], levels, "left")
         else:
             places = np.searchsorted(np.fmax.accumulate(heights), levels, "right")
-        below, above = grid[(places - 1).clip(0)], grid[places.clip(max=len(grid) - 1)]
-        for _ in range(HALVINGS):
-            heights = rising(middle := below / 2 + above / 2)
-            is_short = heights < levels if is_last else heights <= levels
-            below, above = np.where(is_short, middle, below), np.where(is_short, above, middle)
-        found = above if is_last else below
+        ends = np.array([(places - 1).clip(0), places.clip(max=len(grid) - 1)])
+        found = _roots(rising, levels, grid[ends], heights[ends] - levels)
         return np.where(places == 0, -np.inf, np.where(places == len(grid), np.inf, found))
 
     def _limits(self, levels: Array, margin: Curve, is_straight: bool) -> Array:
@@ -85,6 +105,8 @@ class Calibration:
         """Rows of (estimate, low, high). `margin(weight, x)` is half the band's width."""
         levels, table = self._sign * readings, np.full((len(readings), 3), np.nan)
         estimates = self._crossings(self._rising, levels, True)
+        for end, height in zip(self._ends, self._rising(self._ends), strict=True):
+            estimates[np.isinf(estimates) & (abs(levels - height) <= self._rounding)] = end
         is_met = np.isfinite(estimates)
         table[is_met, 0] = estimates[is_met]
         for weight in np.unique(weights[is_met & (weights >= 0)]):

@@ -167,6 +167,11 @@ class Estimates:
 
     # Rows
 
+    @property
+    def _is_pinned(self) -> bool:
+        """Far from the data, such a curve's terms cancel by more than they do at any fitted row."""
+        return False
+
     def _undetermined(self, inputs: Columns) -> Matrix | None:
         """Which rows the fit cannot predict, if there can be any."""
         return None
@@ -201,7 +206,7 @@ class Estimates:
         if type(X) is not np.ndarray and (backend := backend_of(X)):
             return backend.map_rows(self.predict, X, self._schema, self._solution.n_targets)
         inputs = self._schema.match(X)
-        return self._defined(predict(self._solution, inputs), inputs)
+        return self._defined(predict(self._solution, inputs, self._is_pinned), inputs)
 
     def residuals(self, X: Data, y: Data) -> Array:
         """Return y − predict(X), unweighted, computed in extended precision."""
@@ -234,7 +239,7 @@ class Estimates:
         self._check_curve("derivative")
         if not (order := whole_number(order, "order", 0, 2**31)):
             return self.predict(x)
-        if self._is_deficient:
+        if self._is_deficient and not self._solution.basis.sums_to_one:  # B-splines are local
             raise ValueError("the data does not determine the curve, as a term is aliased")
         inputs = self._schema.match(x, "x")
         gaps = 0 * predict(self._solution, inputs)  # which also refuses an infinite x
@@ -304,6 +309,10 @@ class Estimates:
             raise ValueError(f"band must be 'confidence', 'prediction' or None, not {band!r}")
         inputs, targets = self._schema.match(X, y=y), as_columns(y, "y", self._schema.targets)
         Rows(inputs, targets, None, True)  # checks that they belong together
+        if not inputs.n_rows:
+            raise ValueError("X has no rows to draw")
+        if weights is not None and np.ndim(weights):
+            raise TypeError("weights must be one number here: that of a new observation")
         t = self._target(target)
         name = self._schema.targets[t] if self._schema.targets else "y"
         style = Style(name, label, color, band, weights)

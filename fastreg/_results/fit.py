@@ -24,7 +24,7 @@ from .hypotheses import FTest
 from .inference import Inference
 from .influence import Fitted, Influence, influence
 from .lack_of_fit import replicates, split_residuals
-from .nested import check_nested, check_residuals, residual_lengths
+from .nested import check_nested, check_residuals, is_rounding, residual_lengths
 from .significance import critical_t, f_pvalues
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ class Fit(Inference):
                 f"the model has a parameter for each of the {m - df} distinct rows of X, so it "
                 "cannot lack fit"
             )
-        f = ratio(missed * (self._solution.rss > 0), scatter) ** 2 * df / n
+        f = ratio(missed * ~is_rounding(residual_lengths(self), self), scatter) ** 2 * df / n
         pvalues = f_pvalues(f, n, np.nan if self._search_note else df)
         return FTest(self._by_target(f), (n, df), self._by_target(pvalues))
 
@@ -216,7 +216,7 @@ class Fit(Inference):
             raise ValueError(f"kind must be 'confidence' or 'prediction', not {kind!r}")
         inputs = self._schema.match(X)
         margin = self._margin(inputs, kind, level, weights)
-        centre = self._defined(predict(self._solution, inputs), inputs)
+        centre = self._defined(predict(self._solution, inputs, self._is_pinned), inputs)
         margin = margin.reshape(centre.shape)
         return np.stack([centre - margin, centre + margin], axis=-1)
 

@@ -50,6 +50,10 @@ class Inference(Estimates):
         return names[0] if self._schema.flat else tuple(names)
 
     @property
+    def _is_pinned(self) -> bool:
+        return "pins" in (self._binding or ())
+
+    @property
     def _unconstrained(self) -> Solution:
         return self._tangent if self._binding else self._solution
 

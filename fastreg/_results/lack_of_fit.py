@@ -18,7 +18,7 @@ def replicates(inputs: Columns, kept: Matrix) -> Codes:
         if np.ptp(cells) < abs(cells[0]) / 2:  # timestamps may differ by less than a float64 can
             cells = as_floats(column, cells[0])[kept, 0]
         values, own = encode_array(cells + 0.0)
-        codes = encode_array(codes * len(values) + own)[1]
+        codes = encode_array(codes * len(values) + own)[1] if j else own
     return np.cumsum(np.bincount(codes) > 0)[codes] - 1
 
 

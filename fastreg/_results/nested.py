@@ -3,19 +3,19 @@
 import numpy as np
 
 from .._data.groups import is_named
-from .._support.types import Array
+from .._support.types import Array, Matrix
 from .._support.warnings import listing
-from .estimates import Estimates
+from .inference import Inference
 
 AGREEMENT = 1e-7  # of two fits' lengths, which have 8 digits each
 ROUNDING = 1e-13  # of y's length, within which two lengths cannot be told apart
 
 
-def _exceeds(first: Array, second: Array, fit: Estimates) -> bool:
+def _exceeds(first: Array, second: Array, fit: Inference) -> bool:
     return bool((first > second * (1 + AGREEMENT) + ROUNDING * fit._target_norms[0]).any())
 
 
-def _other_rows(smaller: Estimates, larger: Estimates) -> str | None:
+def _other_rows(smaller: Inference, larger: Inference) -> str | None:
     ours, theirs = smaller._solution, larger._solution
     if ours.n_obs != theirs.n_obs:
         return f"they have {ours.n_obs:,} and {theirs.n_obs:,} observations"
@@ -30,7 +30,7 @@ def _other_rows(smaller: Estimates, larger: Estimates) -> str | None:
     return None
 
 
-def _absent_names(smaller: Estimates, larger: Estimates) -> list[str]:
+def _absent_names(smaller: Inference, larger: Inference) -> list[str]:
     """The smaller fit's columns and keys that the larger lacks, where both have names to go by."""
     if not all(map(is_named, larger._absorbed_names)):
         return []
@@ -43,7 +43,7 @@ def _absent_names(smaller: Estimates, larger: Estimates) -> list[str]:
     return [name for name in names if name not in known]
 
 
-def _is_smoother(larger: Estimates, smaller: Estimates) -> bool:
+def _is_smoother(larger: Inference, smaller: Inference) -> bool:
     """At a knot that is there r times, a curve has degree − r continuous derivatives."""
     ours, theirs = (
         getattr(fit, "degree", 1) - (smaller._marks()[:, None] == fit._marks()).sum(axis=1)
@@ -52,13 +52,25 @@ def _is_smoother(larger: Estimates, smaller: Estimates) -> bool:
     return bool((ours > theirs).any())
 
 
-def _not_nested(smaller: Estimates, larger: Estimates) -> str | None:
+def _restrictions(fit: Inference) -> set[object]:
+    """What binds, by name; or a curve's pins. One with no constant is pinned to the origin."""
+    binding, n = fit._binding, fit._schema.n_inputs
+    found: set[object] = set() if fit._has_constant else {(0,) * (n + 1)}
+    if binding and "pins" in binding:
+        return found | set(map(tuple, binding["pins"].tolist()))
+    return found | set(fit.active if binding else ())
+
+
+def _not_nested(smaller: Inference, larger: Inference) -> str | None:
     if larger.df_resid >= smaller.df_resid:
         return "the larger one must have more parameters; call smaller.compare(larger)"
     if absent := _absent_names(smaller, larger):
         remedy = "; if its effects explain that, pass it too" * bool(larger._n_absorbed)
         return f"the larger one lacks {listing(absent)}{remedy}"
-    if len(larger._solution.basis.terms):  # a curve, whose shape is known
+    is_curve = len(larger._solution.basis.terms)
+    if (is_curve or larger._binding) and not _restrictions(larger) <= _restrictions(smaller):
+        return "the larger one has a pin, bound or constraint that the other lacks, or no intercept"
+    if is_curve:  # whose shape is known
         if getattr(smaller, "degree", 1) > getattr(larger, "degree", 1):
             return "the larger one has a lower degree"
         if getattr(smaller, "_has_jumps", False) > getattr(larger, "_has_jumps", False):
@@ -73,16 +85,21 @@ def _not_nested(smaller: Estimates, larger: Estimates) -> str | None:
     return None
 
 
-def residual_lengths(fit: Estimates) -> Array:
+def residual_lengths(fit: Inference) -> Array:
     return fit._in_units(np.sqrt(fit._solution.rss))
 
 
-def check_residuals(fit: Estimates, lengths: Array) -> None:
+def is_rounding(lengths: Array, fit: Inference) -> Matrix:
+    """For each target, whether residuals of this length are only the rounding of y."""
+    return lengths <= 2 * np.finfo(float).eps * fit._target_norms[0]
+
+
+def check_residuals(fit: Inference, lengths: Array) -> None:
     if _exceeds(lengths, own := residual_lengths(fit), fit) or _exceeds(own, lengths, fit):
         raise ValueError("these rows do not have the fit's RSS; pass the X, y and weights fitted")
 
 
-def check_nested(smaller: Estimates, larger: Estimates) -> None:
+def check_nested(smaller: Inference, larger: Inference) -> None:
     if np.ndim(smaller.df_resid) or np.ndim(larger.df_resid):
         raise ValueError("compare takes constrained fits of one target only; fit each by itself")
     if cause := _other_rows(smaller, larger):

@@ -25,12 +25,15 @@ from .fit import Fit
 from .hypotheses import FTest
 from .influence import Influence
 from .nested import AGREEMENT, ROUNDING, residual_lengths
+from .significance import bounds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from .._present.plots import Style
+
+SHARP = 1e-5  # of the range of x
 
 
 class PiecewiseFit(Fit):
@@ -121,15 +124,18 @@ class PiecewiseFit(Fit):
         """What the methods of `Fit` take as X."""
         names, n = self._schema.names, self._schema.n_inputs - 1
         if covariates is None:
-            if n and (is_scalar(x) or len(getattr(x, "shape", ())) == 1):
+            if n and not isinstance(x, Columns) and np.ndim(x) < 2:
                 raise ValueError("this fit has covariates, so it needs covariates= beside x")
             return x
         if not (n and names):
             raise ValueError("this fit has no covariates; leave out covariates=")
         if is_scalar(x):  # one row
             x = np.reshape(x, 1) if isinstance(x, np.ndarray) else [x]
-            covariates = np.reshape(covariates, (1, -1)) if np.ndim(covariates) < 2 else covariates
-        return with_covariates(as_columns(x, "x"), covariates, names)
+            covariates = np.reshape(covariates, (1, -1)) if np.ndim(covariates) == 1 else covariates
+        columns = as_columns(x, "x")
+        if is_scalar(covariates):
+            covariates = np.broadcast_to(covariates, (columns.n_rows, n))
+        return with_covariates(columns, covariates, names)
 
     def predict(self, X: Data, *, covariates: Data = None) -> Array:
         """Return the fitted function at new points, as `Fit.predict` does."""
@@ -281,6 +287,10 @@ class PiecewiseFit(Fit):
         sample = Sample.of(rows).sorted()
         knots = as_floats(Columns("knots", (self.knots,)), sample.x_origin, sample.x_unit)[:, 0]
         ends = knot_intervals(sample, search.shape, knots, search.min_size, self.df_resid, level)
+        # A profile cannot resolve so sharp a knot, but is then a parabola.
+        errors = self.knots_stderr / sample.x_unit
+        is_sharp = np.maximum(errors, np.diff(ends)[:, 0]) < SHARP * np.ptp(sample.x)
+        ends[is_sharp] = bounds(knots, errors, self.df_resid, level)[is_sharp]
         found = found_knots(sample.x_origin, ends.ravel() * sample.x_unit, rows.inputs)
         return found.values.reshape(-1, 2)
 

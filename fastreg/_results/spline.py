@@ -57,7 +57,8 @@ class SplineFit(Fit):
         solution, (high, low) = self._solution, self._solution.coef
         if order > self.degree:
             return np.zeros((inputs.n_rows, solution.n_targets))
-        rises = (high - high[:, :1]) + low  # without y's level, which would only cancel
+        rises = (high - high[:, [solution.kept.argmax()]]) + low  # y's level would only cancel
+        rises[:, ~solution.kept] = np.nan
         curve = BSpline(mapped_knots(solution.basis)[:, 0], rises.T, self.degree)
         return in_user_units(curve(mapped_input(solution.basis, inputs), order), solution, order)
 
@@ -71,7 +72,8 @@ class SplineFit(Fit):
     def _warn_of_aliases(self) -> None:
         warn(
             "aliased terms get a coefficient of 0, because there are too few distinct x "
-            f"{self._sparse_stretches()}: {listing(self.aliased)}; remove some knots there"
+            f"{self._sparse_stretches()}: {listing(self.aliased)}; "
+            + ("remove some knots there" if len(self.knots) else "lower the degree")
         )
 
     def _sparse_stretches(self) -> str:

@@ -29,6 +29,16 @@ cdef void fold_terms(const Pass* scan, Block* block, Planes probe, Tally* tally)
     emit(<const Job*>scan.context, block, block.z.hi, probe.hi)
 
 
+cdef void fold_high(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
+    kernels.fill(scan.design, block, True, tally)
+    emit(<const Job*>scan.context, block, block.z.hi, probe.hi)
+
+
+cdef void fold_low(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
+    kernels.fill(scan.design, block, True, tally)
+    emit(<const Job*>scan.context, block, block.z.lo, probe.hi)
+
+
 cdef void fold_values(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
     cdef const Job* job = <const Job*>scan.context
     if scan.design.in_place:
@@ -48,15 +58,32 @@ cdef cnp.ndarray values_at(Rows rows, Design* design, Job job):
     return tabulate(rows, design, fold_values, PassKind.PLAIN, job, job.n_outputs)
 
 
+cdef cnp.ndarray describe_terms(Design* design, Rows rows, Basis basis, scale, shift):
+    """Return the memory of the design's frame."""
+    rows.describe(design)
+    basis.describe(design)
+    cdef cnp.ndarray frame = blank(2, design.p)
+    frame[0], frame[1] = scale, shift
+    design.scale, design.shift, design.screen = cells(frame), cells(frame) + design.p, False
+    return frame
+
+
+def exact_terms_at(Columns inputs not None, Basis basis not None):
+    """The terms' high and low words."""
+    cdef Rows rows = Rows(inputs, None, None, True)
+    cdef Design design
+    _frame = describe_terms(&design, rows, basis, 1, 0)
+    return (
+        tabulate(rows, &design, fold_high, PassKind.EXTENDED, new_job(design.p), 1),
+        tabulate(rows, &design, fold_low, PassKind.EXTENDED, new_job(design.p), 1),
+    )
+
+
 def terms_at(Columns inputs not None, Basis basis not None, scale=1, shift=0, combinations=None):
     """Z = scale · terms − shift, where both apply to raw terms only; or Z · combinationsᵀ."""
     cdef Rows rows = Rows(inputs, None, None, True)
     cdef Design design
-    rows.describe(&design)
-    basis.describe(&design)
-    cdef cnp.ndarray frame = blank(2, design.p)
-    frame[0], frame[1] = scale, shift
-    design.scale, design.shift, design.screen = cells(frame), cells(frame) + design.p, False
+    _frame = describe_terms(&design, rows, basis, scale, shift)
     if combinations is None:
         return tabulate(rows, &design, fold_terms, PassKind.PLAIN, new_job(design.p), 1)
     combinations = doubles(combinations)
@@ -82,7 +109,7 @@ cdef bint cancels(const Estimate* estimate) noexcept:
     return False
 
 
-def predict(Coefficients fitted not None, Columns inputs not None):
+def predict(Coefficients fitted not None, Columns inputs not None, bint extended=False):
     """Shape (m, k), with zero for each aliased coefficient."""
     cdef Rows rows = Rows(inputs, None, None, True)
     cdef Design design = design_at(fitted, rows)
@@ -93,7 +120,7 @@ def predict(Coefficients fitted not None, Columns inputs not None):
     values = sparse_residuals(rows, &design, job)
     if values is not None:
         return values
-    if cancels(&fitted.estimate):
+    if extended or cancels(&fitted.estimate):
         return tabulate(rows, &design, fold_residuals, PassKind.EXTENDED, job, job.n_outputs)
     job.sign = 1
     return values_at(rows, &design, job)

@@ -15,12 +15,12 @@ from libc.string cimport memset
 from ..base cimport (
     dd_add, dd_div, dd_of, dd_sqrt, dd_sub, get, interrupted, offset, put, take, take_planes,
 )
-from .errors cimport EXTENDED_ERROR
+from .errors cimport EXTENDED_ERROR, scaled_norm
 from .evidence cimport is_plain
 from .rule cimport DOUBT
 from .working_set cimport (
     AT_BOTH, AT_HIGH, AT_LOW, DRIFT, FREE, FRESH, PARKED, Hold, add_times, advance, along, assign,
-    clear, direction, dot, edge, hold, hold_by_step, hold_everything, let_go, measured, minus,
+    clear, direction, dot, edge, hold, hold_by_step, hold_everything, let_go, minus,
     noise_in, rescale, reserve_moves, step_towards,
 )
 
@@ -78,7 +78,7 @@ cdef Py_ssize_t best_edge(WorkingSet* ws, Py_ssize_t c, Hold side, bint first) n
     for h in range(c):
         if ws.holds[h] and ws.holds[h] != AT_BOTH:
             slope = allowed(<Hold>ws.holds[h], allowed(side, along(ws, c, edge(ws, h)).hi))
-            length = measured(edge(ws, h).hi, ws.lengths, ws.p)
+            length = scaled_norm(edge(ws, h).hi, ws.lengths, ws.p)
             if slope > steepest * length and slope > noise_in(ws, c, edge(ws, h), False):
                 best, steepest = h, INFINITY if first else slope / length
     return best
@@ -173,7 +173,7 @@ cdef inline double pull_on(const Search* search, Py_ssize_t c) noexcept nogil:
     if ws.n == ws.p:
         return allowed(<Hold>ws.holds[c], search.gradient.hi[c]) * ws.spans[c]
     cdef double pull = dot(edge(ws, c), search.gradient, ws.p, True).hi
-    return allowed(<Hold>ws.holds[c], pull) / measured(edge(ws, c).hi, ws.lengths, ws.p)
+    return allowed(<Hold>ws.holds[c], pull) / scaled_norm(edge(ws, c).hi, ws.lengths, ws.p)
 
 
 cdef Py_ssize_t best_hold(
@@ -217,12 +217,11 @@ cdef Release release(Search* search, Py_ssize_t c, double least) noexcept nogil:
             )
     cdef dd curvature = minus(dot(d, search.image, p, ws.extended))
     cdef dd pull = dot(d, search.gradient, p, ws.extended)
-    cdef double size = measured(d.hi, search.norms, p), gain = pull.hi**2 / curvature.hi
+    cdef double size = scaled_norm(d.hi, search.norms, p), gain = pull.hi**2 / curvature.hi
     if not ws.extended and curvature.hi < search.least_curvature * size * size:
         return TOO_ROUGH
-    if not curvature.hi > max(
-        measured(d.hi, search.noise, p), DRIFT * measured(d.hi, ws.lengths, p) if ws.n > p else 0
-    ) ** 2:
+    cdef double drift = DRIFT * scaled_norm(d.hi, ws.lengths, p) if ws.n > p else 0
+    if not curvature.hi > max(scaled_norm(d.hi, search.noise, p), drift) ** 2:
         return ALIASED
     cdef Py_ssize_t df = max(search.n_obs - ws.n_free - 1, 1)
     if curvature.hi <= (DOUBT * size) ** 2 and not (
@@ -258,8 +257,8 @@ cdef bint is_clearly_optimal(const Search* search, double gain) noexcept nogil:
     cdef const WorkingSet* ws = &search.ws
     if ws.n > ws.p or best_hold(search, -2 * gain, True, True) >= 0:
         return False
-    cdef double size = measured(ws.w.hi, ws.lengths, ws.p)
-    return measured(ws.step.hi, ws.lengths, ws.p) <= SMALL_STEP * size
+    cdef double size = scaled_norm(ws.w.hi, ws.lengths, ws.p)
+    return scaled_norm(ws.step.hi, ws.lengths, ws.p) <= SMALL_STEP * size
 
 
 cdef Ending descend(Search* search, bint at_minimum) noexcept nogil:
@@ -284,7 +283,7 @@ cdef Ending descend(Search* search, bint at_minimum) noexcept nogil:
                 at_minimum, last_gain = not (is_final and 0 < gain < last_gain / 4), gain
             continue
         # A pull under this may be the gradient's rounding.
-        least = (search.target_norm + measured(ws.w.hi, search.norms, ws.p)) * (
+        least = (search.target_norm + scaled_norm(ws.w.hi, search.norms, ws.p)) * (
             EXTENDED_ERROR * (1 if ws.n == ws.p else 100) if is_final
             else DRIFT if ws.extended else SMALL_STEP
         )

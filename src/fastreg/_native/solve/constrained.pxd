@@ -13,7 +13,9 @@ cdef struct Region:
     const double* high
     const double* rows
     Py_ssize_t n_rows
-    bint on_columns  # the rows are on the derived columns' coefficients, and not their expansion's
+    # If not NULL, the rows' own. They then act on the derived columns' coefficients, and not on
+    # their expansion's.
+    const double* low_words
 
 
 # Every target of a ladder, fitted within a region.

@@ -23,14 +23,16 @@ from ..rows.columns cimport Rows
 from ..rows.driver cimport Pass, run
 from ..rows.passes cimport gradient_pass, triple_gradient
 from .active_set cimport minimise, reserve_search
-from .errors cimport EXTENDED_ERROR, STATISTIC_TOLERANCE, TOLERANCE, unshifted_blur, unshifted_norm
+from .errors cimport (
+    EXTENDED_ERROR, STATISTIC_TOLERANCE, TOLERANCE, scaled_norm, unshifted_blur, unshifted_norm,
+)
 from .gram cimport Gram
 from .ladder cimport Method, Stage, default_goal, solve_gram
 from .refine cimport can_be_quick, quick_gradient
 from .report cimport Report, report_targets
 from .rule cimport Policy
 from .solver cimport conclude, goal_named, run_ladder
-from .working_set cimport DRIFT, Hold, WorkingSet, add_times, clear, direction, dot, measured
+from .working_set cimport DRIFT, Hold, WorkingSet, add_times, clear, direction, dot
 
 from ..rows.basis import LINEAR
 
@@ -86,7 +88,7 @@ cdef void reserve_job(Job* job, Arena* arena, int n_threads) noexcept nogil:
     ws.p, ws.n, ws.pitch, ws.n_combined = p, p + n_rows, pitch, design.first_raw
     search.gram, ws.normals = take_planes(arena, p * pitch), take_planes(arena, n_rows * pitch)
     ws.lengths, ws.spans, ws.given = take(arena, p), take(arena, ws.n), take(arena, n_rows * pitch)
-    ws.map = take_planes(arena, design.first_raw * pitch) if job.region.on_columns else job.map
+    ws.map = take_planes(arena, design.first_raw * pitch) if job.region.low_words else job.map
     for thread in range(job.n_threads):
         search.thread = thread
         take(arena, 64)  # lest threads share cache lines
@@ -141,13 +143,14 @@ cdef void describe_columns(Job* job) noexcept nogil:
 cdef void describe_rows(Job* job) noexcept nogil:
     """Each normal is row · map, brought to about unit size."""
     cdef const Design* design = &job.ladder.design
-    cdef const Expansion* table = NULL if job.region.on_columns else &job.expansion
+    cdef const double* rests = job.region.low_words
+    cdef const Expansion* table = NULL if rests else &job.expansion
     cdef WorkingSet* ws = &job.searches.ws
     cdef Py_ssize_t r, j, p = design.p
     cdef const double* row
     cdef Planes normal
-    cdef double entry
-    cdef int top
+    cdef dd entry
+    cdef int top, power
     write_exact_map(design, table, ws.map)
     for r in range(job.region.n_rows):
         row, normal, top = job.region.rows + r * p, offset(ws.normals, r * ws.pitch), INT_MIN
@@ -156,12 +159,13 @@ cdef void describe_rows(Job* job) noexcept nogil:
         job.row_powers[r], ws.spans[p + r] = 0 if top == INT_MIN else top, 0
         clear(normal, ws.pitch)
         for j in range(p - 1, -1, -1):
-            entry = ldexp(row[j], power_of(design, table, j) - job.row_powers[r])
-            ws.given[r * ws.pitch + j] = fabs(entry)
+            power = power_of(design, table, j) - job.row_powers[r]
+            entry = dd(ldexp(row[j], power), 0 if table else ldexp(rests[r * p + j], power))
+            ws.given[r * ws.pitch + j] = fabs(entry.hi)
             if j < design.first_raw:
-                add_times(normal, dd_of(entry), offset(ws.map, j * ws.pitch), p, True)
+                add_times(normal, entry, offset(ws.map, j * ws.pitch), p, True)
             else:
-                normal.hi[j] = entry
+                put(normal, j, entry)
         for j in range(p):
             ws.spans[p + r] += fabs(normal.hi[j]) * ws.spans[j]
 
@@ -207,15 +211,15 @@ cdef Stage judge(Job* job, const Search* search, Py_ssize_t t) noexcept nogil:
     cdef const WorkingSet* ws = &search.ws
     cdef Py_ssize_t i, p = ws.p
     cdef double gain = job.amplification, trace = 0, unshifted_trace = 0, rss = max(search.rss, 0)
-    cdef double reach = search.target_norm + measured(ws.w.hi, search.norms, p)
-    cdef double size = measured(search.moved.hi, search.norms, p) if job.is_anchored else reach
+    cdef double reach = search.target_norm + scaled_norm(ws.w.hi, search.norms, p)
+    cdef double size = scaled_norm(search.moved.hi, search.norms, p) if job.is_anchored else reach
     cdef double blurred = EXTENDED_ERROR * reach * job.blur
     cdef double rss_error = job.gram_error * size * size + blurred * (2 * sqrt(rss) + blurred)
     cdef double allowed = (THOROUGH_TOLERANCE if job.thorough else TOLERANCE) * (
         unshifted_norm(job.ladder, ws.w.hi, ws.level) + 1e-15 * search.target_norm
     )
     for i in range(0 if gain else ws.n_free):
-        trace += measured(direction(ws, i).hi, search.norms, p) ** 2
+        trace += scaled_norm(direction(ws, i).hi, search.norms, p) ** 2
         unshifted_trace += unshifted_norm(job.ladder, direction(ws, i).hi, 0) ** 2
     gain = gain or sqrt(trace * unshifted_trace)
     if (
@@ -243,11 +247,11 @@ cdef void write_axes(const Job* job, const Search* search, Py_ssize_t t) noexcep
     cdef double value, span, total, sigma = sqrt(job.estimate.rss[t] / df) if df > 0 else NAN
     cdef int power
     for i in range(ws.n_free):
-        ws.terms[i] = DRIFT * measured(direction(ws, i).hi, ws.lengths, p) if ws.n > p else 0
+        ws.terms[i] = DRIFT * scaled_norm(direction(ws, i).hi, ws.lengths, p) if ws.n > p else 0
     for j in range(p):
         power = power_of(design, &job.expansion, j) - power_of(design, NULL, p + t)
         row, total = offset(job.map, j * ws.pitch), 0
-        span = measured(row.hi, ws.spans, p) if j < design.first_raw else ws.spans[j]
+        span = scaled_norm(row.hi, ws.spans, p) if j < design.first_raw else ws.spans[j]
         for i in range(ws.n_free):
             value = direction(ws, i).hi[j]
             if job.axes:
@@ -396,7 +400,10 @@ cdef dict fields_within(Job* job, Solution free, region):
     cdef cnp.ndarray coef = blank(k, p), sides = np.zeros((k, n), np.int8)
     cdef cnp.ndarray axes = np.empty((2, k, p, p))
     cdef Ending ending
-    job.region = Region(cells(low), cells(high), cells(rows), n - p, region.on_columns)
+    job.region = Region(cells(low), cells(high), cells(rows), n - p, NULL)
+    if region.on_columns:
+        rests = doubles(region.low_words).reshape(n - p, p)
+        job.region.low_words = cells(rests)
     job.coef, job.sides = cells(coef), sides.data
     job.axes, job.user_axes = cells(axes), cells(axes) + k * p * p
     _table, _memory = free.basis.expand(&job.expansion), run_job(job, &ending)

@@ -1,4 +1,3 @@
-from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -98,14 +97,6 @@ cdef inline dd along(const WorkingSet* ws, Py_ssize_t c, Planes v) noexcept nogi
     if c < ws.p:
         return get(v, c)
     return dot(offset(ws.normals, (c - ws.p) * ws.pitch), v, ws.p, True)
-
-
-cdef inline double measured(const double* v, const double* units, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef double total = 0
-    for j in range(n):
-        total += (v[j] * units[j]) ** 2
-    return sqrt(total)
 
 
 cdef double DRIFT

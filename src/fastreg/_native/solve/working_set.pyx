@@ -8,6 +8,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isinf
 
 from ..base cimport dd_add, dd_div, dd_sqrt, dd_sub, take, take_planes
+from .errors cimport scaled_norm
 
 cdef double DRIFT = 1e-24  # what double-double updates may leave of a zero, relative to its vector
 cdef double ROW_ROUNDING = 8 * DBL_EPSILON  # of a row's entries, which its user worked out
@@ -40,7 +41,7 @@ cdef void hold_everything(WorkingSet* ws, bint extended) noexcept nogil:
             ws.edge_of[j] = j
             clear(edge(ws, j), ws.pitch)
             edge(ws, j).hi[j] = 1
-    ws.extent = measured(ws.w.hi, ws.lengths, ws.p)
+    ws.extent = scaled_norm(ws.w.hi, ws.lengths, ws.p)
 
 
 cdef double noise_in(WorkingSet* ws, Py_ssize_t c, Planes v, bint is_point) noexcept nogil:
@@ -58,7 +59,7 @@ cdef double noise_in(WorkingSet* ws, Py_ssize_t c, Planes v, bint is_point) noex
             share = 1 if h == c else fabs(along(ws, c, edge(ws, h)).hi)
             for j in range(p):
                 total += share * ws.given[(h - p) * ws.pitch + j] * ws.terms[j]
-    share = ws.extent if is_point else measured(v.hi, ws.lengths, p)
+    share = ws.extent if is_point else scaled_norm(v.hi, ws.lengths, p)
     return ROW_ROUNDING * total + DRIFT * ws.spans[c] * share
 
 
@@ -83,7 +84,7 @@ cdef Py_ssize_t advance(WorkingSet* ws, Py_ssize_t stop, Hold* side) noexcept no
         if dd_sub(share, least).hi < 0 and fabs(rate.hi) > noise_in(ws, c, ws.step, False):
             blocker, least, side[0] = c, share, AT_HIGH if rate.hi > 0 else AT_LOW
     add_times(ws.w, least, ws.step, ws.p, True)
-    ws.extent = max(ws.extent, measured(ws.w.hi, ws.lengths, ws.p))
+    ws.extent = max(ws.extent, scaled_norm(ws.w.hi, ws.lengths, ws.p))
     return blocker
 
 
