@@ -553,7 +553,10 @@ def test_records_are_keys():
     assert_allclose(fits.predict([7, 8], fits.keys), [7, 8])
 
 
-@pytest.mark.parametrize("window", ["10", "", "1MS", np.timedelta64(10), np.timedelta64(1, "M")])
+UNITLESS = np.int64(10).view("m8")  # NumPy 2.6 warns of the direct way to make one
+
+
+@pytest.mark.parametrize("window", ["10", "", "1MS", UNITLESS, np.timedelta64(1, "M")])
 def test_a_duration_needs_a_fixed_unit(window):
     with pytest.raises(ValueError, match="not a fixed duration"):
         fastreg.rolling(x, x, window, on=DAYS[:6])
