@@ -78,7 +78,7 @@ cdef void solve_hand(Batch* batch, Lanes* lanes, Hand* hand) noexcept nogil:
                 ]
         read_rows(&batch.design, Span(0, n * width, 1, hand.rows), hand.cells, PITCH, &hand.slab)
         kernels.sum_slab(&hand.slab, lanes)
-    if not kernels.solve_lanes(lanes, Span(0, hand.count, 1, hand.groups)):
+    if not kernels.solve_lanes(lanes, Span(0, hand.count, 1, &hand.groups[0])):
         batch.has_unsolved = True
     hand.count = 0
 
