@@ -138,3 +138,36 @@ def test_one_value_serves_every_row(rng):
     assert list(fit.predict(x, covariates=2)) == list(fit.predict(x, covariates=np.full(20, 2)))
     with pytest.raises(ValueError, match="needs covariates="):
         fit.predict([1, 2])
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.parametrize("options", [{"n_knots": 1}, {"knots": [4], "through": (0, 0)}])
+def test_factors_equal_their_dummies(rng, library, options):
+    x, z, y = problem(rng, 60)
+    batch = np.array([*"abc" * 19, "d", None, "a"])
+    x[-3], dummies = np.nan, np.c_[z[:, 0], batch == "b", batch == "c"]
+    dummies[-2] = np.nan
+    table = pd.DataFrame({"z": z[:, 0], "batch": pd.Categorical(batch), "one": "same"})
+    table = library(table.astype({"one": "category"}))
+    want = fastreg.piecewise(x, y, covariates=dummies, missing="drop", **options)
+    fit = fastreg.piecewise(x, y, covariates=table, missing="drop", **options)
+    fit = pickle.loads(pickle.dumps(fit))
+    assert fit.terms[-3:] == ("z", "batch[b]", "batch[c]")
+    assert_allclose([fit.coef, fit.stderr], [want.coef, want.stderr], atol=1e-13)
+    new = pd.DataFrame({"batch": ["c"], "z": [2], "one": "same"})
+    assert_allclose(fit.predict([5], covariates=new), want.predict(5, covariates=[2, 0, 1]))
+    with pytest.raises(ValueError, match="did not see: 'e'"):
+        fit.predict([5], covariates=new.assign(batch="e"))
+
+
+def test_one_factor_serves_every_method(rng):
+    x, _, y = problem(rng, 60)
+    batch = pd.Series([*"ab" * 30], dtype="category", name="batch")
+    fit = fastreg.piecewise(x, y, n_knots=1, covariates=batch)
+    want = fastreg.piecewise(x, y, n_knots=1, covariates=batch == "b")
+    assert_allclose(fit.predict(x, covariates="b"), want.predict(x, covariates=1))
+    assert_allclose(fit.predict(3, covariates="a"), want.predict(3, covariates=0))
+    assert_allclose(
+        fit.knots_conf_int(x, y, covariates=batch),
+        want.knots_conf_int(x, y, covariates=batch == "b"),
+    )

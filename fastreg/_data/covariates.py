@@ -1,8 +1,44 @@
 """A curve's x with linear terms beside it."""
 
-from .._native import Columns, Rows
-from .._support.types import Data
-from .inputs import as_columns, check_one_variable
+import numpy as np
+
+from .._native import LINEAR, Columns, Observations, Rows, terms_at
+from .._support.types import Data, Fields
+from .design import as_design
+from .factors import factor_columns, with_baselines, with_levels
+from .inputs import as_columns, as_floats, check_one_variable
+from .levels import with_counted_levels
+from .schema import Schema
+from .sparse import is_sparse
+
+
+def observe_covariates(rows: Observations, covariates: Data) -> tuple[Observations, Fields | None]:
+    """The rows with these beside x; and if some are factors, the state of their own schema."""
+    check_one_variable(rows.inputs.n_columns)
+    others = (as_columns if is_sparse(covariates) else as_design)(covariates, "covariates")
+    targets, state = rows.targets, None
+    if others.factors:
+        Rows(rows.inputs, others, None, True)  # checks that they belong together
+        others = with_levels(others, with_baselines(others.factors, True))
+        has_x = ~np.isnan(as_floats(rows.inputs)[:, 0]) if rows.drop else None
+        counted = with_counted_levels(Rows(others, targets, rows.weights, rows.drop), has_x)
+        others, targets, state = counted.inputs, counted.targets, Schema(*counted.schema()).state()
+    inputs = with_covariates(rows.inputs, as_dummies(others))
+    return Observations(inputs, targets, rows.weights, rows.drop), state
+
+
+def as_dummies(columns: Columns) -> Columns:
+    """With each factor's 0/1 columns written out."""
+    if not columns.factors:
+        return columns
+    arrays = list(columns.arrays)
+    for factor, column in factor_columns(columns):
+        arrays[factor.position] = np.empty((columns.n_rows, 0))
+        if factor.n_columns:
+            arrays[factor.position] = terms_at(Columns(columns.label, (column,)), LINEAR[0])
+    twin = Columns(columns.label, tuple(arrays), columns.masks or ())
+    twin.names, twin.time_kinds, twin.index = columns.names, columns.time_kinds, columns.index
+    return twin
 
 
 def with_covariates(x: Columns, covariates: Data, names: tuple[str, ...] | None = None) -> Columns:

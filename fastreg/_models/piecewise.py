@@ -6,7 +6,7 @@ import numpy as np
 
 from .._bases.hinges import Knots, Shape, check_inside, check_time_kind, given_knots
 from .._bases.knot_search import KnotSearch
-from .._data.covariates import with_covariates
+from .._data.covariates import observe_covariates
 from .._data.inputs import check_one_variable
 from .._native import MAX_SEARCHED_KNOTS, Domain, Observations, Solution
 from .._results.covariance import Cov, covariance_for
@@ -55,7 +55,7 @@ def piecewise(
         Add a step [x > tⱼ] at each knot. A row on a knot belongs to the segment on its left, and a
         searched knot lies midway between the two x that it separates.
     covariates : array_like, series or frame, optional
-        Numeric columns, each a linear term beside the curve. Their coefficients come last.
+        Numbers or factors, as linear terms beside the curve. Their coefficients come last.
     through : (xs, ys), optional
         Points that the curve must pass through, with any covariates at 0. It needs given knots.
     max_knots : int
@@ -85,19 +85,19 @@ def piecewise(
         raise ValueError("through needs given knots, not a search (n_knots)")
     shape = _shape(degree, jumps)
     source = open_source(x, y, weights, missing, "x")
+    fields: Fields = {}
     if covariates is not None:
         rows = in_memory(source, "covariates", "compute the data first")
-        inputs = with_covariates(rows.inputs, covariates)
-        source = Observations(inputs, rows.targets, rows.weights, rows.drop)
+        source, fields["_covariate_schema"] = observe_covariates(rows, covariates)
     elif isinstance(source, Observations):
         check_one_variable(source.inputs.n_columns)
     choice, source = covariance_for(cov, source)
     if knots is not None:
         given = given_knots(knots)
         solution = _solve_with(source, given, shape)
-        fields: Fields = {}
         if through is not None:
-            solution, fields = solve_through(source, solution.basis, through, n_variables=1)
+            solution, held = solve_through(source, solution.basis, through, n_variables=1)
+            fields |= held
         fit = PiecewiseFit._of(source.schema(), solution, knots=read_only(given.values), **fields)
         return fit._with_cov(choice)
     rows = in_memory(source, "a knot search (n_knots)", "give knots")
@@ -108,7 +108,7 @@ def piecewise(
     least = 0 if automatic else most
     found = KnotSearch(shape, range(least, most + 1), size).knots(rows)
     solution, k = rows.solve(found.basis(domain, shape), _method(found)), len(found.values)
-    fit = PiecewiseFit._of(rows.schema(), solution, knots=read_only(found.values))
+    fit = PiecewiseFit._of(rows.schema(), solution, knots=read_only(found.values), **fields)
     fit.__dict__.update(_n_searched=k, _search_options=(least, most, size))
     if k and not shape.jumps:  # a jump's place is found too sharply to affect the coefficients
         stepped = rows.solve(found.tangent(domain), factor_only=True)

@@ -11,13 +11,14 @@ from .._bases.hinges import Shape, found_knots
 from .._bases.knot_sample import Sample
 from .._bases.knot_search import KnotSearch
 from .._data.arrays import is_scalar
-from .._data.covariates import with_covariates
+from .._data.covariates import as_dummies, with_covariates
 from .._data.inputs import as_columns, as_floats
+from .._data.schema import Schema
 from .._native import STEP_TERM, Columns, Observations, residuals
 from .._present.tables import Table
 from .._support.arithmetic import ratio, row_norms
 from .._support.state import read_only
-from .._support.types import Array, Data
+from .._support.types import Array, Data, Fields
 from .breaks import break_pvalue, knot_intervals
 from .covariance.root import net_length
 from .derivative import mapped_input
@@ -41,7 +42,8 @@ class PiecewiseFit(Fit):
     jumps, the size of each; then the covariates' coefficients.
 
     If the knots were searched for, `df_resid` and every standard error allow for that. A fit with
-    covariates needs them in each method that takes x: as ``covariates=``, or as x's later columns.
+    covariates needs them in each method that takes x: as ``covariates=``, or if they are all
+    numbers, as x's later columns.
 
     Attributes
     ----------
@@ -53,7 +55,8 @@ class PiecewiseFit(Fit):
 
     knots: NDArray[Any]
     _search_options = 0, 0, 2  # the least and most knots, and min_size
-    _stored = (*Fit._stored, "knots", "_n_searched", "_search_options")
+    _covariate_schema: Fields | None = None  # if some are factors
+    _stored = (*Fit._stored, "knots", "_n_searched", "_search_options", "_covariate_schema")
 
     @cached_property
     def _steps(self) -> Any:
@@ -124,17 +127,21 @@ class PiecewiseFit(Fit):
         """What the methods of `Fit` take as X."""
         names, n = self._schema.names, self._schema.n_inputs - 1
         if covariates is None:
-            if n and not isinstance(x, Columns) and np.ndim(x) < 2:
+            if n and not isinstance(x, Columns) and (np.ndim(x) < 2 or self._covariate_schema):
                 raise ValueError("this fit has covariates, so it needs covariates= beside x")
             return x
         if not (n and names):
             raise ValueError("this fit has no covariates; leave out covariates=")
         if is_scalar(x):  # one row
             x = np.reshape(x, 1) if isinstance(x, np.ndarray) else [x]
-            covariates = np.reshape(covariates, (1, -1)) if np.ndim(covariates) == 1 else covariates
+            if np.ndim(covariates) == 1:
+                covariates = [list(covariates)]
         columns = as_columns(x, "x")
-        if is_scalar(covariates):
-            covariates = np.broadcast_to(covariates, (columns.n_rows, n))
+        own = Schema.of(self._covariate_schema) if self._covariate_schema else None
+        if is_scalar(covariates) or isinstance(covariates, str):
+            covariates = np.broadcast_to(covariates, (columns.n_rows, 1 if own else n))
+        if own:
+            return with_covariates(columns, as_dummies(own.match(covariates, "covariates")))
         return with_covariates(columns, covariates, names)
 
     def predict(self, X: Data, *, covariates: Data = None) -> Array:

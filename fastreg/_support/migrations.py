@@ -52,6 +52,7 @@ def _from_format_1(fields: Fields) -> None:
         fields.update(unseen=None, mapped_root=None, cov_df=None, binding=None)
     if "n_searched" in fields:  # it kept neither the counts that were tried nor min_size
         fields["search_options"] = fields["n_searched"], fields["n_searched"], 2
+        fields["covariate_schema"] = None
     if "learning_rate" in fields:  # it did not say how the rate or the degree was found
         fields["automatic"] = False
     if "degree" in fields or "domain" in fields:
