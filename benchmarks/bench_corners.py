@@ -131,6 +131,41 @@ def test_ten_times_the_rows(report, fit):
     assert ratio <= 25  # past the noise of page faults, and well short of quadratic
 
 
+GROWING = {
+    "ridge": lambda X, y: fastreg.ridge(X, y, [1, 10, 100]),
+    "bounds": lambda X, y: fastreg.ols(X, y, bounds=(0, 1)),
+    "HAC": lambda X, y: fastreg.ols(X, y, cov=fastreg.HAC(8)),
+    "clusters": lambda X, y: fastreg.ols(X, y, cov=fastreg.Cluster(np.arange(len(y)) % 999)),
+    "spline": lambda X, y: fastreg.spline(X[:, 0], y, knots=np.linspace(*X[:2, 0], 20)),
+    "spline at quantiles": lambda X, y: fastreg.spline(X[:, 0], y, n_knots=20),
+    "pins": lambda X, y: fastreg.polynomial(X[:, 0], y, 3, through=(0, 0)),
+}
+
+
+def growth(call):
+    X, y = linear(10_000_000, 3)
+    return best_time(lambda: call(X, y)) / best_time(lambda: call(X[:1_000_000], y[:1_000_000]))
+
+
+@pytest.mark.parametrize("name", GROWING)
+def test_growth(report, name):
+    report(f"{(ratio := growth(GROWING[name])):10.1f} times the time (target 11)")
+    assert ratio <= 25
+
+
+@pytest.mark.parametrize("kind", ["jumps", "covariates"])
+def test_growth_of_searches(report, kind):
+    """They sort x and read the rows in that order, which leaves the cache between these sizes."""
+
+    def search(X, y):
+        options = {"jumps": True} if kind == "jumps" else {"covariates": X[:, 1:]}
+        fastreg.piecewise(X[:, 0], y, n_knots=1, **options)
+
+    ours, floor = growth(search), growth(lambda X, y: X[X[:, 0].argsort()])
+    report(f"{ours:10.1f} times the time (target 11; sorting the rows, {floor:.1f})")
+    assert ours <= 2 * floor
+
+
 def test_ctrl_c(report):
     delays = [interrupt(call)[1] for call in LONG_CALLS]
     report(f"{max(delays):10.2f} s to stop at worst (limit 1): {LONG_CALLS[np.argmax(delays)]}")

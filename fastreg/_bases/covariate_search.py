@@ -42,9 +42,8 @@ class CovariateSearch:
         self, sample: Sample, shape: Shape, min_size: int, plain: Callable[[Array, int], Array]
     ) -> None:
         self._sample, self._shape, self._min_size, self._plain = sample, shape, min_size, plain
-        weights = None if sample.weights is None else Columns("weights", (sample.weights,))
         inputs = Columns("x", (sample.x, sample.covariates))
-        self._rows = Observations(inputs, Columns("y", (sample.y,)), weights, False)
+        self._rows = Observations(inputs, Columns("y", (sample.y,)), sample.weight_column, False)
         self._domain = self._rows.domain()
         self._refits: dict[bytes, Refit] = {}
 

@@ -5,14 +5,32 @@ from typing import Any
 
 import numpy as np
 
-from .._native import hinge_products
+from .._native import LINEAR, Columns, Observations, Solution, hinge_products, residuals, terms_at
 from .._support.arithmetic import ratio
-from .._support.linalg import product, svd
 from .._support.types import Array, Matrix
 from .hinges import Shape
 from .knot_sample import Sample
 
-RANK_TOLERANCE = 1e-13  # of the largest singular value, with columns of unit length
+MILD_CONDITION = 30  # up to which Z·R⁻¹ in float64 is orthonormal to well within the scan's ridge
+
+
+def _axes(terms: Columns, solution: Solution) -> Array:
+    rows = solution.inverse[solution.kept] * solution.root_scale
+    return terms_at(terms, LINEAR[0], solution.scale[: solution.p], 0, rows)
+
+
+def _orthonormal(terms: Columns, sample: Sample) -> tuple[Array, Array]:
+    """Q for the weighted terms, by Cholesky QR; and the weighted residuals of y."""
+    y, weights = Columns("y", (sample.y,)), sample.weight_column
+    solution = Observations(terms, y, weights, False).solve(LINEAR[0], "qr")
+    q, errors = _axes(terms, solution), residuals(solution, terms, y)[:, 0]
+    if abs(solution.inverse * solution.norms[: solution.p]).max() > MILD_CONDITION:
+        terms = Columns("Q", (q,))
+        q = _axes(terms, Observations(terms, y, weights, False).solve(LINEAR[0], "qr"))
+    if weights:
+        q *= sample.roots[:, None]
+        errors *= sample.roots
+    return np.ascontiguousarray(q), errors
 
 
 class Profile:
@@ -28,19 +46,14 @@ class Profile:
     ) -> None:
         x, roots = sample.x, sample.roots
         past = x - others[:, None]
-        columns: list[Matrix] = [np.ones((1, len(x))), sample.covariates.T]
-        columns += [x[None] - x[len(x) // 2], past.clip(0)] * shape.degree
-        columns += [past > 0] * (shape.jumps or sliding)
-        terms = np.concatenate(columns) * roots
-        lengths = np.sqrt(np.einsum("ij,ij->i", terms, terms)).clip(1e-300)
-        q, sizes, _ = svd((terms / lengths[:, None]).T, full_matrices=False)
-        q = np.ascontiguousarray(q[:, : np.count_nonzero(sizes > RANK_TOLERANCE * sizes[0])])
-        residuals = sample.y * roots
-        for _ in range(2):  # the second removes what rounding left of Q in a close fit
-            residuals = residuals - product(q, product(residuals, q))
-        self.rss = float(product(residuals, residuals))  # without the knot
-        is_gap = x[:-1] < x[1:]
-        self._products = hinge_products(x, roots, q, residuals).compress(is_gap, axis=1)
+        columns: list[Matrix] = [np.broadcast_to(1.0, len(x)), sample.covariates]
+        columns += [x - x[len(x) // 2], past.clip(0).T] * shape.degree
+        columns += [(past > 0).T] * (shape.jumps or sliding)
+        q, errors = _orthonormal(Columns("terms", tuple(columns)), sample)
+        self.rss = float(np.einsum("i,i", errors, errors))  # without the knot
+        self._products, is_gap = hinge_products(x, roots, q, errors), x[:-1] < x[1:]
+        if not is_gap.all():
+            self._products = self._products.compress(is_gap, axis=1)
         self.points = np.append(x[:-1][is_gap], x[-1])
         self._sample, self._shape, self._others, self._min_size = sample, shape, others, min_size
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._data.inputs import as_floats
-from .._native import Rows, SortedPoints, survey
+from .._native import Columns, Rows, SortedPoints, survey
 from .._support.arithmetic import exact_origin
 from .._support.types import Array, Matrix
 from .selection import relative_noise
@@ -63,6 +63,10 @@ class Sample(NamedTuple):
     @property
     def roots(self) -> Array:
         return np.ones(len(self.x)) if self.weights is None else np.sqrt(self.weights)
+
+    @property
+    def weight_column(self) -> Columns | None:
+        return None if self.weights is None else Columns("weights", (self.weights,))
 
     def points(self, min_size: int) -> SortedPoints:
         return SortedPoints(self.x, self.y, self.weights, self.order, min_size)
