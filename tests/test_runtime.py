@@ -152,11 +152,6 @@ def test_repeated_fits_leak_nothing(rng, call, repeats):
     assert after[1:] == before[1:]
 
 
-@pytest.mark.parametrize("variable", ["FASTREG_NUM_THREADS", "OMP_NUM_THREADS"])
-def test_thread_caps(variable):
-    assert "threads  1" in run("fastreg.show_config()", **{variable: "1"})
-
-
 def test_bad_settings():
     with pytest.raises(ValueError, match="at least 1"), fastreg.threads(0):
         pass

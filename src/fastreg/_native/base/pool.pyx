@@ -1,7 +1,7 @@
 """A pool of native threads for GIL-free tasks.
 
-The workers never touch Python, so the pool works at interpreter exit, and needs only a reset
-after fork. It serves one caller at a time; any other runs its tasks itself.
+The workers never touch Python, so the pool works at interpreter exit. It serves the one caller
+that holds its `owner` lock; any other runs its tasks itself. Nothing here relies on the GIL.
 """
 
 import os
@@ -21,17 +21,30 @@ cdef extern from "Python.h":
 
 cdef extern from "pythread.h" nogil:
     PyThread_type_lock PyThread_allocate_lock()
-    unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
-    const unsigned long PYTHREAD_INVALID_THREAD_ID
+    void PyThread_free_lock(PyThread_type_lock lock)
+
+cdef extern from "joinable.h" nogil:
+    ctypedef struct Joinable:
+        pass
+    bint start_joinable(Joinable* thread, void (*function)(void*) noexcept nogil, void* argument)
+    void join(Joinable* thread)
+
+cdef extern from *:
+    """
+    /* threadpoolctl tells this module by its symbol from other libraries that are called pool. */
+    Py_EXPORTED_SYMBOL char fastreg_thread_pool = 0;
+    """
 
 cdef enum:
     MAX_THREADS = 256
+    UNCAPPED = 0
 
 
 cdef struct Worker:
     PyThread_type_lock start
     PyThread_type_lock finish
     int thread
+    Joinable handle
 
 
 cdef struct Pool:
@@ -39,7 +52,7 @@ cdef struct Pool:
     PyThread_type_lock queue
     Worker workers[MAX_THREADS]
     int n_workers
-    Task task
+    Task task  # NULL tells the workers to end
     void* job
     Py_ssize_t next_task
     Py_ssize_t n_tasks
@@ -48,36 +61,30 @@ cdef struct Pool:
 
 cdef Pool pool
 cdef list timed_rounds
+cdef int default_threads = 1, process_cap = UNCAPPED
+
+thread_cap = ContextVar("fastreg.threads", default=UNCAPPED)
 
 
-def default_threads():
-    """The CPUs available, capped by FASTREG_NUM_THREADS or else OMP_NUM_THREADS."""
-    n_cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    for name in ("FASTREG_NUM_THREADS", "OMP_NUM_THREADS"):
-        cap = os.environ.get(name, "").partition(",")[0].strip()
-        if cap.isdecimal() and int(cap) > 0:
-            return min(n_cpus or 1, int(cap))
-    return n_cpus or 1
+def set_default_threads(n):
+    global default_threads
+    default_threads = min(n, MAX_THREADS)
 
 
-thread_cap = ContextVar("fastreg.threads", default=default_threads())
+def cap_process(n):
+    """Set the cap that all callers share, or with None lift it."""
+    global process_cap
+    process_cap = UNCAPPED if n is None else min(max(n, 1), MAX_THREADS)
 
 
 cdef int thread_limit() except -1:
-    return min(thread_cap.get(), MAX_THREADS)
+    """The lower of the caller's cap and the process's. Either one replaces the default."""
+    cdef int own = min(thread_cap.get(), MAX_THREADS), shared = process_cap
+    return min(own, shared) if own and shared else own or shared or default_threads
 
 
-def reset():
-    pool.n_workers = 0
-    pool.owner = PyThread_allocate_lock()
-    pool.queue = PyThread_allocate_lock()
-    if not (pool.owner and pool.queue):
-        raise MemoryError
-
-
-reset()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=reset)
+def thread_count():
+    return thread_limit()
 
 
 cdef bint interrupted(Watch* watch, int thread, double cost) noexcept nogil:
@@ -111,20 +118,61 @@ cdef void drain(int thread) noexcept nogil:
 
 cdef void serve(void* argument) noexcept nogil:
     cdef Worker* worker = <Worker*>argument
-    while True:
-        wait_for(worker.start)
+    wait_for(worker.start)
+    while pool.task:
         drain(worker.thread)
         PyThread_release_lock(worker.finish)
+        wait_for(worker.start)
+
+
+cdef void free_locks(Worker* worker) noexcept nogil:
+    if worker.start:
+        PyThread_free_lock(worker.start)
+    if worker.finish:
+        PyThread_free_lock(worker.finish)
 
 
 cdef bint start_worker() noexcept nogil:
     cdef Worker* worker = &pool.workers[pool.n_workers]
-    worker[0] = Worker(PyThread_allocate_lock(), PyThread_allocate_lock(), pool.n_workers + 1)
-    if not (worker.start and worker.finish):
-        return False
-    PyThread_acquire_lock(worker.start, WAIT_LOCK)
-    PyThread_acquire_lock(worker.finish, WAIT_LOCK)
-    return PyThread_start_new_thread(serve, worker) != PYTHREAD_INVALID_THREAD_ID
+    worker.start, worker.finish = PyThread_allocate_lock(), PyThread_allocate_lock()
+    worker.thread = pool.n_workers + 1
+    if worker.start and worker.finish:
+        PyThread_acquire_lock(worker.start, WAIT_LOCK)
+        PyThread_acquire_lock(worker.finish, WAIT_LOCK)
+        if start_joinable(&worker.handle, serve, worker):
+            return True
+    free_locks(worker)
+    return False
+
+
+def stop_idle_workers():
+    """Python warns of a fork while other threads exist. A busy pool is left alone: its owner may
+    be waiting for the GIL, or be the very thread whose signal handler is forking."""
+    cdef int i
+    if not PyThread_acquire_lock(pool.owner, NOWAIT_LOCK):
+        return
+    pool.task = NULL
+    for i in range(pool.n_workers):
+        PyThread_release_lock(pool.workers[i].start)
+    for i in range(pool.n_workers):
+        join(&pool.workers[i].handle)
+        free_locks(&pool.workers[i])
+    pool.n_workers = 0
+    PyThread_release_lock(pool.owner)
+
+
+def reset():
+    """A child of fork has no workers, and the old locks may be held by threads that it lacks."""
+    pool.n_workers = 0
+    pool.owner = PyThread_allocate_lock()
+    pool.queue = PyThread_allocate_lock()
+    if not (pool.owner and pool.queue):
+        raise MemoryError
+
+
+reset()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=stop_idle_workers, after_in_child=reset)
 
 
 @contextmanager
