@@ -1,7 +1,11 @@
-# fastreg's solver without the GIL: `from fastreg cimport cython_api`.
-#
+# fastreg's solver without the GIL: `from fastreg cimport cython_api`. The build writes fastreg.h
+# from the declarations and comments below.
+
 # The functions start no threads and allocate nothing, so any number of threads may call them, each
 # with its own workspace. Strides and workspace sizes count doubles, not bytes.
+
+cdef enum:
+    API_VERSION = 1  # rises with any change that would break a compiled caller
 
 cdef enum:
     OK = 0

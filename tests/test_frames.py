@@ -161,6 +161,7 @@ def test_importing_loads_no_optional_package():
         "pyarrow",
         "narwhals",
         "matplotlib",
+        "numba",
         "sklearn",
         "tqdm",
         "dask",

@@ -1,5 +1,7 @@
 """The GIL-free entry points. cython_api.pxd documents them."""
 
+import numpy as np
+
 cimport numpy as cnp
 from libc.math cimport NAN, isfinite
 from libc.string cimport memset
@@ -12,6 +14,7 @@ from ._native.layout cimport (
     subspan,
 )
 from ._native.rows.basis cimport Expansion, constant_alone
+from ._native.rows.columns cimport Columns
 from ._native.rows.driver cimport PassKind, Workspace, block_for, reserve_workspace
 from ._native.solve.estimate cimport reserve_estimate
 from ._native.solve.ladder cimport Ladder, Stage, climb, default_goal, reserve_scratch, start
@@ -19,29 +22,45 @@ from ._native.solve.report cimport Report, report
 
 from ._support.config import get_include  # no-cython-lint
 
+
+cdef extern from "numpy/ndarraytypes.h":
+    enum: NPY_NTYPES_LEGACY  # no-cython-lint
+
 cnp.import_array()
+
+globals().update(
+    API_VERSION=API_VERSION, OK=OK, RANK_DEFICIENT=RANK_DEFICIENT, NOT_FINITE=NOT_FINITE,
+    NEGATIVE_WEIGHT=NEGATIVE_WEIGHT, NO_ROWS=NO_ROWS, BAD_ARGUMENT=BAD_ARGUMENT,
+    SMALL_WORKSPACE=SMALL_WORKSPACE,
+)
+
+# An empty panel of each real dtype, by NumPy's type number, to copy where there is no GIL.
+cdef Panel[NPY_NTYPES_LEGACY] blank_panels
+cdef Columns blank
+for _code in "?" + np.typecodes["AllInteger"] + np.typecodes["Float"]:
+    blank = Columns("", (np.empty(0, _code),))
+    blank_panels[np.dtype(_code).num] = blank.table.panels[0]
 
 
 cdef inline Panels table_of(
-    Panel* panel, const double* cells, Py_ssize_t n_columns, Py_ssize_t row_stride,
+    Panel* panel, const void* cells, int type_number, Py_ssize_t n_columns, Py_ssize_t row_stride,
     Py_ssize_t column_stride,
 ) noexcept nogil:
-    memset(panel, 0, sizeof(Panel))
-    panel.data, panel.n_columns, panel.cell = <const char*>cells, n_columns, Cell.FLOAT64
-    panel.row_stride, panel.column_stride, panel.size = 8 * row_stride, 8 * column_stride, 8
-    panel.plain = panel.behaved = True
-    return Panels(panel, 1, n_columns, False, NULL) if cells else Panels(NULL, 0, 0, False, NULL)
+    """The strides are in bytes."""
+    panel[0] = blank_panels[type_number]
+    panel.data, panel.n_columns = <const char*>cells, n_columns
+    panel.row_stride, panel.column_stride = row_stride, column_stride
+    if (<Py_ssize_t>cells | row_stride | column_stride) & (panel.size - 1):
+        panel.plain = panel.behaved = False
+    return Panels(panel, cells != NULL, n_columns if cells else 0, panel.cell >= Cell.INT64, NULL)
 
 
-cdef inline Design blank_design(
-    Py_ssize_t n_rows, Py_ssize_t n_inputs, Py_ssize_t p, Py_ssize_t k, int intercept
+cdef inline void begin_design(
+    Design* design, Py_ssize_t n_rows, Py_ssize_t p, Py_ssize_t k, int intercept
 ) noexcept nogil:
-    cdef Design design
-    memset(&design, 0, sizeof(Design))
+    memset(design, 0, sizeof(Design))
     design.rows, design.root_scale = Span(0, n_rows, 1, NULL), 1
-    design.inputs.n_columns, design.targets.n_columns = n_inputs, k
     design.intercept, design.first_raw, design.p, design.q = intercept, intercept, p, p + k
-    return design
 
 
 cdef Py_ssize_t workspace_size(Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
@@ -61,6 +80,26 @@ cdef int solve(
     double* coef, double* rss, Py_ssize_t* rank, double* standard_errors,
     double* workspace, Py_ssize_t n_workspace,
 ) noexcept nogil:
+    return _solve_any_dtype(
+        n_rows, n_columns,
+        x, cnp.NPY_DOUBLE, row_stride * sizeof(double), column_stride * sizeof(double),
+        y, cnp.NPY_DOUBLE, y_stride * sizeof(double),
+        weights, cnp.NPY_DOUBLE, weights_stride * sizeof(double),
+        intercept, coef, rss, rank, standard_errors, workspace, n_workspace,
+    )
+
+
+cdef api int _solve_any_dtype(
+    Py_ssize_t n_rows, Py_ssize_t n_columns,
+    const void* x, int x_type, Py_ssize_t row_stride, Py_ssize_t column_stride,
+    const void* y, int y_type, Py_ssize_t y_stride,
+    const void* weights, int weights_type, Py_ssize_t weights_stride,
+    int intercept,
+    double* coef, double* rss, Py_ssize_t* rank, double* standard_errors,
+    double* workspace, Py_ssize_t n_workspace,
+) noexcept nogil:
+    """`solve` with NumPy's type numbers and strides in bytes, for fastreg.numba. Users' caches keep
+    their calls to it across an upgrade, so its arguments must never change."""
     cdef Ladder ladder
     cdef Panel[3] panels
     cdef Arena arena = arena_at(workspace)
@@ -72,11 +111,11 @@ cdef int solve(
         return BAD_ARGUMENT
     if n_rows and (not y or n_columns and not x):
         return BAD_ARGUMENT
-    ladder.design = blank_design(n_rows, n_columns, p, 1, intercept != 0)
+    begin_design(&ladder.design, n_rows, p, 1, intercept != 0)
     ladder.goal = default_goal()
-    ladder.design.inputs = table_of(&panels[0], x, n_columns, row_stride, column_stride)
-    ladder.design.targets = table_of(&panels[1], y, 1, y_stride, 0)
-    ladder.design.weights = table_of(&panels[2], weights, 1, weights_stride, 0)
+    ladder.design.inputs = table_of(&panels[0], x, x_type, n_columns, row_stride, column_stride)
+    ladder.design.targets = table_of(&panels[1], y, y_type, 1, y_stride, 0)
+    ladder.design.weights = table_of(&panels[2], weights, weights_type, 1, weights_stride, 0)
     ladder.stage = Stage.NO_ROWS
     if n_rows:
         reserve_estimate(&ladder.estimate, &arena, &ladder.design)
@@ -118,7 +157,7 @@ cdef int orthogonal_values(
         return BAD_ARGUMENT
     if degree and not (alpha and beta):
         return BAD_ARGUMENT
-    cdef Design design = blank_design(n_rows, 1, degree + 1, 0, 1)
+    cdef Design design
     cdef Arena arena = arena_at(workspace)
     cdef Term* terms = <Term*>take(&arena, degree * sizeof(Term) // sizeof(double))
     cdef Panel panel
@@ -126,7 +165,9 @@ cdef int orthogonal_values(
     cdef Tally tally
     cdef Py_ssize_t i, j, k, first = 0
     cdef int status = OK
-    design.inputs, design.terms = table_of(&panel, x, 1, x_stride, 0), terms
+    begin_design(&design, n_rows, degree + 1, 0, 1)
+    design.inputs = table_of(&panel, x, cnp.NPY_DOUBLE, 1, x_stride * sizeof(double), 0)
+    design.terms = terms
     design.first_raw, design.n_mapped = degree + 1, 1
     reserve_workspace(&work, &arena, &design, 1, 0, 1)
     if arena.used + MAX_LANES > n_workspace:
