@@ -11,6 +11,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import fastreg
+import fastreg.numba
 import fastreg.sklearn
 
 ROOT = Path(__file__).parent.parent
@@ -20,7 +21,7 @@ PUBLIC = [
     for module in (fastreg, fastreg.sklearn)
     for name in module.__all__
     if name != "__version__"
-]
+] + [fastreg.numba.ols]
 
 
 def examples(page, language):
@@ -45,6 +46,18 @@ def test_cython_example(tmp_path):
         "setuptools.setup(ext_modules=modules, script_args=['build_ext', '-i'])"
     )
     for command in (script, "import example"):
+        subprocess.run([sys.executable, "-c", command], cwd=tmp_path, check=True)
+
+
+def test_c_example(tmp_path):
+    (source,) = examples(ROOT / "docs/embedding.md", "c")
+    (tmp_path / "example.c").write_text(source)
+    script = (
+        "import fastreg; from setuptools import Extension, setup; "
+        "module = Extension('example', ['example.c'], include_dirs=[fastreg.get_include()]); "
+        "setup(ext_modules=[module], script_args=['build_ext', '-i'])"
+    )
+    for command in (script, "import example; assert example.slope() == 2"):
         subprocess.run([sys.executable, "-c", command], cwd=tmp_path, check=True)
 
 

@@ -1,20 +1,29 @@
-"""`fastreg.cython_api`, from an outside Cython package and from Numba."""
+"""`fastreg.cython_api`, from outside packages in Cython, C and C++, and through ctypes."""
 
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import conditioned, solve
-from outside_build import build_package
+from outside_build import build, build_package, load
 
 import fastreg
+from fastreg import cython_api
 
 
 @pytest.fixture(scope="module")
 def outside(tmp_path_factory):
     return build_package("outside", tmp_path_factory.mktemp("outside"))
+
+
+@pytest.fixture(scope="module")
+def c_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outside_c")
+    build("outside_c", folder)
+    return folder
 
 
 def call(outside, X, y, **options):
@@ -87,7 +96,50 @@ def test_orthogonal_values(outside):
     assert outside.orthogonal_values(basis, x * np.nan, workspace)[0] == "not finite"
 
 
-def test_numba(rng):
+def test_from_c(c_folder, rng):
+    in_c, coef = load("in_c", c_folder), np.empty(5)
+    X, y = conditioned(rng, 30, 4, 1e8).copy("F"), rng.standard_normal(30)
+    assert in_c.solve(X.T, y, coef, 1) == cython_api.OK
+    assert solve(X, y).error(coef) < 1e-13
+    assert in_c.solve(X.T, y * np.nan, coef, 1) == cython_api.NOT_FINITE
+
+
+def test_from_cpp(c_folder):
+    x, values = np.linspace(0, 1, 50), np.empty((50, 8))
+    basis = fastreg.OrthogonalBasis(x, 7)
+    constants = basis.scale, basis.shift, basis.alpha, basis.beta
+    assert load("in_cpp", c_folder).orthogonal_values(x, *constants, values)
+    assert_allclose(values, basis(x), atol=1e-13)
+
+
+@pytest.mark.parametrize("name", ["in_c", "in_cpp"])
+def test_another_version_is_refused(c_folder, monkeypatch, name):
+    built_for = cython_api.API_VERSION
+    monkeypatch.setattr(cython_api, "API_VERSION", 99)
+    with pytest.raises(ImportError, match=f"built for version {built_for} .* has version 99"):
+        load(name, c_folder)
+    monkeypatch.delattr(cython_api, "API_VERSION")
+    with pytest.raises(ImportError, match="has version 0"):
+        load(name, c_folder)
+
+
+def test_a_changed_or_missing_function_is_refused(c_folder, monkeypatch):
+    capsules = cython_api.__pyx_capi__
+    monkeypatch.setitem(capsules, "solve", capsules["orthogonal_values"])
+    with pytest.raises(ImportError, match="no function solve of type int"):
+        load("in_c", c_folder)
+    monkeypatch.delitem(capsules, "workspace_size")
+    with pytest.raises(ImportError, match="no function workspace_size"):
+        load("in_c", c_folder)
+
+
+def test_the_include_folder_is_up_to_date():
+    source, copy = Path(fastreg.__file__).parent, Path(fastreg.get_include(), "fastreg")
+    assert (copy / "cython_api.pxd").read_bytes() == (source / "cython_api.pxd").read_bytes()
+
+
+def test_the_ctypes_recipe_for_numba(rng):
+    """The manual of 0.1 gave this recipe, so users' code holds copies of it."""
     numba = pytest.importorskip("numba")
     size, pointer = ctypes.c_ssize_t, ctypes.c_void_p
 

@@ -77,5 +77,6 @@ def show_config() -> None:
 
 
 def get_include() -> str:
-    """Return the directory to put on Cython's include path to ``cimport fastreg.cython_api``."""
-    return str(Path(__file__).parents[2])
+    """Return the directory to put on a compiler's include path for ``fastreg.h``, or on Cython's
+    to ``cimport fastreg.cython_api``."""
+    return str(Path(__file__).parents[1] / "include")
