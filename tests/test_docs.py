@@ -11,7 +11,6 @@ import matplotlib.pyplot as plt
 import pytest
 
 import fastreg
-import fastreg.numba
 import fastreg.sklearn
 
 ROOT = Path(__file__).parent.parent
@@ -21,7 +20,7 @@ PUBLIC = [
     for module in (fastreg, fastreg.sklearn)
     for name in module.__all__
     if name != "__version__"
-] + [fastreg.numba.ols]
+]
 
 
 def examples(page, language):

@@ -1,5 +1,6 @@
 """`fastreg.numba`, in compiled code and from Python."""
 
+import doctest
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -147,6 +148,11 @@ def test_threads_without_the_gil(rng):
         results = pool.map(lambda problem: compiled_ols(*problem), problems)
     for problem, result in zip(problems, results, strict=True):
         assert_allclose(result[0], fastreg.ols(*problem).coef, atol=1e-12)
+
+
+def test_the_docstring():
+    failed, attempted = doctest.testmod(embedded)
+    assert attempted > failed == 0
 
 
 CACHED_MODULE = """

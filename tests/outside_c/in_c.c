@@ -18,7 +18,13 @@ static PyObject *solve(PyObject *module, PyObject *arguments) {
 }
 
 static PyMethodDef methods[] = {{"solve", solve, METH_VARARGS, NULL}, {NULL}};
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "in_c", NULL, 0, methods};
+static PyModuleDef_Slot slots[] = {
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, NULL},
+};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "in_c", NULL, 0, methods, slots};
 
 PyMODINIT_FUNC PyInit_in_c(void) {
     return import_fastreg() < 0 ? NULL : PyModuleDef_Init(&definition);

@@ -22,7 +22,13 @@ PyObject *orthogonal_values(PyObject *, PyObject *arguments) {
 }
 
 PyMethodDef methods[] = {{"orthogonal_values", orthogonal_values, METH_VARARGS, nullptr}, {}};
-PyModuleDef definition = {PyModuleDef_HEAD_INIT, "in_cpp", nullptr, 0, methods};
+PyModuleDef_Slot slots[] = {
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, nullptr},
+};
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "in_cpp", nullptr, 0, methods, slots};
 
 }  // namespace
 
