@@ -48,6 +48,18 @@ def test_cython_example(tmp_path):
         subprocess.run([sys.executable, "-c", command], cwd=tmp_path, check=True)
 
 
+def test_c_example(tmp_path):
+    (source,) = examples(ROOT / "docs/embedding.md", "c")
+    (tmp_path / "example.c").write_text(source)
+    script = (
+        "import fastreg; from setuptools import Extension, setup; "
+        "module = Extension('example', ['example.c'], include_dirs=[fastreg.get_include()]); "
+        "setup(ext_modules=[module], script_args=['build_ext', '-i'])"
+    )
+    for command in (script, "import example; assert example.slope() == 2"):
+        subprocess.run([sys.executable, "-c", command], cwd=tmp_path, check=True)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
