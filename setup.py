@@ -1,6 +1,7 @@
 """Build the Cython modules. FASTREG_SANITIZE=1 adds AddressSanitizer, UBSan and bounds checks."""
 
 import os
+import runpy
 import sys
 import sysconfig
 from pathlib import Path
@@ -49,6 +50,7 @@ last_edit = max(path.stat().st_mtime for path in SOURCE.rglob("*.pxd"))
 for generated in GENERATED.rglob("*.c"):
     if generated.stat().st_mtime < last_edit:
         generated.unlink()
+runpy.run_path(str(SOURCE / "write_include.py"), run_name="__main__")
 setup(
     ext_modules=cythonize(
         [extension(path) for path in sources],

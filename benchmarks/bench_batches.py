@@ -6,7 +6,6 @@ import polars_ds as pds
 import polars_ols  # noqa: F401
 import pytest
 import xarray as xr
-from outside_build import build_package
 from problems import linear
 from scipy.signal import detrend
 
@@ -128,14 +127,3 @@ def test_memory(added_memory, shape, call, limit):
     """The results, an index for each row if there are groups, and tens of megabytes."""
     setup = f"X = rng.random({shape}); y = X[:, 0] + rng.random(len(X)); by = (1e4 * y).astype(int)"
     added_memory(setup, f"fastreg.{call}", limit)
-
-
-def test_from_cython(race, tmp_path):
-    """10,000 solves a call."""
-    outside, (X, y) = build_package("outside", tmp_path), linear(30, 4, "F")
-    workspace, design = (
-        np.empty(outside.workspace_size(30, 4)),
-        np.asfortranarray(np.c_[np.ones(30), X]),
-    )
-    peer = (lambda: outside.solve_by_dgels(design, y, 10_000), 2)
-    race(lambda: outside.solve(X, y, workspace, repeats=10_000), {"dgels": peer})

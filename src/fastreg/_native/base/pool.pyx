@@ -22,12 +22,9 @@ cdef extern from "Python.h":
 cdef extern from "pythread.h" nogil:
     PyThread_type_lock PyThread_allocate_lock()
     void PyThread_free_lock(PyThread_type_lock lock)
-
-cdef extern from "joinable.h" nogil:
-    ctypedef struct Joinable:
-        pass
-    bint start_joinable(Joinable* thread, void (*function)(void*) noexcept nogil, void* argument)
-    void join(Joinable* thread)
+    unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
+    unsigned long PyThread_get_thread_native_id()
+    const unsigned long PYTHREAD_INVALID_THREAD_ID
 
 cdef extern from *:
     """
@@ -44,7 +41,7 @@ cdef struct Worker:
     PyThread_type_lock start
     PyThread_type_lock finish
     int thread
-    Joinable handle
+    unsigned long native_id
 
 
 cdef struct Pool:
@@ -123,6 +120,8 @@ cdef void serve(void* argument) noexcept nogil:
         drain(worker.thread)
         PyThread_release_lock(worker.finish)
         wait_for(worker.start)
+    worker.native_id = PyThread_get_thread_native_id()
+    PyThread_release_lock(worker.finish)
 
 
 cdef void free_locks(Worker* worker) noexcept nogil:
@@ -139,7 +138,7 @@ cdef bint start_worker() noexcept nogil:
     if worker.start and worker.finish:
         PyThread_acquire_lock(worker.start, WAIT_LOCK)
         PyThread_acquire_lock(worker.finish, WAIT_LOCK)
-        if start_joinable(&worker.handle, serve, worker):
+        if PyThread_start_new_thread(serve, worker) != PYTHREAD_INVALID_THREAD_ID:
             return True
     free_locks(worker)
     return False
@@ -155,10 +154,15 @@ def stop_idle_workers():
     for i in range(pool.n_workers):
         PyThread_release_lock(pool.workers[i].start)
     for i in range(pool.n_workers):
-        join(&pool.workers[i].handle)
+        wait_for(pool.workers[i].finish)
         free_locks(&pool.workers[i])
+    ended = [pool.workers[i].native_id for i in range(pool.n_workers)]
     pool.n_workers = 0
     PyThread_release_lock(pool.owner)
+    # Python's C API cannot join a thread, and Linux counts one until it has quite gone.
+    for native_id in ended:
+        while os.path.exists(f"/proc/self/task/{native_id}"):
+            time.sleep(0)
 
 
 def reset():
