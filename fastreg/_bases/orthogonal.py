@@ -57,8 +57,6 @@ class OrthogonalBasis:
     array([[1., 3.]])
     """
 
-    __module__ = "fastreg"
-
     def __init__(self, x: Data, degree: int, weights: Data = None) -> None:
         inputs = as_columns(x, "x")
         rows = Observations(

@@ -68,8 +68,6 @@ class Accumulator(Stream):
     array([1., 2.])
     """
 
-    __module__ = "fastreg"
-
     def __init__(
         self,
         intercept: bool = True,

@@ -66,8 +66,6 @@ class Table(NamedTuple):
 class Summary:
     """Lines and tables, shown as text in a terminal and as HTML in a notebook."""
 
-    __module__ = "fastreg"
-
     def __init__(self, parts: Sequence[str | Table]) -> None:
         self._parts = parts
 

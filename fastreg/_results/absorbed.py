@@ -23,8 +23,6 @@ class AbsorbedFit(Fit):
     and `anova` are about what the effects leave.
     """
 
-    __module__ = "fastreg"
-
     _effects: Effects
 
     def __getstate__(self) -> Fields:

@@ -38,8 +38,6 @@ class Anova:
         Any limit on those tests.
     """
 
-    __module__ = "fastreg"
-
     terms: tuple[str, ...]
     df: np.ndarray[Any, np.dtype[np.int64]]
     ss: Array

@@ -27,8 +27,6 @@ class DescentFit(Estimates):
         and cannot be passed back as `learning_rate`.
     """
 
-    __module__ = "fastreg"
-
     loss_history: Array
     n_iter: int
     converged: bool

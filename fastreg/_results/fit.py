@@ -52,8 +52,6 @@ class Fit(Inference):
         Their standard errors; NaN for an aliased one.
     """
 
-    __module__ = "fastreg"
-
     _expects_aliases = False
     _stored: tuple[str, ...] = (
         "coef",

@@ -43,8 +43,6 @@ class Fits:
         That of a polynomial.
     """
 
-    __module__ = "fastreg"
-
     coef: Array
     stderr: Array
     rss: Array

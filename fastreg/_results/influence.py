@@ -35,8 +35,6 @@ class Influence:
         Residuals over their standard error in the fit without that row.
     """
 
-    __module__ = "fastreg"
-
     leverage: Array
     cooks: Array
     studentized: Array

@@ -51,8 +51,6 @@ class PiecewiseFit(Fit):
         In rising order; datetimes (in UTC, if zoned) or timedeltas where x was.
     """
 
-    __module__ = "fastreg"
-
     knots: NDArray[Any]
     _search_options = 0, 0, 2  # the least and most knots, and min_size
     _covariate_schema: Fields | None = None  # if some are factors

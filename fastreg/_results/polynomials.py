@@ -63,8 +63,6 @@ class PolynomialFit(Fit):
         The total degree.
     """
 
-    __module__ = "fastreg"
-
     degree: int
     _low: Array
     _high: Array
@@ -128,8 +126,6 @@ class PolynomialFit(Fit):
 
 class OrthogonalFit(Fit):
     """A fit on orthogonal polynomials: `coef` holds α₀ … α_d."""
-
-    __module__ = "fastreg"
 
     _domain: Array
     _stored = (*Fit._stored, "_domain", "_chose_degree")

@@ -30,8 +30,6 @@ class RidgeFit(Estimates):
         leave-one-out residuals, averaged over the targets.
     """
 
-    __module__ = "fastreg"
-
     alpha: float
     edf: float
     alphas: Array | None

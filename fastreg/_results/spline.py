@@ -31,8 +31,6 @@ class SplineFit(Fit):
     degree : int
     """
 
-    __module__ = "fastreg"
-
     knots: NDArray[Any]
     degree: int
     _chose_knots = False

@@ -30,8 +30,6 @@ class StationaryPoint:
         fall, and each vector's largest entry is positive.
     """
 
-    __module__ = "fastreg"
-
     location: Array
     value: float
     kind: Literal["maximum", "minimum", "saddle", "ridge"]

@@ -10,13 +10,9 @@ import numpy as np
 class RankWarning(np.exceptions.RankWarning):
     """A column is aliased, or a result cannot be determined from the data."""
 
-    __module__ = "fastreg"
-
 
 class ConvergenceWarning(UserWarning):
     """Gradient descent ran out of steps."""
-
-    __module__ = "fastreg"
 
 
 def warn(message: str, category: type[Warning] = RankWarning) -> None:

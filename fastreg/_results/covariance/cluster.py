@@ -30,8 +30,6 @@ class Cluster:
         A second set, for two-way clustering. G is then the smaller count.
     """
 
-    __module__ = "fastreg"
-
     def __init__(self, keys: Data, more_keys: Data = None) -> None:
         self.keys, self.more_keys = keys, more_keys
 

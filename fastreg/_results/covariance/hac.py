@@ -22,8 +22,6 @@ class HAC:
         The greatest distance, in rows, at which errors may be correlated. 0 gives HC1.
     """
 
-    __module__ = "fastreg"
-
     lags: int
 
     def __post_init__(self) -> None:
