@@ -13,7 +13,7 @@ from ._compat.linear_regression import DEFAULT_TOL, LinearRegression
 from ._compat.regression import regress
 from ._compat.ridge import Ridge, RidgeCV
 from ._data.arrays import refuse_lazy
-from ._data.inputs import as_floats, is_frame, observe, select
+from ._data.inputs import as_floats, is_frame, observe, select, weights_of
 from ._models.descent import gradient_descent
 from ._models.orthogonal import orthogonal
 from ._models.piecewise import piecewise
@@ -77,9 +77,7 @@ class PolynomialRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
     def _try_plain_powers(self, rows: Rows) -> None:
         """For far-off x, the exact or the shortest coefficients can cancel so badly that a
         regression on the rounded powers has better ones."""
-        weights = (
-            np.ones((rows.inputs.n_rows, 1)) if rows.weights is None else as_floats(rows.weights)
-        )
+        weights = weights_of(rows)[:, None]
         kept = weights[:, 0] > 0
         x, y, weights = as_floats(rows.inputs)[kept], as_floats(rows.targets)[kept], weights[kept]
         expand = PolynomialFeatures(self.fit_.degree, include_bias=False)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.inputs import as_floats, check_one_variable
+from .._data.inputs import as_floats, check_one_variable, weights_and_kept
 from .._native import MAX_SPLINE_DEGREE, Basis, Columns, Domain, Observations, bsplines
 from .._support.options import whole_number
 from .._support.types import Array, Data
@@ -80,8 +80,7 @@ class Quantiles:
         self._origin = 0.0 if inputs.arrays[0].dtype.kind == "f" else domain.low[0]
         x = as_floats(inputs, self._origin)[:, 0]
         if domain.n_obs < len(x):
-            counts = ~(np.isnan(x) | np.isnan(as_floats(rows.targets)).any(axis=1))
-            x = x[counts if rows.weights is None else counts & (as_floats(rows.weights)[:, 0] > 0)]
+            x = x[weights_and_kept(rows)[1]]
         x.sort()
         self._sorted, self._is_new = x, np.append(True, x[1:] > x[:-1])
         self.n_distinct = int(np.count_nonzero(self._is_new))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.inputs import as_floats
+from .._data.inputs import as_floats, weights_of
 from .._data.sparse import has_sparse_rows
 from .._native import (
     LINEAR,
@@ -50,7 +50,7 @@ def means_of(solution: Solution) -> Array:
 def centred(rows: Rows, intercept: bool) -> tuple[Problem, Array]:
     """A weighted copy of the data, as scikit-learn hands it to LAPACK, and its means."""
     data, n = np.hstack([as_floats(rows.inputs), as_floats(rows.targets)]), rows.inputs.n_columns
-    weights = np.ones(len(data)) if rows.weights is None else as_floats(rows.weights)[:, 0]
+    weights = weights_of(rows)
     data, weights = data[weights > 0], weights[weights > 0]
     means = np.where((data == data[0]).all(axis=0) & intercept, data[0], 0)
     data -= means  # so that a constant column leaves no rounding to be taken for a direction

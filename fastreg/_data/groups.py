@@ -8,7 +8,7 @@ import numpy as np
 from .._native import Columns, Observations, Rows, check_aligned, occurring
 from .._support.types import Data, Fields, Matrix
 from .arrays import NAIVE, ZONED, index_of, refuse_lazy
-from .inputs import as_floats, is_frame
+from .inputs import is_frame, weights_of
 from .keys import NO_KEY, Codes, encode, encode_array, places_of
 from .labels import Labels
 
@@ -98,9 +98,7 @@ class Keys:
         """Give the rows that have no key a missing weight, which drops them, and any code."""
         if not rows.inputs.n_rows or self.codes.min() != NO_KEY:
             return rows
-        weights = (
-            np.ones(len(self.codes)) if rows.weights is None else as_floats(rows.weights)[:, 0]
-        )
+        weights = weights_of(rows)
         self.codes[(self.codes == NO_KEY) & (weights == 0) & (self.codes.max() != NO_KEY)] = 0
         self.check_gaps(rows.drop)
         gaps = self.codes == NO_KEY

@@ -24,6 +24,8 @@ from .._support.options import Missing, drops
 from .._support.types import Array, Data, Matrix
 from .arrays import from_parts, library_of, typed, untyped, without_proxy
 
+NO_OVERFLOW = 2.0**-64  # a multiple of each column at which their sum stays finite
+
 
 def is_frame(values: Data) -> bool:
     return not library_of(values).isdisjoint(("pandas", "polars", "pyarrow"))
@@ -31,7 +33,7 @@ def is_frame(values: Data) -> bool:
 
 def _convert(values: Data, label: str, names: tuple[str, ...] | None = None) -> Columns:
     if is_frame(values := without_proxy(values)):
-        from .._data.frames import from_frame
+        from .frames import from_frame
 
         return from_frame(values, label, names)
     cells = untyped(values, label)
@@ -56,6 +58,25 @@ def as_floats(columns: Columns, origin: float | Array = 0.0, unit: float | Array
     The unit must be a power of two.
     """
     return terms_at(columns, LINEAR[0], 1 / unit, origin / unit)
+
+
+def weights_of(rows: Rows) -> Array:
+    """A new vector of the rows' weights, which are 1 if none were given."""
+    return np.ones(rows.inputs.n_rows) if rows.weights is None else as_floats(rows.weights)[:, 0]
+
+
+def has_gap(columns: Columns) -> Matrix:
+    """For each row, whether a cell is missing. The columns are not copied."""
+    multiples = np.full((1, columns.n_columns), NO_OVERFLOW)
+    return np.isnan(terms_at(columns, LINEAR[0], combinations=multiples)[:, 0])
+
+
+def weights_and_kept(rows: Rows) -> tuple[Array, Matrix]:
+    """The weights of rows that a pass has accepted, and which of those rows count."""
+    weights = weights_of(rows)
+    if rows.drop:
+        return weights, (weights > 0) & ~(has_gap(rows.inputs) | has_gap(rows.targets))
+    return weights, weights > 0
 
 
 def _some_columns(array: Any, chosen: list[int]) -> list[Any]:

@@ -7,7 +7,6 @@ import numpy as np
 from .._native import (
     BASELINE,
     GAP,
-    LINEAR,
     ArrowColumn,
     Columns,
     FactorColumn,
@@ -15,7 +14,6 @@ from .._native import (
     Rows,
     occurring,
     survey,
-    terms_at,
     view,
 )
 from .._support.options import Missing
@@ -35,9 +33,7 @@ from .factors import (
     with_baselines,
     with_levels,
 )
-from .inputs import as_columns, as_floats, observe, select
-
-NO_OVERFLOW = 2.0**-64  # a multiple of each column at which their sum stays finite
+from .inputs import as_columns, as_floats, has_gap, observe, select
 
 
 def _numeric_columns(inputs: Columns) -> Columns | None:
@@ -58,8 +54,7 @@ def _counted(rows: Rows) -> Matrix | None:
         counts &= as_floats(rows.weights)[:, 0] != 0
     if rows.drop:
         for columns in filter(None, (_numeric_columns(rows.inputs), rows.targets, rows.weights)):
-            multiples = np.full((1, columns.n_columns), NO_OVERFLOW)
-            counts &= ~np.isnan(terms_at(columns, LINEAR[0], combinations=multiples)[:, 0])
+            counts &= ~has_gap(columns)
         for _, column in factor_columns(rows.inputs):
             if (gaps := gaps_in(column)) is not None:
                 counts &= ~gaps

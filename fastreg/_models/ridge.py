@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.inputs import as_floats, count_terms
+from .._data.inputs import count_terms, weights_of
 from .._native import MAX_COLUMNS, Columns, Observations, norms, residuals
 from .._results.ridge import RidgeFit
 from .._sources import open_source
@@ -39,7 +39,7 @@ def held_out(problem: Primal | Dual, alpha: float) -> tuple[Array, Array]:
             "leave-one-out needs at least 2 rows, and there is 1 sample; give one alpha"
         )
     for i in np.flatnonzero(np.isnan(errors[:, 0])):
-        weights = np.ones(len(roots)) if rows.weights is None else as_floats(rows.weights)[:, 0]
+        weights = weights_of(rows)
         weights[i] = 0
         others = Observations(rows.inputs, rows.targets, Columns("weights", (weights,)), rows.drop)
         fitted = problem_of(others, problem.intercept).solve(alpha)[0]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.inputs import as_columns, as_floats, observe
+from .._data.inputs import as_columns, observe, weights_and_kept
 from .._data.sparse import from_sparse, has_sparse_rows
 from .._native import (
     LINEAR,
@@ -19,29 +19,13 @@ from .._native import (
     survey,
     terms_at,
 )
+from .._support.arithmetic import exact_origin
 from .._support.linalg import product
 from .._support.types import Array, Matrix
 from .ridge_primal import inverse_trace, warn_of_lost_penalty
 
 CANCELLING_TRACE = 1e16  # from which Xᵀa may lose more digits than double-double has to spare
 BLURRED_TRACE = 1e22  # from which the factor leaves its inverse under 8 digits
-
-
-def _has_gap(columns: Columns) -> Matrix:
-    return np.isnan(terms_at(columns, LINEAR[0], combinations=np.zeros((1, columns.n_columns))))
-
-
-def weights_and_kept(rows: Observations) -> tuple[Array, Matrix]:
-    weights = np.ones(rows.inputs.n_rows) if rows.weights is None else as_floats(rows.weights)[:, 0]
-    if rows.drop:
-        return weights, (weights > 0) & ~(_has_gap(rows.inputs) | _has_gap(rows.targets))[:, 0]
-    return weights, weights > 0
-
-
-def _exact_shifts(low: Array, high: Array) -> Array:
-    """An end of each range that lies within a factor of 2, from which differences are exact. The
-    other ranges are not far from 0."""
-    return np.where((high / 2 <= low) | (high <= low / 2), low, 0)
 
 
 def _shifted(columns: Columns, kept: Matrix, shifts: Array, n_more: int = 0) -> Array:
@@ -64,7 +48,7 @@ class Dual:
         weights, self._kept = weights_and_kept(rows)
         self._n_dropped = int((~self._kept & (weights != 0)).sum())
         self._weights, self._roots = weights[self._kept], np.sqrt(weights[self._kept])
-        self._peaks, self._shifts = np.maximum(-low, high), _exact_shifts(low, high) * intercept
+        self._peaks, self._shifts = np.maximum(-low, high), exact_origin(low, high) * intercept
         if has_sparse_rows(rows.inputs):
             self._shifts[:n] = 0
         self._spreads = np.maximum(self._shifts - low, high - self._shifts)

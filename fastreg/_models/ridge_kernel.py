@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.inputs import as_floats, cells_at
+from .._data.inputs import as_floats, cells_at, weights_and_kept
 from .._data.sparse import has_sparse_rows
 from .._native import MAX_COLUMNS, Columns, Observations, norms, survey
 from .._support.linalg import eigh, product, sparse_product
 from .._support.types import Array, Matrix
-from .ridge_dual import weights_and_kept
 from .ridge_primal import ROUNDING, TOLERANCE
 
 MOST_ROWS = 1.5  # for each column, past which the columns' own factor is the cheaper

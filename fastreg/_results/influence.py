@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._data.inputs import as_floats, rows_at, select
+from .._data.inputs import rows_at, select, weights_of
 from .._native import HIGH_LEVERAGE, Columns, Observations, Solution, leverage, residuals, slacks
 from .._support.arithmetic import ratio
 from .._support.linalg import product
@@ -66,16 +66,15 @@ class Fitted(NamedTuple):
         return self._replace(solution=solution, tangent=tangent)
 
     def without(self, row: int, targets: Columns, method: Method = "auto") -> Solution:
-        inputs, given = self.rows.inputs, self.rows.weights
-        weights = np.ones(inputs.n_rows) if given is None else as_floats(given)
+        weights = weights_of(self.rows)
         weights[row] = 0
-        others = Observations(inputs, targets, Columns("weights", (weights,)), True)
+        others = Observations(self.rows.inputs, targets, Columns("weights", (weights,)), True)
         return others.solve(self.solution.basis, method)
 
     def at(self, chosen: Matrix) -> Parts:
         """For an extended fit. An error E in G = ZᵀZ moves h by uᵀEu, where u = G⁻¹z."""
         few, tangent = rows_at(self.rows, chosen), self.tangent
-        weights = np.ones((len(chosen), 1)) if few.weights is None else as_floats(few.weights)
+        weights = weights_of(few)[:, None]
         errors = residuals(self.solution, few.inputs, few.targets)
         slack, q, moves = slacks(tangent, few)
         reach = (product(abs(q), abs(tangent.inverse)) * tangent.norms[: tangent.p]).sum(axis=1)
@@ -95,8 +94,7 @@ def influence(fitted: Fitted, sigma: Array, n_parameters: int) -> tuple[Array, A
     """The fields of `Influence`, the last two of shape (m, k). The rows may be any of those
     fitted, but only all of them together allow the fit to be made again."""
     solution, tangent, rows, df = fitted
-    assert rows.weights is not None
-    weights, errors = as_floats(rows.weights), residuals(solution, rows.inputs, rows.targets)
+    weights, errors = weights_of(rows)[:, None], residuals(solution, rows.inputs, rows.targets)
     counted = (weights > 0) & (errors[:, :1] == errors[:, :1])
     weights, is_whole = np.where(counted, weights, np.nan), counted.sum() == solution.n_obs
     hats = leverage(tangent, rows.inputs)[:, None] * weights * solution.root_scale**2

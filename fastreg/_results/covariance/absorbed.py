@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._bases.effects import Absorbed
-from ..._data.inputs import as_floats, rows_at
+from ..._data.inputs import rows_at, weights_of
 from ..._native import residuals, terms_at
 from ..._support.linalg import product
 from ..influence import Fitted
@@ -22,8 +22,7 @@ class AbsorbedSandwich(NamedTuple):
 
     def root(self, fitted: Fitted) -> Root:
         solution, _, rows, df_resid = fitted
-        p, k, m = solution.p, solution.n_targets, rows.inputs.n_rows
-        weights = np.ones(m) if rows.weights is None else as_floats(rows.weights)[:, 0]
+        p, k, weights = solution.p, solution.n_targets, weights_of(rows)
         shares, root = self.absorbed.leverages(weights), np.zeros((k, p, p))
         counted, frame = np.flatnonzero(shares), (solution.scale[:p], solution.shift[:p])
         for start in range(0, len(counted), step := max(BATCH_CELLS // (k * p + 1), p)):
