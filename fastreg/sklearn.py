@@ -7,7 +7,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from ._compat.contract import EPSILON, HARMLESS_ROUNDING, NO_WORSE
+from ._compat.contract import HARMLESS_ROUNDING
 from ._compat.estimator import Regressor, is_single, read_by_position
 from ._compat.linear_regression import DEFAULT_TOL, LinearRegression
 from ._compat.regression import regress
@@ -18,11 +18,12 @@ from ._models.descent import gradient_descent
 from ._models.orthogonal import orthogonal
 from ._models.piecewise import piecewise
 from ._models.polynomial import polynomial
-from ._native import Columns, Observations, Rows, norms, rounding_of_powers, survey
+from ._native import NO_WORSE, Columns, Observations, Rows, norms, rounding_of_powers, survey
 from ._results.descent import DescentFit
 from ._results.fit import Fit
 from ._results.piecewise import PiecewiseFit
 from ._results.polynomials import OrthogonalFit, PolynomialFit
+from ._support.arithmetic import EPSILON
 from ._support.linalg import product
 from ._support.options import whole_number
 from ._support.types import Array, Data

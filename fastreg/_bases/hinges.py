@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._data.arrays import DURATION, NAIVE, ZONED, is_scalar
 from .._data.inputs import as_columns, as_floats
 from .._native import STEP_TERM, Basis, Columns, Domain, Rows, hinges, interval, survey
+from .._support.arithmetic import EPSILON
 from .._support.types import Array, Data
 from .polynomials import MAX_TERMS
 
@@ -42,10 +43,8 @@ class Knots(NamedTuple):
         if shape.jumps and self.time_kind:
             # In seconds, a time is rounded. Steps move past that, to keep rows on a knot left.
             centres, steps = basis.terms["centre"], basis.terms["kind"] == STEP_TERM
-            size = abs(self.offsets) + abs(self.origin) * np.finfo(float).eps * 8
-            centres[steps, 1] += np.finfo(float).eps * (
-                abs(centres[steps, 0]) + size * domain.scale[0]
-            )
+            size = abs(self.offsets) + abs(self.origin) * EPSILON * 8
+            centres[steps, 1] += EPSILON * (abs(centres[steps, 0]) + size * domain.scale[0])
         if shape.degree:
             return basis
         return basis.with_terms(basis.terms[1 + len(self.offsets) :], False)

@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._native import Solution
+from .._support.arithmetic import EPSILON
 from .._support.types import Array, Matrix
 
 ROUNDINGS = 4  # the noise that computing y leaves in it, in epsilons
 
 
 def relative_noise(epsilons: Array) -> Array:
-    return ROUNDINGS * np.maximum(epsilons, np.finfo(float).eps)
+    return ROUNDINGS * np.maximum(epsilons, EPSILON)
 
 
 def rounding_level(solution: Solution, epsilons: Array) -> Array:

@@ -13,9 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._native import EXACT, Observations, Solution, solve_by_svd
-from .._native import NO_WORSE as NO_WORSE
+from .._support.arithmetic import EPSILON
 from .._support.types import Array, Matrix
-from .decomposition import EPSILON as EPSILON
 from .decomposition import Decomposition, svd_rounding
 
 SINGLE_EPSILON = 2.0**-23

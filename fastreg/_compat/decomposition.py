@@ -21,9 +21,9 @@ from .._native import (
     singular_values,
     solve_by_svd,
 )
+from .._support.arithmetic import EPSILON
 from .._support.types import Array, Matrix
 
-EPSILON = 2.0**-52
 REGULAR_PIVOT = 1e-11  # of its column: with a smaller one, full rank is too unlikely to try first
 SOUND_PIVOT = 1e-4  # of its column: columns with larger ones need no pivoting to show the rank
 N_PROBED = 24  # columns that cost a square matrix 1% to factor twice, if it has five times as many

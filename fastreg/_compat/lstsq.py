@@ -17,9 +17,9 @@ from .._native import (
     solve_tall,
     stands_alone,
 )
+from .._support.arithmetic import EPSILON
 from .._support.types import Data, Matrix
 from .contract import (
-    EPSILON,
     FEW_CELLS,
     SINGLE_EPSILON,
     TALL,

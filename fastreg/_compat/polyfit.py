@@ -22,10 +22,11 @@ from .._native import (
     survey,
     vandermonde_factor,
 )
+from .._support.arithmetic import EPSILON
 from .._support.linalg import inverse_of, product
 from .._support.types import Array, Data, Matrix
 from .._support.warnings import warn, why_aliased
-from .contract import EPSILON, HARMLESS_ROUNDING, TALL, Answer, Problem, has_a_clear_rank
+from .contract import HARMLESS_ROUNDING, TALL, Answer, Problem, has_a_clear_rank
 from .lstsq import lstsq
 from .proposal import Proposal
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from .._native import ERROR_BOUNDS, Columns, Observations, gradient_at, norms
+from .._support.arithmetic import EPSILON
 from .._support.types import Array, Matrix
 from .contract import Answer
-from .decomposition import EPSILON, Decomposition, rotated, spanned, svd_rounding
+from .decomposition import Decomposition, rotated, spanned, svd_rounding
 
 TOLERANCE, STATISTIC_TOLERANCE, EXTENDED_ERROR = ERROR_BOUNDS
 BACKWARD_ERROR = 8 * EPSILON  # of QR, in the largest column: twice the most that the zoo shows

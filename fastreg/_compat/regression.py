@@ -22,8 +22,9 @@ from .._native import (
     stands_alone,
     survey,
 )
+from .._support.arithmetic import EPSILON
 from .._support.types import Array
-from .contract import EPSILON, Answer, Problem, answer_from_factor, clear_share, original_answer
+from .contract import Answer, Problem, answer_from_factor, clear_share, original_answer
 from .proposal import propose, propose_for
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from .._native import EXACT, PROMISED_CONDITION, TINY_BOUNDS, is_plain, norms, shortest
+from .._support.arithmetic import EPSILON
 from .._support.types import Array, Matrix
-from .contract import EPSILON, Answer, clear_share
+from .contract import Answer, clear_share
 from .decomposition import Decomposition
 from .refinement import is_accurate, refined
 

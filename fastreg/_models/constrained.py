@@ -23,7 +23,7 @@ from .._native import (
 )
 from .._results.binding import names_of
 from .._sources import Source, rows_or_sums
-from .._support.arithmetic import row_norms
+from .._support.arithmetic import reach
 from .._support.linalg import product
 from .._support.options import Method
 from .._support.state import read_only
@@ -165,7 +165,6 @@ def _breaks_rows(coef: Array, region: Region, solution: Solution) -> bool:
     with np.errstate(all="ignore"):
         values = product(coef, region.rows.T)
         limits = values.clip(region.low[p:], region.high[p:])
-        reach = (norms[p:] + row_norms(solution.coef[0] * norms[:p])) * solution.target_unit
         least = np.where(sizes, sizes * solution.scale[:p] / norms[:p], np.inf).min(axis=1)
-        noise = np.where(limits, 0, NOISE * np.outer(reach, least))
+        noise = np.where(limits, 0, NOISE * np.outer(reach(solution) * solution.target_unit, least))
         return bool((abs(values - limits) > noise + SLACK * product(abs(coef), sizes.T)).any())

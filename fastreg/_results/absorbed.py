@@ -9,11 +9,12 @@ from .._bases.effects import Effects
 from .._data.inputs import as_columns
 from .._native import residuals
 from .._present.tables import Table
-from .._support.arithmetic import ratio
+from .._support.arithmetic import or_nan, ratio
 from .._support.state import pack, unpack
 from .._support.types import Array, Data, Fields, PerTarget
 from .._support.warnings import listing, warn
 from .fit import Fit
+from .nested import residual_lengths
 
 
 class AbsorbedFit(Fit):
@@ -60,9 +61,7 @@ class AbsorbedFit(Fit):
 
     @cached_property
     def _unexplained(self) -> Array:
-        lengths = self._target_norms[1]
-        left = self._in_units(np.sqrt(self._solution.rss))
-        return np.minimum(ratio(left, np.where(lengths, lengths, np.nan)) ** 2, 1)
+        return np.minimum(ratio(residual_lengths(self), or_nan(self._target_norms[1])) ** 2, 1)
 
     @cached_property
     def r2(self) -> PerTarget:

@@ -162,8 +162,7 @@ class Estimates:
 
     @cached_property
     def _unexplained(self) -> Array:
-        total = self._solution.total
-        return self._solution.rss / np.where(total, total, np.nan)
+        return self._solution.rss / or_nan(self._solution.total)
 
     # Rows
 

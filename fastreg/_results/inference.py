@@ -14,11 +14,11 @@ from .._support.types import Array, Data, Matrix, PerTarget
 from .._support.warnings import listing
 from .anova import Anova, pooled
 from .binding import Binding, active_names, aliased_terms, conditional_wald, fixed_terms
-from .covariance.known import chi2_pvalues, unit_deviation
+from .covariance.known import unit_deviation
 from .covariance.root import covariances, deviations
 from .estimates import Estimates
 from .hypotheses import FTest, restrictions, values_for, wald_statistic
-from .significance import bounds, f_pvalues, t_pvalues, wald_f
+from .significance import bounds, chi2_pvalues, f_pvalues, t_pvalues, wald_f
 from .user_terms import variance_inflation
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._data.groups import is_named
+from .._support.arithmetic import EPSILON
 from .._support.types import Array, Matrix
 from .._support.warnings import listing
 from .inference import Inference
@@ -91,7 +92,7 @@ def residual_lengths(fit: Inference) -> Array:
 
 def is_rounding(lengths: Array, fit: Inference) -> Matrix:
     """For each target, whether residuals of this length are only the rounding of y."""
-    return lengths <= 2 * np.finfo(float).eps * fit._target_norms[0]
+    return lengths <= 2 * EPSILON * fit._target_norms[0]
 
 
 def check_residuals(fit: Inference, lengths: Array) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._native import Solution
-from .._support.arithmetic import ratio
+from .._support.arithmetic import or_nan, ratio
 from .._support.linalg import eigh, product, svd
 from .._support.types import Array
 
@@ -49,8 +49,14 @@ def f_pvalues(f: Any, df_model: Any, df_resid: float) -> Any:
     from scipy.special import chdtrc, fdtrc
 
     if np.all(df_resid == np.inf):
-        return chdtrc(np.where(df_model, df_model, np.nan), f * df_model)
-    return fdtrc(np.where(df_model, df_model, np.nan), df_resid, f)
+        return chdtrc(or_nan(df_model), f * df_model)
+    return fdtrc(or_nan(df_model), df_resid, f)
+
+
+def chi2_pvalues(chi2: Any, df: Any) -> Any:
+    from scipy.special import chdtrc
+
+    return chdtrc(or_nan(df), chi2)
 
 
 def critical_t(df: Any, level: float) -> Any:
@@ -58,7 +64,7 @@ def critical_t(df: Any, level: float) -> Any:
 
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
-    return -stdtrit(np.where(df, df, np.nan), (1 - level) / 2)
+    return -stdtrit(or_nan(df), (1 - level) / 2)
 
 
 def bounds(centre: Array, stderr: Array, df: Any, level: float) -> Array:

@@ -4,7 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._native import Solution
 from .types import Array
+
+EPSILON = 2.0**-52
 
 
 def ratio(numerator: Any, denominator: Any) -> Any:
@@ -16,6 +19,12 @@ def ratio(numerator: Any, denominator: Any) -> Any:
 def row_norms(matrix: Array) -> Array:
     """2-norms along the last axis, without overflow or underflow."""
     return np.hypot.reduce(matrix, axis=-1, initial=0.0)
+
+
+def reach(solution: Solution) -> Array:
+    """‖y‖ + ‖w‖ for each target, in Z's units."""
+    norms, p = solution.norms, solution.p
+    return norms[p:] + row_norms(solution.coef[0] * norms[:p])
 
 
 def exact_origin(low: Array, high: Array) -> Array:

@@ -10,13 +10,13 @@ from typing import TypeAlias
 import numpy as np
 
 from ..._native import Scores, Solution
-from ..._support.arithmetic import row_norms
+from ..._support.arithmetic import EPSILON, reach, row_norms
 from ..._support.linalg import eigh, product
 from ..._support.types import Array, Matrix
 from ..influence import Fitted
 from ..user_terms import user_map
 from .root import Root, covariances
-from .sandwich import EPSILON, is_blurred, reach
+from .sandwich import is_blurred
 
 NULL_EIGENVALUE = 16 * EPSILON  # of the largest: less than this is the sums' rounding
 NULL_SCORE = 1e-26  # of what the residuals add up: the same, for double-double scores

@@ -1,11 +1,8 @@
 """Weights that are the true inverse variances: σ is 1, and the RSS is a χ² statistic."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._native import Solution
-from ..._support.arithmetic import or_nan
 from ..._support.types import Array
 
 KNOWN_DF = np.inf  # nothing is estimated, so t is normal
@@ -14,9 +11,3 @@ KNOWN_DF = np.inf  # nothing is estimated, so t is normal
 def unit_deviation(solution: Solution) -> Array:
     """σ = 1 in the units of each target's column of Z."""
     return solution.root_scale / solution.target_unit
-
-
-def chi2_pvalues(chi2: Any, df: Any) -> Any:
-    from scipy.special import chdtrc
-
-    return chdtrc(or_nan(df), chi2)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._native import HIGH_LEVERAGE, Solution, meat
-from ..._support.arithmetic import row_norms
+from ..._support.arithmetic import EPSILON, reach, row_norms
 from ..._support.linalg import eigh, product, svd, triangle_of
 from ..._support.types import Array, Matrix
 from ..influence import Fitted, Parts
@@ -14,15 +14,8 @@ from .root import Root
 # Float64 residuals are right to 1e-16 of what they add up, at the worst row. That leaves 8 digits
 # in any direction of the middle with a mean squared residual over this share of its square.
 FAINT_RESIDUALS = 1e-15
-EPSILON = np.finfo(float).eps
 MOST_BLUR = 5e6  # a float64 factor's limit; an extended one's reaches it past the promised κ
 BATCH_CELLS = 65536  # of scores, which QR then finds in the second-level cache
-
-
-def reach(solution: Solution) -> Array:
-    """‖y‖ + ‖w‖ for each target, in Z's units."""
-    norms, p = solution.norms, solution.p
-    return norms[p:] + row_norms(solution.coef[0] * norms[:p])
 
 
 def with_rows(root: Array, vectors: Array, scores: Array) -> Array:
