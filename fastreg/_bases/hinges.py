@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.arrays import DURATION, NAIVE, ZONED, is_scalar
+from .._data.arrays import DURATION, NAIVE, ZONED, at_least_1d
 from .._data.inputs import as_columns, as_floats
 from .._native import STEP_TERM, Basis, Columns, Domain, Rows, hinges, interval, survey
 from .._support.arithmetic import EPSILON
@@ -61,7 +61,7 @@ def read_knots(knots: Data, limit: int) -> tuple[NDArray[Any], str | None]:
             f"knots={knots} could be a count or a position; pass n_knots={knots} for "
             f"that many, or knots=[{knots}] for one knot there"
         )
-    columns = as_columns(np.reshape(knots, 1) if is_scalar(knots) else knots, "knots")
+    columns = as_columns(at_least_1d(knots), "knots")
     if columns.n_columns != 1:
         raise ValueError(f"knots must be a list of positions, not {columns.n_columns} columns")
     if columns.n_rows > limit:

@@ -51,13 +51,22 @@ def refuse_lazy(values: object, label: str) -> None:
         raise TypeError(f"{label} is a lazy frame; pass {label}.collect()")
 
 
+def is_period(value: object) -> bool:
+    return type(value).__name__ == "Period"
+
+
 def is_scalar(value: object) -> bool:
     """One number or time, as opposed to a collection of them."""
     if isinstance(value, np.ndarray):
         return not value.ndim
-    return isinstance(value, Real | Decimal | np.generic | date | timedelta) or (
-        type(value).__name__ == "Period"
-    )
+    return isinstance(value, Real | Decimal | np.generic | date | timedelta) or is_period(value)
+
+
+def at_least_1d(values: Data) -> Data:
+    """One number or time as a collection of one, and anything else as it is."""
+    if isinstance(values, np.ndarray):
+        return values if values.ndim else values.reshape(1)
+    return [values] if is_scalar(values) else values
 
 
 def is_gap(cell: Any) -> bool:

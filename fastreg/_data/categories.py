@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._support.types import Data, Matrix
-from .arrays import ZONED, is_gap
+from .arrays import ZONED, is_gap, is_period
 from .keys import NO_KEY, encode
 
 Level: TypeAlias = str | bytes | int | float
@@ -42,20 +42,14 @@ def as_level(value: Any) -> Level | None:
         return str.__str__(value)
     if isinstance(value, float | Decimal):
         return float(value)
-    return (
-        value
-        if type(value) in (bool, bytes)
-        else int(value)
-        if isinstance(value, int)
-        else str(value)
-    )
+    if type(value) in (bool, bytes):
+        return value
+    return int(value) if isinstance(value, int) else str(value)
 
 
 def sorts_as_level(value: Any) -> bool:
     """Whether values of its type keep their order under `as_level`."""
-    return type(value).__name__ == "Period" or (
-        isinstance(value, str | bytes | int | float | Decimal | date)
-    )
+    return is_period(value) or isinstance(value, str | bytes | int | float | Decimal | date)
 
 
 def categories_of(column: Data) -> Categories | None:

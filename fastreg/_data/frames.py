@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._native import ArrowColumn, Columns, arrow_column
+from .._native import Columns, arrow_column
 from .._support.types import Data, Matrix
 from .._support.warnings import listing
 from .arrays import (
@@ -116,7 +116,7 @@ def _contents(values: Data) -> tuple[list[Any] | None, list[Any]]:
     return None, [values]
 
 
-def _in_place(holder: Any) -> tuple[Matrix | ArrowColumn, Matrix | None, str | None] | None:
+def _in_place(holder: Any) -> Part | None:
     """The cells, mask and kind of time of a column that needs no conversion."""
     dtype = getattr(holder, "dtype", None)
     if isinstance(dtype, np.dtype):

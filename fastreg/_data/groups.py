@@ -9,7 +9,7 @@ from .._native import Columns, Observations, Rows, check_aligned, occurring
 from .._support.types import Data, Fields, Matrix
 from .arrays import NAIVE, ZONED, index_of, refuse_lazy
 from .inputs import is_frame, weights_of
-from .keys import NO_KEY, Codes, encode, encode_array, places_of
+from .keys import NO_KEY, Codes, encode, encode_array, is_rule, places_of
 from .labels import Labels
 
 
@@ -31,7 +31,7 @@ class KeyColumn(NamedTuple):
 
 def key_columns(by: Data, label: str) -> dict[str, Data]:
     refuse_lazy(by, label)
-    if is_frame(by) and type(by).__name__ not in ("Grouper", "TimeGrouper", "Expr"):
+    if is_frame(by) and not is_rule(by):
         from .frames import columns_of
 
         return columns_of(by, label)

@@ -133,6 +133,11 @@ def check_one_variable(n_inputs: int) -> None:
         raise ValueError(f"x must be one variable, but it has {n_inputs} columns")
 
 
+def check_one_target(targets: Columns) -> None:
+    if targets.n_columns != 1:
+        raise ValueError(f"y must be one target, but it has {targets.n_columns} columns")
+
+
 def count_terms(rows: Rows, intercept: bool) -> int:
     """The size of a linear model, which must not be empty."""
     if not (rows.inputs.n_columns or intercept):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._native import number_keys
 from .._support.types import Data, Matrix
-from .arrays import NAIVE, ZONED, as_array, is_gap, refuse_lazy, untyped
+from .arrays import NAIVE, ZONED, as_array, is_gap, is_period, refuse_lazy, untyped
 from .inputs import is_frame
 
 Codes: TypeAlias = NDArray[np.intp]
@@ -17,11 +17,16 @@ NO_KEY = -1
 FEW_KEYS = 200  # rows, up to which hashing them first gains nothing
 
 
+def is_rule(by: Data) -> bool:
+    """A frame library's recipe for keys, which holds none itself."""
+    return type(by).__name__ in ("Grouper", "TimeGrouper", "Expr")
+
+
 def encode(by: Data, n_rows: int, label: str = "by") -> tuple[Matrix, Codes, str | None]:
     """Sorted candidates, not all of which need occur; a new array of each row's index among them;
     and their kind, if they are datetimes. NumPy's own have none, as they also stand for instants
     in UTC."""
-    if isinstance(by, str) or type(by).__name__ in ("Grouper", "TimeGrouper", "Expr"):
+    if isinstance(by, str) or is_rule(by):
         raise TypeError(
             f"{label} must hold each row's key, and not name a column or a rule; pass the column "
             'itself, such as data["firm"] or data["day"].dt.to_period("M")'
@@ -81,8 +86,7 @@ def places_of(candidates: Matrix, keys: Matrix) -> Codes:
 
 def _are_times(keys: Matrix) -> bool:
     return keys.dtype.kind in "mM" or any(
-        isinstance(key, date | timedelta | np.datetime64 | np.timedelta64)
-        or type(key).__name__ == "Period"
+        isinstance(key, date | timedelta | np.datetime64 | np.timedelta64) or is_period(key)
         for key in keys[:1]
     )
 

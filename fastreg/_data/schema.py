@@ -7,7 +7,7 @@ import numpy as np
 from .._native import Columns, view
 from .._support.types import Data, Fields
 from .._support.warnings import listing
-from .arrays import is_scalar
+from .arrays import at_least_1d
 from .design import as_design
 from .factors import Factor, Factors, described, spans, spliced
 from .inputs import as_columns, as_floats, select
@@ -67,8 +67,7 @@ class Schema(NamedTuple):
     def match(self, X: Data, label: str = "X", y: Data = None, weights: Data = None) -> Columns:
         """Describe new inputs, which must be of the fitted kind. Any y and weights show the rows
         that do not count, in which a factor may have any level."""
-        if is_scalar(X):
-            X = np.reshape(X, 1) if isinstance(X, np.ndarray) else [X]
+        X = at_least_1d(X)
         if not self.factors or isinstance(X, Columns):
             return self.check(view(X, label) or as_design(X, label, self.names, ()))
         inputs = as_design(X, label, self.given_names, self.factors)

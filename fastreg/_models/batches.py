@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .._bases.polynomials import count_powers, polynomial_basis, solve_polynomial
-from .._data.inputs import check_one_variable, count_terms, observe
+from .._data.inputs import check_one_target, check_one_variable, count_terms, observe
 from .._data.labels import Labels
 from .._data.levels import observe_linear, with_counted_levels
 from .._data.region import read_bounds
@@ -30,8 +30,7 @@ def one_target(
 ) -> Rows:
     data = X, y, weights, missing
     rows = observe_linear(*data, intercept) if degree is None else observe(*data)
-    if rows.targets.n_columns != 1:
-        raise ValueError(f"y must be one target, but it has {rows.targets.n_columns} columns")
+    check_one_target(rows.targets)
     return rows
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._data.arrays import is_scalar
+from .._data.arrays import at_least_1d
 from .._data.covariates import with_covariates
 from .._data.inputs import as_columns, as_floats, observe
 from .._data.region import Region, read_region
@@ -78,7 +78,7 @@ def solve_through(
     points = variables.match(xs, "through's xs")
     if n < schema.n_inputs:
         points = with_covariates(points, np.zeros((points.n_rows, schema.n_inputs - n)))
-    targets = as_columns([ys] if is_scalar(ys) else ys, "through's ys")
+    targets = as_columns(at_least_1d(ys), "through's ys")
     if targets.n_columns != 1 or targets.n_rows != points.n_rows:
         raise ValueError(f"through has {points.n_rows} xs, so its ys must be as many numbers")
     (rows, low_words), values = exact_terms_at(points, basis), as_floats(targets)[:, 0]

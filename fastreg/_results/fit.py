@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
 
-from .._data.arrays import index_of, is_scalar
+from .._data.arrays import at_least_1d, index_of
 from .._data.inputs import as_columns, as_floats
 from .._data.levels import with_hidden_gaps
 from .._native import Columns, Observations, Rows, Solution, leverage, predict, residuals, survey
@@ -257,7 +257,7 @@ class Fit(Inference):
             band never lets go of the reading. A row is NaN if the curve turns before reaching it.
         """
         self._check_curve("inverse")
-        t, columns = self._target(target), as_columns([y] if is_scalar(y) else y, "y")
+        t, columns = self._target(target), as_columns(at_least_1d(y), "y")
         if columns.n_columns != 1:
             raise ValueError(f"y must be one column of readings, but it has {columns.n_columns}")
         wanted = "the readings' weights, on the fitted scale"

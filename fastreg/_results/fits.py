@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._data.arrays import refuse_lazy
 from .._data.factors import blank_hidden_gaps
 from .._data.groups import KeyColumn, Keys
-from .._data.inputs import as_columns, is_frame
+from .._data.inputs import as_columns, check_one_target, is_frame
 from .._data.labels import Labels
 from .._data.layers import Layers, check_layers, geometry, input_layers
 from .._data.positional import check_labels
@@ -202,8 +202,7 @@ class Fits:
         if self._kind == "grouped" and by is None:
             raise ValueError("these fits are grouped, so residuals needs each row's key as by=")
         targets = as_columns(y, "y", self._schema.targets)
-        if targets.n_columns != 1:
-            raise ValueError(f"y must be one target, but it has {targets.n_columns} columns")
+        check_one_target(targets)
         values = self._by_row(self._schema.match(X, y=targets), targets, by)
         return values if targets.flat else values[:, None]
 

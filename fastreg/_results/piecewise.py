@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._bases.hinges import Shape, found_knots
 from .._bases.knot_sample import Sample
 from .._bases.knot_search import KnotSearch
-from .._data.arrays import is_scalar
+from .._data.arrays import at_least_1d, is_scalar
 from .._data.covariates import as_dummies, with_covariates
 from .._data.inputs import as_columns, as_floats
 from .._data.schema import Schema
@@ -131,7 +131,7 @@ class PiecewiseFit(Fit):
         if not (n and names):
             raise ValueError("this fit has no covariates; leave out covariates=")
         if is_scalar(x):  # one row
-            x = np.reshape(x, 1) if isinstance(x, np.ndarray) else [x]
+            x = at_least_1d(x)
             if np.ndim(covariates) == 1:
                 covariates = [list(covariates)]
         columns = as_columns(x, "x")
