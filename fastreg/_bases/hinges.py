@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.arrays import DURATION, NAIVE, ZONED, at_least_1d
+from .._data.arrays import DURATION, LEAST_INEXACT, NAIVE, ZONED, at_least_1d
 from .._data.inputs import as_columns, as_floats
 from .._native import STEP_TERM, Basis, Columns, Domain, Rows, hinges, interval, survey
 from .._support.arithmetic import EPSILON
+from .._support.options import whole_number
 from .._support.types import Array, Data
 from .polynomials import MAX_TERMS
 
@@ -54,6 +55,13 @@ class Knots(NamedTuple):
         return hinges(domain, self.origin, self.offsets, True, True)
 
 
+def requested_count(n_knots: Any, max_knots: Any, limit: int) -> tuple[bool, int]:
+    """Whether the number of knots is to be chosen, and the most to fit."""
+    if isinstance(n_knots, str) and n_knots == "auto":
+        return True, whole_number(max_knots, "max_knots", 0, limit)
+    return False, whole_number(n_knots, "n_knots", 0, limit)
+
+
 def read_knots(knots: Data, limit: int) -> tuple[NDArray[Any], str | None]:
     """Sorted, in their own type; and their kind of time."""
     if isinstance(knots, Integral) and not isinstance(knots, np.timedelta64):
@@ -86,11 +94,16 @@ def given_knots(knots: Data) -> Knots:
     )
 
 
+def fits_in_floats(inputs: Columns, origin: float) -> bool:
+    """Whether numeric x near this origin has no more digits than a float64."""
+    return inputs.arrays[0].dtype.kind == "f" or abs(origin) < LEAST_INEXACT
+
+
 def found_knots(origin: float, offsets: Array, inputs: Columns) -> Knots:
     """Round searched knots to what can be reported, so that giving them back repeats the fit."""
     if not (inputs.time_kinds and inputs.time_kinds[0]):
         values = origin + offsets
-        exact = inputs.arrays[0].dtype.kind == "f" or abs(origin) < 2**53
+        exact = fits_in_floats(inputs, origin)
         return Knots(values, origin, values - origin if exact else offsets, None)
     unit, ticks = ("ns", 10**9) if abs(origin) + abs(offsets).max(initial=0) < 9e9 else ("ms", 1000)
     seconds = int(origin)

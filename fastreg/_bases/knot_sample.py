@@ -8,6 +8,7 @@ from .._data.inputs import as_floats
 from .._native import Rows, SortedPoints, survey
 from .._support.arithmetic import exact_origin
 from .._support.types import Array, Matrix
+from .hinges import fits_in_floats
 from .selection import relative_noise
 
 
@@ -42,7 +43,7 @@ class Sample(NamedTuple):
             x[has_gap if weights is None else has_gap | ~(weights > 0)] = np.inf
         order = np.argsort(x)[:n_obs]
         total_weight = n_obs if weights is None else np.nansum(weights)
-        is_float = rows.inputs.arrays[0].dtype.kind == "f" or abs(origins[0]) < 2**53
+        is_float = fits_in_floats(rows.inputs, origins[0])
         float_origin = origins[0] / units[0] * (is_float and not rows.inputs.time_kinds)
         rounding = total_weight * relative_noise(rows.targets.epsilons)[0] ** 2
         sample = cls(
@@ -66,6 +67,10 @@ class Sample(NamedTuple):
 
     def points(self, min_size: int) -> SortedPoints:
         return SortedPoints(self.x, self.y, self.weights, self.order, min_size)
+
+    def floor(self, points: SortedPoints) -> float:
+        """The RSS under which a search of these points sees only rounding."""
+        return 100 * points.noise + self.rounding
 
     def midway(self, low: Array, high: Array) -> Array:
         """Where jumps go. Between adjacent floats that is the lower, as its rows then stay left."""

@@ -25,7 +25,7 @@ class KnotSearch(NamedTuple):
         """Those of lowest BIC, among the counts that the points have room for."""
         sample = Sample.of(rows)
         points = sample.points(self.min_size)
-        floor, found = 100 * points.noise + sample.rounding, []
+        floor, found = sample.floor(points), []
         for placement in self.placements(sample, points):
             found.append(placement)
             if placement[1] <= floor:

@@ -9,7 +9,7 @@ from .._data.inputs import as_floats, check_one_variable, weights_and_kept
 from .._native import MAX_SPLINE_DEGREE, Basis, Columns, Domain, Observations, bsplines
 from .._support.options import whole_number
 from .._support.types import Array, Data
-from .hinges import Knots, found_knots, read_knots
+from .hinges import Knots, fits_in_floats, found_knots, read_knots
 
 MAX_KNOTS = 2_000
 
@@ -92,7 +92,7 @@ class Quantiles:
             places = _spaced(self._sorted[self._is_new], n)
         found = found_knots(self._origin, places[1:-1], self._inputs)
         knots = spline_knots(found.values, degree)
-        if abs(self._origin) >= 2**53:  # integers that the reported floats cannot tell apart
+        if not fits_in_floats(self._inputs, self._origin):  # the reported floats may coincide
             knots.words[0], knots.words[1] = found.origin, found.offsets
         return knots
 

@@ -4,7 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from .._bases.hinges import Knots, Shape, check_inside, check_time_kind, given_knots
+from .._bases.hinges import (
+    Knots,
+    Shape,
+    check_inside,
+    check_time_kind,
+    given_knots,
+    requested_count,
+)
 from .._bases.knot_search import KnotSearch
 from .._data.covariates import observe_covariates
 from .._data.inputs import check_one_variable
@@ -101,18 +108,17 @@ def piecewise(
         fit = PiecewiseFit._of(source.schema(), solution, knots=read_only(given.values), **fields)
         return fit._with_cov(choice)
     rows = in_memory(source, "a knot search (n_knots)", "give knots")
-    automatic = isinstance(n_knots, str) and n_knots == "auto"
-    name, value = ("max_knots", max_knots) if automatic else ("n_knots", n_knots)
-    most = whole_number(value, name, 0, MAX_SEARCHED_KNOTS)
+    automatic, most = requested_count(n_knots, max_knots, MAX_SEARCHED_KNOTS)
     size, domain = max(whole_number(min_size, "min_size", 1), shape.degree + 1), rows.domain()
     least = 0 if automatic else most
     found = KnotSearch(shape, range(least, most + 1), size).knots(rows)
     solution, k = rows.solve(found.basis(domain, shape), _method(found)), len(found.values)
-    fit = PiecewiseFit._of(rows.schema(), solution, knots=read_only(found.values), **fields)
-    fit.__dict__.update(_n_searched=k, _search_options=(least, most, size))
+    fields |= {"_n_searched": k, "_search_options": (least, most, size)}
     if k and not shape.jumps:  # a jump's place is found too sharply to affect the coefficients
-        stepped = rows.solve(found.tangent(domain), factor_only=True)
-        fit.__dict__["_own_tangent"] = stepped.around(solution)
+        fields["_own_tangent"] = rows.solve(found.tangent(domain), factor_only=True).around(
+            solution
+        )
+    fit = PiecewiseFit._of(rows.schema(), solution, knots=read_only(found.values), **fields)
     return fit._with_cov(choice)
 
 

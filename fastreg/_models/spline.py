@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._bases.hinges import check_time_kind
+from .._bases.hinges import check_time_kind, requested_count
 from .._bases.selection import lowest_bic, rounding_level
 from .._bases.splines import MAX_KNOTS, Quantiles, SplineKnots, check_spline_degree, spline_knots
 from .._data.inputs import check_one_variable
@@ -12,7 +12,7 @@ from .._native import Domain, Observations, Solution
 from .._results.covariance import Cov, covariance_for
 from .._results.spline import SplineFit
 from .._sources import Source, in_memory, open_source
-from .._support.options import Missing, whole_number
+from .._support.options import Missing
 from .._support.state import read_only
 from .._support.types import Data
 from .._support.warnings import listing, warn
@@ -73,9 +73,7 @@ def spline(
         given = spline_knots(knots, degree)
         solution = _solve_with(source, given)
         return spline_fit(source.schema(), solution, given)._with_cov(choice)
-    automatic = isinstance(n_knots, str) and n_knots == "auto"
-    name, value = ("max_knots", max_knots) if automatic else ("n_knots", n_knots)
-    most = whole_number(value, name, 0, MAX_KNOTS)
+    automatic, most = requested_count(n_knots, max_knots, MAX_KNOTS)
     rows = in_memory(source, "placing knots at quantiles (n_knots)", "give knots")
     check_one_variable(rows.inputs.n_columns)
     domain = rows.domain()

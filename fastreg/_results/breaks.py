@@ -11,7 +11,7 @@ from .._bases.knot_sample import Sample
 from .._bases.knot_search import KnotSearch
 from .._bases.selection import bic_penalty
 from .._support.types import Array
-from .significance import bounds, f_pvalues
+from .significance import critical_t, f_pvalues
 
 N_DRAWS = 199  # so that 1%, 5% and 10% are attainable p-values
 ENOUGH = 20  # draws that beat the data, after which p is known to be over 10%
@@ -39,7 +39,7 @@ def break_pvalue(sample: Sample, search: KnotSearch) -> float:
     def score(rows: Sample) -> float:
         """The greatest fall in log RSS, less its penalty."""
         points = rows.points(search.min_size)
-        floor = 100 * points.noise + rows.rounding
+        floor = rows.floor(points)
         (null, *rss) = (
             math.log(max(rss, floor))
             for models in (unbroken, broken)
@@ -76,7 +76,7 @@ def knot_intervals(
 ) -> Array:
     """For each knot, the span of the places between its neighbours that a likelihood-ratio test
     accepts, in a sorted sample."""
-    limit = bounds(np.zeros(1), np.ones(1), df, level)[0, 1] ** 2
+    limit = critical_t(df, level) ** 2
     if shape.jumps:
         # Twice the log-likelihood is a random walk on each side of a jump (Siegmund, 1988).
         limit = df * np.expm1(-2 * np.log1p(-np.sqrt(level)) / df)
