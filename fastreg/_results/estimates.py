@@ -13,7 +13,7 @@ from .._native import Basis, Coefficients, Columns, Rows, Solution, predict, res
 from .._present.display import describe
 from .._present.tables import Summary, Table
 from .._sources import backend_of
-from .._support.arithmetic import or_nan, row_norms
+from .._support.arithmetic import or_nan
 from .._support.options import whole_number
 from .._support.state import pack, read_only, unpack
 from .._support.types import Array, Data, Fields, Matrix, PerTarget
@@ -80,18 +80,6 @@ class Estimates:
         with np.errstate(over="ignore"):
             return self._in_units(self._in_units(squares))
 
-    @property
-    def _unconstrained(self) -> Coefficients:
-        return self._solution
-
-    @property
-    def _target_norms(self) -> Array:
-        """Each target's weighted length, and the same about its mean if there is a constant."""
-        solution = self._unconstrained
-        assert isinstance(solution, Solution)
-        lengths = row_norms(solution.augmented(shifted=False)[:, solution.p :].T)
-        return self._in_units(np.array([lengths, np.sqrt(solution.total)]))
-
     # Estimates
 
     def _term_names(self) -> tuple[str, ...]:
@@ -111,10 +99,6 @@ class Estimates:
     def n_dropped(self) -> int:
         """The number of rows left out for a missing value."""
         return self._solution.tally["n_dropped"]
-
-    @property
-    def _absorbed_names(self) -> list[str]:
-        return []
 
     @property
     def _n_absorbed(self) -> int:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 import numpy as np
 
 from .._data.arrays import at_least_1d, index_of
-from .._data.inputs import as_columns, as_floats
+from .._data.inputs import as_columns, as_floats, weights_of
 from .._data.levels import with_hidden_gaps
 from .._native import Columns, Observations, Rows, Solution, leverage, predict, residuals, survey
 from .._present.display import GIVEN_WHAT_BINDS, NEGATIVE_VARIANCE, UNSEEN_BY_CLUSTERS, UNSEEN_NOISE
@@ -24,7 +24,7 @@ from .hypotheses import FTest
 from .inference import Inference
 from .influence import Fitted, Influence, influence
 from .lack_of_fit import replicates, split_residuals
-from .nested import check_nested, check_residuals, is_rounding, residual_lengths
+from .nested import check_nested, has_residuals, is_rounding, residual_lengths
 from .significance import critical_t, f_pvalues
 
 if TYPE_CHECKING:
@@ -142,19 +142,19 @@ class Fit(Inference):
         X, y, weights
             The data that was fitted. Replicates are rows with the same X.
         """
-        inputs = self._schema.match(X, y=y, weights=weights)
-        columns = self._weights(weights, inputs, "the weights that were fitted")
-        targets = with_hidden_gaps(as_columns(y, "y", self._schema.targets), inputs)
-        Rows(inputs, targets, columns, True)  # checks that they belong together
-        errors, weights = residuals(self._solution, inputs, targets), as_floats(columns)[:, 0]
+        rows = self._fitted_rows(X, y, weights)
+        errors, weights = residuals(self._solution, rows.inputs, rows.targets), weights_of(rows)
         kept = (weights > 0) & np.isfinite(errors).all(axis=1)
         if (m := int(kept.sum())) != self.n_obs:
             raise ValueError(
                 f"X has {m:,} rows but {self.n_obs:,} were fitted; pass the fitted rows"
             )
-        codes = replicates(inputs, kept)
+        codes = replicates(rows.inputs, kept)
         missed, scatter = split_residuals(errors[kept], weights[kept], codes)
-        check_residuals(self, np.hypot(missed, scatter))
+        if not has_residuals(self, np.hypot(missed, scatter)):
+            raise ValueError(
+                "these rows do not have the fit's RSS; pass the X, y and weights fitted"
+            )
         if not (df := m - int(codes.max()) - 1):
             raise ValueError("lack_of_fit needs replicates, but no two rows have the same X")
         if np.any((n := self.df_resid - df) < 1):
@@ -295,10 +295,7 @@ class Fit(Inference):
         X, y, weights
             The data that was fitted.
         """
-        inputs = self._schema.match(X, y=y, weights=weights)
-        columns = self._weights(weights, inputs, "the weights that were fitted")
-        targets = with_hidden_gaps(as_columns(y, "y", self._schema.targets), inputs)
-        rows = Observations(inputs, targets, columns, True)
+        rows = self._fitted_rows(X, y, weights)
         fitted = Fitted(self._solution, self._tangent, rows, self.df_resid)
         n_parameters = self.rank + self._n_searched
         if self._binding:
@@ -312,6 +309,13 @@ class Fit(Inference):
                 "any weights that left some out"
             )
         return Influence(hats, *map(self._by_target, by_target))
+
+    def _fitted_rows(self, X: Data, y: Data, weights: Data, label: str = "X") -> Observations:
+        """The data that was fitted, as the user gives it again. Any gaps are dropped."""
+        inputs = self._schema.match(X, label, y, weights)
+        columns = self._weights(weights, inputs, "the weights that were fitted")
+        targets = with_hidden_gaps(as_columns(y, "y", self._schema.targets), inputs)
+        return Observations(inputs, targets, None if weights is None else columns, True)
 
     def _weights(self, weights: Data, inputs: Columns, wanted: str) -> Columns:
         """A weight for each row, from one number for all, or from None if the fit had none."""
@@ -399,9 +403,7 @@ class Fit(Inference):
             keys = {"target": np.repeat(targets, len(self.terms))} | keys
         table = {"coef": self.coef, "stderr": self.stderr, "t": self.tvalues, "p": self.pvalues}
         table |= {"low": low, "high": high}
-        return frame_of(
-            {name: cells.T.flatten() for name, cells in table.items()}, backend, keys, None
-        )
+        return frame_of({name: cells.T.flatten() for name, cells in table.items()}, backend, keys)
 
     def plot_diagnostics(
         self, X: Data, y: Data, weights: Data = None, *, target: int | None = None

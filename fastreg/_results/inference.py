@@ -39,6 +39,17 @@ class Inference(Estimates):
         """The linear model whose covariance is this fit's: itself, unless it searched."""
         return self._own_tangent or self._solution
 
+    @property
+    def _absorbed_names(self) -> list[str]:
+        return []
+
+    @property
+    def _target_norms(self) -> Array:
+        """Each target's weighted length, and the same about its mean if there is a constant."""
+        solution = self._unconstrained
+        lengths = row_norms(solution.augmented(shifted=False)[:, solution.p :].T)
+        return self._in_units(np.array([lengths, np.sqrt(solution.total)]))
+
     # Constraints
 
     @cached_property

@@ -16,6 +16,10 @@ def _exceeds(first: Array, second: Array, fit: Inference) -> bool:
     return bool((first > second * (1 + AGREEMENT) + ROUNDING * fit._target_norms[0]).any())
 
 
+def _differ(first: Array, second: Array, fit: Inference) -> bool:
+    return _exceeds(first, second, fit) or _exceeds(second, first, fit)
+
+
 def _other_rows(smaller: Inference, larger: Inference) -> str | None:
     ours, theirs = smaller._solution, larger._solution
     if ours.n_obs != theirs.n_obs:
@@ -26,7 +30,7 @@ def _other_rows(smaller: Inference, larger: Inference) -> str | None:
         return "their weights differ"
     n_norms = 1 + (smaller._has_constant and larger._has_constant)
     pairs = zip(smaller._target_norms[:n_norms], larger._target_norms, strict=False)
-    if any(_exceeds(a, b, larger) or _exceeds(b, a, larger) for a, b in pairs):
+    if any(_differ(a, b, larger) for a, b in pairs):
         return "their values of y differ"
     return None
 
@@ -95,9 +99,9 @@ def is_rounding(lengths: Array, fit: Inference) -> Matrix:
     return lengths <= 2 * EPSILON * fit._target_norms[0]
 
 
-def check_residuals(fit: Inference, lengths: Array) -> None:
-    if _exceeds(lengths, own := residual_lengths(fit), fit) or _exceeds(own, lengths, fit):
-        raise ValueError("these rows do not have the fit's RSS; pass the X, y and weights fitted")
+def has_residuals(fit: Inference, lengths: Array) -> bool:
+    """Whether its residuals have these weighted lengths."""
+    return not _differ(lengths, residual_lengths(fit), fit)
 
 
 def check_nested(smaller: Inference, larger: Inference) -> None:

@@ -12,7 +12,7 @@ from .._bases.knot_sample import Sample
 from .._bases.knot_search import KnotSearch
 from .._data.arrays import at_least_1d, is_scalar
 from .._data.covariates import as_dummies, with_covariates
-from .._data.inputs import as_columns, as_floats
+from .._data.inputs import as_columns, as_floats, weights_of
 from .._data.schema import Schema
 from .._native import STEP_TERM, Columns, Observations, residuals
 from .._present.tables import Table
@@ -25,7 +25,7 @@ from .derivative import mapped_input
 from .fit import Fit
 from .hypotheses import FTest
 from .influence import Influence
-from .nested import AGREEMENT, ROUNDING, residual_lengths
+from .nested import has_residuals, residual_lengths
 from .significance import bounds
 
 if TYPE_CHECKING:
@@ -213,15 +213,11 @@ class PiecewiseFit(Fit):
                 f"{method} assumes equal, independent errors, but this fit's covariance is "
                 f"{self._cov_type}; fit again without cov"
             )
-        inputs = self._schema.match(self._joined(x, covariates), "x")
-        columns = self._weights(weights, inputs, "the weights that were fitted")
-        targets = as_columns(y, "y", self._schema.targets)
-        rows = Observations(inputs, targets, None if weights is None else columns, True)
-        errors = (residuals(self._solution, inputs, targets) * np.sqrt(as_floats(columns)))[:, 0]
-        counted = ~np.isnan(errors) & (as_floats(columns)[:, 0] > 0)
-        length, fitted = row_norms(errors[counted]), residual_lengths(self)[0]
-        slack = AGREEMENT * fitted + ROUNDING * self._target_norms[0, 0]
-        if counted.sum() != self.n_obs or abs(length - fitted) > slack:
+        rows = self._fitted_rows(self._joined(x, covariates), y, weights, "x")
+        weights = weights_of(rows)
+        errors = residuals(self._solution, rows.inputs, rows.targets)[:, 0] * np.sqrt(weights)
+        counted = ~np.isnan(errors) & (weights > 0)
+        if counted.sum() != self.n_obs or not has_residuals(self, row_norms(errors[counted])):
             raise ValueError(f"{method} needs the rows and weights that were fitted; these differ")
         least, most, min_size = self._search_options
         shape = Shape(self.degree, self._has_jumps)

@@ -11,7 +11,6 @@ from .._bases.orthogonal import OrthogonalBasis
 from .._bases.selection import nested_rss
 from .._data.inputs import as_floats
 from .._native import Columns, Solution
-from .._support.state import read_only
 from .._support.types import Array
 from .fit import Fit
 from .surface import StationaryPoint, stationary_point
@@ -149,7 +148,7 @@ class OrthogonalFit(Fit):
     @cached_property
     def rss_by_degree(self) -> Array:
         """The RSS of the fits of degree 0 … d."""
-        return read_only(self._by_target(self._squared(nested_rss(self._solution))))
+        return self._by_target(self._squared(nested_rss(self._solution)))
 
     def to_numpy(self, target: int | None = None) -> np.polynomial.Chebyshev:
         """Return the curve as a Chebyshev series on the range of the data.
