@@ -211,9 +211,10 @@ class Absorbed:
         nested, others = [0], [1]
         for levels, count in zip(self._levels, self.counts, strict=True):
             inside = (is_nested(levels, self._levels[0], self._ends[-1], c) for c in clusterings)
-            nested, others = (
-                ([*nested, count], others) if any(inside) else (nested, [*others, count - 1])
-            )
+            if any(inside):
+                nested.append(count)
+            else:
+                others.append(count - 1)
         return max(max(nested) - 1, self.effects.rank - sum(others)) if max(nested) else 0
 
     def leverages(self, weights: Array) -> Array:

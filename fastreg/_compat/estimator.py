@@ -50,6 +50,11 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     _takes_sparse = False
     _expects_aliases = False  # so that they bring no warning
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        return tags
+
     def _solve(self, X: Columns, y: Columns, weights: Columns | None) -> Estimates:
         raise NotImplementedError
 

@@ -167,16 +167,8 @@ class LinearRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
         return self._adopt(regression, schema.flat)
 
     def _fit_of(self, schema: tuple[Any, ...], solution: Solution, inputs: Columns) -> Fit:
-        if solution.deficient and _is_encoded(inputs, solution):
-            self._expects_aliases = True
-            return Fit._of(schema, solution, _expects_aliases=True)
-        self._expects_aliases = False
-        return Fit._of(schema, solution)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+        self._expects_aliases = solution.deficient and _is_encoded(inputs, solution)
+        return Fit._of(schema, solution, _expects_aliases=self._expects_aliases)
 
     def _adopt(self, regression: Regression, flat: bool) -> Self:
         self.rank_ = regression.rank

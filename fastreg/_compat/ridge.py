@@ -49,11 +49,6 @@ class _Penalised(MultiOutputMixin, Regressor):  # type: ignore[misc]
     def _values(self, inputs: Columns) -> Array:
         return plane_at(inputs, self.coef_, self.intercept_, self.fit_)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
 
 class Ridge(_Penalised):
     """A replacement for scikit-learn's ``Ridge``, on dense or sparse input.
