@@ -27,7 +27,7 @@ class Schema(NamedTuple):
 
     @classmethod
     def of(cls, state: Fields) -> Self:
-        factors = tuple(Factor(*fields) for fields in state.get("factors") or ())
+        factors = tuple(Factor(*fields) for fields in state["factors"])
         return cls(**state)._replace(factors=factors or None)
 
     @property

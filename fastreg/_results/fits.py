@@ -147,7 +147,7 @@ class Fits:
     def df_resid(self) -> Array:
         """The degrees of freedom of the tests: n_obs − rank, fewer if the weights decay, and one
         more for each slope at a bound."""
-        if (effective := self._arrays.get("df")) is not None:
+        if (effective := self._arrays["df"]) is not None:
             return effective
         return read_only(np.where(self.ok, self.n_obs - self.rank, np.nan))
 

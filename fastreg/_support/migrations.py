@@ -36,6 +36,8 @@ def _add_root_range(sums: Fields) -> None:
 def _from_format_1(fields: Fields) -> None:
     """It did not look for a constant column, and its aliases were all within rounding."""
     _rename(fields, RENAMED_IN_FORMAT_2)
+    if schema := fields.get("schema"):
+        schema["factors"] = []
     if gram := fields.get("gram"):
         gram["levels"] = np.full(gram["products"].shape[1], np.nan)
         _add_root_range(gram)
@@ -60,7 +62,8 @@ def _from_format_1(fields: Fields) -> None:
     if "arrays" in fields:
         keys = {"name": "key", "values": fields.pop("keys"), "labels": None, "time_kind": None}
         fields["key_columns"] = {} if keys["values"] is None else {0: keys}
-        fields.update(labels=None, degree=None)
+        fields.update(labels=None, degree=None, axis=1, dims=(), has_groups=False)
+        fields["arrays"].update(df=None, curves=None)
 
 
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}
