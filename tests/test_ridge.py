@@ -341,3 +341,9 @@ def test_few_rows_are_left_out_in_float64_where_that_serves(rng, shape, intercep
         want.append(np.average(errors**2, 0, weights[kept]).mean())
     fit = fastreg.ridge(given, y, alphas, weights=weights, **options)
     assert_allclose(fit.cv_errors, want, rtol=1e-8)
+
+
+@pytest.mark.parametrize("fitter", [fastreg.ridge, fastreg.gradient_descent])
+def test_asking_for_stderr_points_to_ols(fitter):
+    with pytest.raises(AttributeError, match=r"has no stderr, .*; use ols"):
+        _ = fitter([0, 1, 2], [1, 3, 6]).stderr

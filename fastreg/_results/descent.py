@@ -1,17 +1,16 @@
 """The result of gradient descent."""
 
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from .._present.tables import Summary
 from .._support.types import Array, Fields
-from .estimates import Estimates
-from .fit import Fit
+from .point_estimates import PointEstimates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class DescentFit(Estimates):
+class DescentFit(PointEstimates):
     """The result of `gradient_descent`. It has estimates and predictions, and no inference.
 
     Attributes
@@ -32,14 +31,8 @@ class DescentFit(Estimates):
     converged: bool
     learning_rate: float
     _automatic: bool
+    _excuse = "only estimates and predictions"
     _stored = ("coef", "loss_history", "n_iter", "converged", "learning_rate", "_automatic")
-
-    if not TYPE_CHECKING:  # which would take it to mean that any attribute exists
-
-        def __getattr__(self, name: str) -> NoReturn:
-            is_of_fit = hasattr(Fit, name) or name in Fit.__annotations__
-            advice = ", only estimates and predictions; use ols for inference" * is_of_fit
-            raise AttributeError(f"a DescentFit has no {name}{advice}")
 
     @property
     def method(self) -> str:
@@ -55,12 +48,6 @@ class DescentFit(Estimates):
             {rate: self.learning_rate},
         ]
         return self._describe(self.method, {"coef": self.coef}, statistics, [ending])
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def plot_loss(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the loss against the step, and return the axes. Needs matplotlib."""

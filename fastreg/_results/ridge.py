@@ -1,7 +1,7 @@
 """The result of ridge regression."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from .._native import Coefficients
 from .._present.tables import Summary
 from .._support.state import read_only
 from .._support.types import Array, Fields
-from .estimates import Estimates
-from .fit import Fit, TooLarge
+from .fit import TooLarge
+from .point_estimates import PointEstimates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class RidgeFit(Estimates):
+class RidgeFit(PointEstimates):
     """The result of `ridge`. It has estimates and predictions, and no inference.
 
     Attributes
@@ -34,6 +34,7 @@ class RidgeFit(Estimates):
     edf: float
     alphas: Array | None
     cv_errors: Array | None
+    _excuse = "as the penalty biases its estimates"
     _stored = ("coef", "alpha", "edf", "alphas", "cv_errors")
 
     @classmethod
@@ -53,13 +54,6 @@ class RidgeFit(Estimates):
         fit.__dict__.update(coef=coef, _solution=solution, _described=schema, edf=edf, alpha=alpha)
         fit.__dict__.update(alphas=read_only(alphas), cv_errors=read_only(cv_errors))
         return fit
-
-    if not TYPE_CHECKING:  # which would take it to mean that any attribute exists
-
-        def __getattr__(self, name: str) -> NoReturn:
-            is_of_fit = hasattr(Fit, name) or name in Fit.__annotations__
-            advice = ", as the penalty biases its estimates; use ols for inference" * is_of_fit
-            raise AttributeError(f"a RidgeFit has no {name}{advice}")
 
     @property
     def df_resid(self) -> float:
@@ -84,12 +78,6 @@ class RidgeFit(Estimates):
             penalty["leave-one-out error"] = np.min(self.cv_errors)
         statistics = [{"RSS": self.rss, self._r2_label: self.r2}, penalty]
         return self._describe(self.method, {"coef": self.coef}, statistics, self._choice)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def plot_cv(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the leave-one-out error against alpha, and return the axes. Needs matplotlib."""
