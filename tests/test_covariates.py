@@ -171,3 +171,22 @@ def test_one_factor_serves_every_method(rng):
         fit.knots_conf_int(x, y, covariates=batch),
         want.knots_conf_int(x, y, covariates=batch == "b"),
     )
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.parametrize("names", [["a", "b"], ["z1", "z2"]])
+def test_covariates_are_matched_by_name(rng, library, names):
+    x, z, y = problem(rng, 30)
+    table = pd.DataFrame(z, columns=names)
+    fit = fastreg.piecewise(x, y, knots=[4], covariates=library(table))
+    want, shuffled = fit.predict(x, covariates=z), table[names[::-1]].assign(other="text")
+    assert_allclose(fit.predict(x, covariates=library(shuffled)), want)
+    assert_allclose(fit.predict(x[3], covariates=shuffled.iloc[3]), want[3])
+
+
+def test_unnamed_covariates_are_matched_by_position(rng):
+    x, z, y = problem(rng, 30)
+    fit, table = fastreg.piecewise(x, y, knots=[4], covariates=z), pd.DataFrame(z, columns=[*"ba"])
+    want = fit.predict(x, covariates=z)
+    assert_allclose(fit.predict(x, covariates=table), want)
+    assert_allclose(fit.predict(x[3], covariates=table.iloc[3]), want[3])

@@ -1,12 +1,15 @@
 """A curve's x with linear terms beside it."""
 
+from typing import Any
+
 import numpy as np
 
 from .._native import LINEAR, Columns, Observations, Rows, terms_at
 from .._support.types import Data, Fields
+from .arrays import index_of, without_proxy
 from .design import as_design
 from .factors import factor_columns, with_baselines, with_levels
-from .inputs import as_columns, as_floats, check_one_variable
+from .inputs import as_columns, as_floats, check_one_variable, is_frame
 from .levels import with_counted_levels
 from .schema import Schema
 from .sparse import is_sparse
@@ -44,7 +47,7 @@ def as_dummies(columns: Columns) -> Columns:
 def with_covariates(x: Columns, covariates: Data, names: tuple[str, ...] | None = None) -> Columns:
     """Both as one table, in place. A fitted table's `names` pick a frame's columns."""
     check_one_variable(x.n_columns)
-    others = as_columns(covariates, "covariates", _chosen(names))
+    others = as_columns(covariates, "covariates", _chosen(covariates, names))
     if not others.n_columns:
         return x
     Rows(x, others, None, True)  # checks that they belong together
@@ -67,6 +70,22 @@ def _numbered(n: int) -> tuple[str, ...]:
     return tuple(f"z{j + 1}" for j in range(n))
 
 
-def _chosen(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
-    """Covariates that had no names are matched by position."""
-    return None if not names or names[1:] == _numbered(len(names) - 1) else names[1:]
+def _chosen(covariates: Data, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    """The columns to pick. Names such as z1 may be the user's or only numbers, so a frame that
+    lacks them is matched by position."""
+    if not (names and is_frame(covariates := without_proxy(covariates))):
+        return None
+    from .frames import columns_of
+
+    own = names[1:]
+    is_positional = own == _numbered(len(own)) and not set(own) <= set(
+        columns_of(covariates, "covariates")
+    )
+    return None if is_positional else own
+
+
+def as_row(covariates: Data, names: tuple[str, ...]) -> list[Any]:
+    """One row's covariates, from a vector. A pandas series that has their names is read by name."""
+    index = index_of(covariates)
+    labelled = {} if index is None else dict(zip(map(str, index), covariates, strict=True))
+    return [labelled[name] for name in names] if set(names) <= set(labelled) else list(covariates)

@@ -11,7 +11,7 @@ from .._bases.hinges import Shape, found_knots
 from .._bases.knot_sample import Sample
 from .._bases.knot_search import KnotSearch
 from .._data.arrays import at_least_1d, is_scalar
-from .._data.covariates import as_dummies, with_covariates
+from .._data.covariates import as_dummies, as_row, with_covariates
 from .._data.inputs import as_columns, as_floats, weights_of
 from .._data.schema import Schema
 from .._native import STEP_TERM, Columns, Observations, residuals
@@ -121,6 +121,10 @@ class PiecewiseFit(Fit):
 
     # Rows
 
+    @cached_property
+    def _covariates(self) -> Schema | None:
+        return Schema.of(self._covariate_schema) if self._covariate_schema else None
+
     def _joined(self, x: Data, covariates: Data) -> Data:
         """What the methods of `Fit` take as X."""
         names, n = self._schema.names, self._schema.n_inputs - 1
@@ -130,12 +134,10 @@ class PiecewiseFit(Fit):
             return x
         if not (n and names):
             raise ValueError("this fit has no covariates; leave out covariates=")
-        if is_scalar(x):  # one row
-            x = at_least_1d(x)
-            if np.ndim(covariates) == 1:
-                covariates = [list(covariates)]
-        columns = as_columns(x, "x")
-        own = Schema.of(self._covariate_schema) if self._covariate_schema else None
+        own = self._covariates
+        if is_scalar(x) and np.ndim(covariates) == 1:
+            covariates = [as_row(covariates, (own and own.given_names) or names[1:])]
+        columns = as_columns(at_least_1d(x), "x")
         if is_scalar(covariates) or isinstance(covariates, str):
             covariates = np.broadcast_to(covariates, (columns.n_rows, 1 if own else n))
         if own:
