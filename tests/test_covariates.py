@@ -190,3 +190,17 @@ def test_unnamed_covariates_are_matched_by_position(rng):
     want = fit.predict(x, covariates=z)
     assert_allclose(fit.predict(x, covariates=table), want)
     assert_allclose(fit.predict(x[3], covariates=table.iloc[3]), want[3])
+
+
+@shapes
+def test_a_factor_is_tested_whole(rng, degree, jumps):
+    x, z, y = problem(rng, 60)
+    table = pd.DataFrame({"a": z[:, 0], "batch": pd.Categorical([*"pqr" * 20]), "b": z[:, 1]})
+    fit = fastreg.piecewise(x, y, knots=[4], degree=degree, jumps=jumps, covariates=table)
+    assert fit.test("batch") == fit.test(["batch[q]", "batch[r]"])
+    anova = fit.anova()
+    assert (anova.terms[-4:], list(anova.df[-4:-1])) == (
+        ("a", "batch", "b", "Residuals"),
+        [1, 2, 1],
+    )
+    assert_allclose(anova.ss.sum(), len(y) * y.var())

@@ -46,16 +46,6 @@ class Schema(NamedTuple):
             return self.names
         return spliced(self.labels, spans(self.factors), ([f.name] for f in self.factors))
 
-    def columns_of(self, name: str) -> list[int]:
-        """The input columns of a factor, or of one term."""
-        for factor, span in zip(self.factors or (), spans(self.factors or ()), strict=True):
-            if factor.name == name:
-                return list(span)
-        if name not in self.labels:
-            known = listing(self.given_names or self.labels)
-            raise ValueError(f"the fit has no term or factor {name!r}; its inputs are {known}")
-        return [self.labels.index(name)]
-
     def with_factors(self, factors: Factors) -> Self:
         """With other levels for its factors."""
         places = list(spans(self.factors or ()))

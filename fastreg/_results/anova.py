@@ -11,12 +11,12 @@ from .._support.types import Array, Matrix
 
 
 def pooled(
-    names: tuple[str, ...], kept: Matrix, df: Matrix, ss: Array, factors: Factors | None
+    names: tuple[str, ...], kept: Matrix, df: Matrix, ss: Array, factors: Factors
 ) -> tuple[tuple[str, ...], Matrix, Array]:
     """From a row for each kept input and one for the residuals, those of the table, in which a
     factor has one row. `names` has every input's."""
     labels, owners = list(names), np.arange(len(names))
-    for factor, span in zip(factors or (), spans(factors or ()), strict=True):
+    for factor, span in zip(factors, spans(factors), strict=True):
         for j in span:
             labels[j], owners[j] = factor.name, span.start
     starts = np.flatnonzero(np.diff(owners[kept], prepend=-1, append=-2))

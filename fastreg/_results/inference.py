@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.factors import Factors, spans
 from .._native import Solution, condition
 from .._present.display import AFTER_A_KNOT_SEARCH, AFTER_CHOOSING_A_DEGREE
 from .._support.arithmetic import or_nan, ratio, row_norms
@@ -254,10 +255,16 @@ class Inference(Estimates):
         """Return confidence intervals for the coefficients, shape (p, 2) or (p, k, 2)."""
         return bounds(self.coef, self.stderr, self._df, level)
 
+    @property
+    def _factors(self) -> Factors:
+        """With their positions among the terms after any intercept."""
+        return self._schema.factors or ()
+
     def _columns_of(self, name: str) -> list[int]:
         """The coefficients that a name in `test` stands for."""
-        if any(factor.name == name for factor in self._schema.factors or ()):
-            return [self._solution.basis.intercept + j for j in self._schema.columns_of(name)]
+        for factor, span in zip(self._factors, spans(self._factors), strict=True):
+            if factor.name == name:
+                return [self._solution.basis.intercept + j for j in span]
         if name not in self.terms:
             raise ValueError(f"unknown term {name!r}; the terms are {listing(self.terms)}")
         if self.terms.count(name) > 1:
@@ -307,7 +314,7 @@ class Inference(Estimates):
         searched = (stop - self._n_searched <= kept) & (kept < stop)  # these spent a knot too
         df = np.append(1 + searched, self.df_resid)
         ss = np.vstack([self._solution.effects[first + kept] ** 2, self._solution.rss])
-        return pooled(self.terms[first:], kept, df, ss, self._schema.factors)
+        return pooled(self.terms[first:], kept, df, ss, self._factors)
 
     def anova(self) -> Anova:
         """Return the sequential (type I) analysis of variance."""

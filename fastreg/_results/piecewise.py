@@ -12,6 +12,7 @@ from .._bases.knot_sample import Sample
 from .._bases.knot_search import KnotSearch
 from .._data.arrays import at_least_1d, is_scalar
 from .._data.covariates import as_dummies, as_row, with_covariates
+from .._data.factors import Factors
 from .._data.inputs import as_columns, as_floats, weights_of
 from .._data.schema import Schema
 from .._native import STEP_TERM, Columns, Observations, residuals
@@ -70,6 +71,17 @@ class PiecewiseFit(Fit):
         """1 for lines, and 0 for a step function."""
         return int(self._solution.p > len(self._steps) + self._schema.n_inputs)
 
+    @cached_property
+    def _covariates(self) -> Schema | None:
+        return Schema.of(self._covariate_schema) if self._covariate_schema else None
+
+    @property
+    def _factors(self) -> Factors:
+        if not (own := self._covariates):
+            return ()
+        n_before = self._solution.p - 1 - own.n_inputs
+        return tuple(f._replace(position=f.position + n_before) for f in own.factors or ())
+
     def _term_names(self) -> tuple[str, ...]:
         x, *covariates = self._schema.variables
         knots = [f"t{j + 1}" for j in range(len(self.knots))]
@@ -120,10 +132,6 @@ class PiecewiseFit(Fit):
         return self._by_target(self._stderr_of(rows).T)
 
     # Rows
-
-    @cached_property
-    def _covariates(self) -> Schema | None:
-        return Schema.of(self._covariate_schema) if self._covariate_schema else None
 
     def _joined(self, x: Data, covariates: Data) -> Data:
         """What the methods of `Fit` take as X."""
