@@ -205,6 +205,9 @@ def test_a_fit_is_immutable():
         fit.coef = None
     for array in (fit.coef, fit.stderr, fit.cov, fit.pvalues):
         assert not array.flags.writeable
+    for result in (fit, fastreg.stacked([0, 1, 2], [[1, 3, 6]])):
+        with pytest.raises(AttributeError, match="immutable"):
+            del result.coef
 
 
 @pytest.mark.parametrize(

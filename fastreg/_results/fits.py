@@ -88,6 +88,9 @@ class Fits:
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a Fits is immutable")
 
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
     def __getstate__(self) -> Fields:
         return pack(
             {
