@@ -153,3 +153,9 @@ def test_rows_without_weight_have_no_influence(rng):
 def test_bad_interval(options, message):
     with pytest.raises(ValueError, match=message):
         fastreg.ols([1, 2, 4], [1, 2, 3]).interval([1], **options)
+
+
+def test_one_weight_may_be_an_array_of_no_dimensions():
+    fit = fastreg.ols([0, 1, 2, 3], [1, 3, 6, 7])
+    got, want = (fit.interval([1, 5], "prediction", weights=w) for w in (np.array(2.0), 2))
+    assert_allclose(got, want)

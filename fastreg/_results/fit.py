@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
 
-from .._data.arrays import at_least_1d, index_of
+from .._data.arrays import at_least_1d, index_of, is_scalar
 from .._data.inputs import as_columns, as_floats, weights_of
 from .._data.levels import with_hidden_gaps
 from .._native import Columns, Observations, Rows, Solution, leverage, predict, residuals, survey
@@ -321,7 +321,7 @@ class Fit(Inference):
         """A weight for each row, from one number for all, or from None if the fit had none."""
         if weights is None and tuple(self._solution.tally["root_range"]) != (1, 1):
             raise ValueError(f"this fit is weighted, so it needs weights=: {wanted}")
-        if weights is None or np.isscalar(weights):
+        if weights is None or is_scalar(weights):
             weights = np.full(inputs.n_rows, 1.0 if weights is None else weights)
         columns = as_columns(weights, "weights")
         survey(Rows(inputs, None, columns, True), allow_empty=True)
