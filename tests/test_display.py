@@ -96,3 +96,9 @@ def test_descent(data):
     fit = fastreg.gradient_descent(data[0].b, data[1])
     assert_allclose(fit.plot_loss().lines[0].get_ydata(), fit.loss_history)
     assert not fit.plot(*data).collections
+
+
+def test_plot_needs_every_target(data):
+    x, y = data[0].b, np.asarray(data[1])
+    with pytest.raises(ValueError, match="y has 1 columns but the fit has 2"):
+        fastreg.ols(x, np.c_[y, -y]).plot(x, y, target=1)

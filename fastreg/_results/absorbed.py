@@ -6,8 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._bases.effects import Effects
-from .._data.inputs import as_columns
-from .._native import residuals
+from .._native import Columns, residuals
 from .._present.tables import Table
 from .._support.arithmetic import or_nan, ratio
 from .._support.state import pack, unpack
@@ -73,18 +72,14 @@ class AbsorbedFit(Fit):
         """R² for what the effects leave of y; NaN if that is only rounding."""
         return self._by_target(np.where(self._solution.total > 0, self._solution.r2, np.nan))
 
-    def _less_effects(self, X: Data, y: Data, absorb: Data) -> Array:
+    def _less_effects(self, X: Data, targets: Columns | None, absorb: Data) -> Array:
         if absorb is None:
             raise ValueError("this fit has fixed effects, so it needs each row's keys as absorb=")
-        inputs, effects = self._schema.match(X, y=y), self._effects
+        inputs, effects = self._schema.match(X, y=targets), self._effects
         levels = effects.levels_of(absorb, inputs)
-        if y is None:
-            y = np.broadcast_to(0.0, (inputs.n_rows, self._solution.n_targets))
-        targets = as_columns(y, "y", self._schema.targets)
-        if targets.n_columns != self._solution.n_targets:
-            raise ValueError(
-                f"y has {targets.n_columns} columns but the fit has {self._solution.n_targets}"
-            )
+        if targets is None:
+            zeros = np.broadcast_to(0.0, (inputs.n_rows, self._solution.n_targets))
+            targets = Columns("y", (zeros,))
         inputs = effects.taken_from(inputs, levels, 0)
         values = residuals(
             self._solution, inputs, effects.taken_from(targets, levels, inputs.n_columns)
@@ -111,7 +106,7 @@ class AbsorbedFit(Fit):
 
     def residuals(self, X: Data, y: Data, absorb: Data = None) -> Array:
         """Return y − predict(X, absorb), unweighted, computed in extended precision."""
-        return self._less_effects(X, y, absorb)
+        return self._less_effects(X, self._targets(y), absorb)
 
     def _check_curve(self, method: str) -> NoReturn:
         raise ValueError(f"{method} needs a fit with no fixed effects; the slopes are in coef")

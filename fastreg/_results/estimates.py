@@ -196,6 +196,12 @@ class Estimates:
         inputs, targets = self._schema.match(X, y=y), as_columns(y, "y", self._schema.targets)
         return self._defined(residuals(self._solution, inputs, targets), inputs)
 
+    def _targets(self, y: Data) -> Columns:
+        targets, k = as_columns(y, "y", self._schema.targets), self._solution.n_targets
+        if targets.n_columns != k:
+            raise ValueError(f"y has {targets.n_columns} columns but the fit has {k}")
+        return targets
+
     def _check_curve(self, method: str) -> None:
         if self._schema.n_inputs != 1 or self._schema.factors:
             raise ValueError(
@@ -290,7 +296,7 @@ class Estimates:
 
         if band not in ("confidence", "prediction", None):
             raise ValueError(f"band must be 'confidence', 'prediction' or None, not {band!r}")
-        inputs, targets = self._schema.match(X, y=y), as_columns(y, "y", self._schema.targets)
+        inputs, targets = self._schema.match(X, y=y), self._targets(y)
         Rows(inputs, targets, None, True)  # checks that they belong together
         if not inputs.n_rows:
             raise ValueError("X has no rows to draw")
