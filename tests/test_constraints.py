@@ -451,3 +451,9 @@ def test_positive_takes_float32_columns_as_exact(rng):
         X = X.astype(np.float32)
         model = LinearRegression(positive=True, fit_intercept=False).fit(X, y)
         assert np.linalg.norm(X @ model.coef_ - y) <= 1.001 * scipy.optimize.nnls(X, y)[1]
+
+
+def test_many_lines_take_bounds_under_their_own_terms():
+    fits = fastreg.stacked([0, 1, 2], [[3, 2, 1]], degree=1, bounds=({"x": 0}, None))
+    assert fits.terms == ("intercept", "x")
+    assert_allclose(fits.coef, [[2, 0]])

@@ -75,7 +75,9 @@ class Batch:
             raise ValueError("alpha does not go with bounds")
         if self._degree not in (None, 1):
             raise ValueError("bounds does not go with degree; give the powers as columns of X")
-        return read_bounds(bounds, Schema(*self._rows.schema()).labels, self._intercept)
+        schema = Schema(*self._rows.schema())
+        slopes = schema.labels if self._degree is None else schema.variables
+        return read_bounds(bounds, slopes, self._intercept)
 
     def shared_basis(self) -> Basis | None:
         """For fits that all have these rows' inputs; None if some of those are missing."""
