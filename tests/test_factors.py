@@ -20,6 +20,7 @@ from tables import LIBRARIES, assert_same_fit, dummies, table
 from test_pickles import PublicOnly
 
 import fastreg
+from fastreg._data.inputs import as_floats, select
 
 libraries = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
 Y = np.array([1.0, 2, 4, 3, 7, 5])
@@ -279,6 +280,12 @@ def test_too_many_levels():
         with pytest.raises(ValueError, match=r"'firm' has \d+,000 levels.*absorb="):
             fastreg.ols(pd.DataFrame(X, dtype="category"), m)
     assert len(fastreg.ols(pd.Categorical(m[:6] % 2, m), Y).terms) == 2
+
+
+def test_selecting_columns_of_a_factor(rng):
+    X, y = table(rng)
+    inputs = fastreg.ols(X, y)._schema.match(X)
+    assert_array_equal(as_floats(select(inputs, [5, 4, 0])), dummies(X).iloc[:, [5, 4, 0]])
 
 
 def test_times_beside_a_factor():

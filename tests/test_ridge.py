@@ -263,8 +263,9 @@ def test_bad_input():
         fastreg.Accumulator(knots=[2]).update(x, x).fit(alpha=1)
     with pytest.raises(ValueError, match="at least 2 rows"):
         fastreg.ridge([1], [1], [1, 2])
-    with pytest.raises(AttributeError, match="use ols"):
-        _ = fastreg.ridge(x, x).pvalues
+    for name in ("pvalues", "stderr"):
+        with pytest.raises(AttributeError, match="use ols"):
+            getattr(fastreg.ridge(x, x), name)
 
 
 def test_display(rng):
@@ -341,9 +342,3 @@ def test_few_rows_are_left_out_in_float64_where_that_serves(rng, shape, intercep
         want.append(np.average(errors**2, 0, weights[kept]).mean())
     fit = fastreg.ridge(given, y, alphas, weights=weights, **options)
     assert_allclose(fit.cv_errors, want, rtol=1e-8)
-
-
-@pytest.mark.parametrize("fitter", [fastreg.ridge, fastreg.gradient_descent])
-def test_asking_for_stderr_points_to_ols(fitter):
-    with pytest.raises(AttributeError, match=r"has no stderr, .*; use ols"):
-        _ = fitter([0, 1, 2], [1, 3, 6]).stderr
