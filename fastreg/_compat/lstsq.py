@@ -4,7 +4,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from .._data.arrays import as_array, index_of, refuse_lazy
-from .._data.positional import check_order, refuse_non_finite, split_gaps
+from .._data.positional import check_order
 from .._native import (
     LINEAR,
     MAX_COLUMNS,
@@ -30,6 +30,7 @@ from .contract import (
     original_answer,
 )
 from .decomposition import Decomposition, svd_rounding
+from .gaps import refuse_non_finite, split_gaps
 from .proposal import Proposal, propose, propose_for
 from .shortcuts import at_full_rank, at_numpys_rank, keeps_every_column
 from .tall_complex import by_normal_equations, gram_of_blocks

@@ -10,7 +10,7 @@ from numpy.linalg import LinAlgError
 from .._bases.polynomials import check_degree, solve_polynomial
 from .._data.arrays import index_of, refuse_lazy
 from .._data.inputs import as_columns, as_floats, observe
-from .._data.positional import check_order, refuse_non_finite, split_gaps
+from .._data.positional import check_order
 from .._native import (
     EXACT,
     Domain,
@@ -27,6 +27,7 @@ from .._support.linalg import inverse_of, product
 from .._support.types import Array, Data, Matrix
 from .._support.warnings import warn, why_aliased
 from .contract import HARMLESS_ROUNDING, TALL, Answer, Problem, has_a_clear_rank
+from .gaps import refuse_non_finite, split_gaps
 from .lstsq import lstsq
 from .proposal import Proposal
 
