@@ -1,1 +1,1 @@
-"""Tables and plots of plain data."""
+"""Tables, frames and plots of plain data."""

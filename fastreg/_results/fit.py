@@ -394,7 +394,7 @@ class Fit(Inference):
             ``term``, ``coef``, ``stderr``, ``t``, ``p``, and the 95% interval's ``low`` and
             ``high``. If y had columns, their tables follow each other, and ``target`` comes first.
         """
-        from .._data.frames import frame_of
+        from .._present.frames import frame_of
 
         k, (low, high) = self._solution.n_targets, np.moveaxis(self.conf_int(), -1, 0)
         keys: Fields = {"term": np.array(self.terms * k, object)}

@@ -279,7 +279,7 @@ class Fits:
             in. With pandas, rolling fits have their input's index. polars and pyarrow have null in
             place of NaN.
         """
-        from .._data.frames import frame_of
+        from .._present.frames import frame_of
 
         columns: dict[str, Matrix] = {}
         for name in ("coef", "stderr"):
