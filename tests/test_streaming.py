@@ -180,7 +180,7 @@ def test_merging_different_things_is_refused(other):
         ({"degree": 2}, "needs domain"),
         ({"domain": (0, 1)}, "give degree"),
         ({"degree": 2, "domain": (1, 0)}, "domain must"),
-        ({"degree": 1, "knots": [1]}, "neither"),
+        ({"degree": 1, "knots": [1]}, "needs domain"),
         ({}, "no rows"),
     ],
 )
