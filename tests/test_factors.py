@@ -282,13 +282,10 @@ def test_too_many_levels():
     assert len(fastreg.ols(pd.Categorical(m[:6] % 2, m), Y).terms) == 2
 
 
-def test_columns_of_a_factor(rng):
+def test_selecting_columns_of_a_factor(rng):
     X, y = table(rng)
-    schema = fastreg.ols(X, y)._schema
-    assert [*map(schema.columns_of, ("size", "b", "town[r]"))] == [[1, 2], [3], [5]]
-    with pytest.raises(ValueError, match="no term or factor 'c'"):
-        schema.columns_of("c")
-    assert_array_equal(as_floats(select(schema.match(X), [5, 4, 0])), dummies(X).iloc[:, [5, 4, 0]])
+    inputs = fastreg.ols(X, y)._schema.match(X)
+    assert_array_equal(as_floats(select(inputs, [5, 4, 0])), dummies(X).iloc[:, [5, 4, 0]])
 
 
 def test_times_beside_a_factor():

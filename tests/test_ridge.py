@@ -263,8 +263,9 @@ def test_bad_input():
         fastreg.Accumulator(knots=[2]).update(x, x).fit(alpha=1)
     with pytest.raises(ValueError, match="at least 2 rows"):
         fastreg.ridge([1], [1], [1, 2])
-    with pytest.raises(AttributeError, match="use ols"):
-        _ = fastreg.ridge(x, x).pvalues
+    for name in ("pvalues", "stderr"):
+        with pytest.raises(AttributeError, match="use ols"):
+            getattr(fastreg.ridge(x, x), name)
 
 
 def test_display(rng):

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.arrays import DURATION, NAIVE, ZONED, is_scalar
+from .._data.arrays import DURATION, LEAST_INEXACT, NAIVE, ZONED, at_least_1d
 from .._data.inputs import as_columns, as_floats
 from .._native import STEP_TERM, Basis, Columns, Domain, Rows, hinges, interval, survey
+from .._support.arithmetic import EPSILON
+from .._support.options import whole_number
 from .._support.types import Array, Data
 from .polynomials import MAX_TERMS
 
@@ -42,10 +44,8 @@ class Knots(NamedTuple):
         if shape.jumps and self.time_kind:
             # In seconds, a time is rounded. Steps move past that, to keep rows on a knot left.
             centres, steps = basis.terms["centre"], basis.terms["kind"] == STEP_TERM
-            size = abs(self.offsets) + abs(self.origin) * np.finfo(float).eps * 8
-            centres[steps, 1] += np.finfo(float).eps * (
-                abs(centres[steps, 0]) + size * domain.scale[0]
-            )
+            size = abs(self.offsets) + abs(self.origin) * EPSILON * 8
+            centres[steps, 1] += EPSILON * (abs(centres[steps, 0]) + size * domain.scale[0])
         if shape.degree:
             return basis
         return basis.with_terms(basis.terms[1 + len(self.offsets) :], False)
@@ -55,6 +55,13 @@ class Knots(NamedTuple):
         return hinges(domain, self.origin, self.offsets, True, True)
 
 
+def requested_count(n_knots: Any, max_knots: Any, limit: int) -> tuple[bool, int]:
+    """Whether the number of knots is to be chosen, and the most to fit."""
+    if isinstance(n_knots, str) and n_knots == "auto":
+        return True, whole_number(max_knots, "max_knots", 0, limit)
+    return False, whole_number(n_knots, "n_knots", 0, limit)
+
+
 def read_knots(knots: Data, limit: int) -> tuple[NDArray[Any], str | None]:
     """Sorted, in their own type; and their kind of time."""
     if isinstance(knots, Integral) and not isinstance(knots, np.timedelta64):
@@ -62,7 +69,7 @@ def read_knots(knots: Data, limit: int) -> tuple[NDArray[Any], str | None]:
             f"knots={knots} could be a count or a position; pass n_knots={knots} for "
             f"that many, or knots=[{knots}] for one knot there"
         )
-    columns = as_columns(np.reshape(knots, 1) if is_scalar(knots) else knots, "knots")
+    columns = as_columns(at_least_1d(knots), "knots")
     if columns.n_columns != 1:
         raise ValueError(f"knots must be a list of positions, not {columns.n_columns} columns")
     if columns.n_rows > limit:
@@ -87,11 +94,16 @@ def given_knots(knots: Data) -> Knots:
     )
 
 
+def fits_in_floats(inputs: Columns, origin: float) -> bool:
+    """Whether numeric x near this origin has no more digits than a float64."""
+    return inputs.arrays[0].dtype.kind == "f" or abs(origin) < LEAST_INEXACT
+
+
 def found_knots(origin: float, offsets: Array, inputs: Columns) -> Knots:
     """Round searched knots to what can be reported, so that giving them back repeats the fit."""
     if not (inputs.time_kinds and inputs.time_kinds[0]):
         values = origin + offsets
-        exact = inputs.arrays[0].dtype.kind == "f" or abs(origin) < 2**53
+        exact = fits_in_floats(inputs, origin)
         return Knots(values, origin, values - origin if exact else offsets, None)
     unit, ticks = ("ns", 10**9) if abs(origin) + abs(offsets).max(initial=0) < 9e9 else ("ms", 1000)
     seconds = int(origin)

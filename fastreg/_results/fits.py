@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._data.arrays import refuse_lazy
 from .._data.factors import blank_hidden_gaps
 from .._data.groups import KeyColumn, Keys
-from .._data.inputs import as_columns, is_frame
+from .._data.inputs import as_columns, check_one_target, is_frame
 from .._data.labels import Labels
 from .._data.layers import Layers, check_layers, geometry, input_layers
 from .._data.positional import check_labels
@@ -42,8 +42,6 @@ class Fits:
     degree : int or None
         That of a polynomial.
     """
-
-    __module__ = "fastreg"
 
     coef: Array
     stderr: Array
@@ -89,6 +87,9 @@ class Fits:
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a Fits is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
 
     def __getstate__(self) -> Fields:
         return pack(
@@ -149,7 +150,7 @@ class Fits:
     def df_resid(self) -> Array:
         """The degrees of freedom of the tests: n_obs − rank, fewer if the weights decay, and one
         more for each slope at a bound."""
-        if (effective := self._arrays.get("df")) is not None:
+        if (effective := self._arrays["df"]) is not None:
             return effective
         return read_only(np.where(self.ok, self.n_obs - self.rank, np.nan))
 
@@ -204,8 +205,7 @@ class Fits:
         if self._kind == "grouped" and by is None:
             raise ValueError("these fits are grouped, so residuals needs each row's key as by=")
         targets = as_columns(y, "y", self._schema.targets)
-        if targets.n_columns != 1:
-            raise ValueError(f"y must be one target, but it has {targets.n_columns} columns")
+        check_one_target(targets)
         values = self._by_row(self._schema.match(X, y=targets), targets, by)
         return values if targets.flat else values[:, None]
 
@@ -279,7 +279,7 @@ class Fits:
             in. With pandas, rolling fits have their input's index. polars and pyarrow have null in
             place of NaN.
         """
-        from .._data.frames import frame_of
+        from .._present.frames import frame_of
 
         columns: dict[str, Matrix] = {}
         for name in ("coef", "stderr"):

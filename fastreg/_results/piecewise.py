@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from .._bases.hinges import Shape, found_knots
 from .._bases.knot_sample import Sample
 from .._bases.knot_search import KnotSearch
-from .._data.arrays import is_scalar
-from .._data.covariates import as_dummies, with_covariates
-from .._data.inputs import as_columns, as_floats
+from .._data.arrays import at_least_1d, is_scalar
+from .._data.covariates import as_dummies, as_row, with_covariates
+from .._data.factors import Factors
+from .._data.inputs import as_columns, as_floats, weights_of
 from .._data.schema import Schema
 from .._native import STEP_TERM, Columns, Observations, residuals
 from .._present.tables import Table
@@ -25,7 +26,7 @@ from .derivative import mapped_input
 from .fit import Fit
 from .hypotheses import FTest
 from .influence import Influence
-from .nested import AGREEMENT, ROUNDING, residual_lengths
+from .nested import has_residuals, residual_lengths
 from .significance import bounds
 
 if TYPE_CHECKING:
@@ -51,8 +52,6 @@ class PiecewiseFit(Fit):
         In rising order; datetimes (in UTC, if zoned) or timedeltas where x was.
     """
 
-    __module__ = "fastreg"
-
     knots: NDArray[Any]
     _search_options = 0, 0, 2  # the least and most knots, and min_size
     _covariate_schema: Fields | None = None  # if some are factors
@@ -71,6 +70,17 @@ class PiecewiseFit(Fit):
     def degree(self) -> int:
         """1 for lines, and 0 for a step function."""
         return int(self._solution.p > len(self._steps) + self._schema.n_inputs)
+
+    @cached_property
+    def _covariates(self) -> Schema | None:
+        return Schema.of(self._covariate_schema) if self._covariate_schema else None
+
+    @property
+    def _factors(self) -> Factors:
+        if not (own := self._covariates):
+            return ()
+        n_before = self._solution.p - 1 - own.n_inputs
+        return tuple(f._replace(position=f.position + n_before) for f in own.factors or ())
 
     def _term_names(self) -> tuple[str, ...]:
         x, *covariates = self._schema.variables
@@ -132,12 +142,10 @@ class PiecewiseFit(Fit):
             return x
         if not (n and names):
             raise ValueError("this fit has no covariates; leave out covariates=")
-        if is_scalar(x):  # one row
-            x = np.reshape(x, 1) if isinstance(x, np.ndarray) else [x]
-            if np.ndim(covariates) == 1:
-                covariates = [list(covariates)]
-        columns = as_columns(x, "x")
-        own = Schema.of(self._covariate_schema) if self._covariate_schema else None
+        own = self._covariates
+        if is_scalar(x) and np.ndim(covariates) == 1:
+            covariates = [as_row(covariates, (own and own.given_names) or names[1:])]
+        columns = as_columns(at_least_1d(x), "x")
         if is_scalar(covariates) or isinstance(covariates, str):
             covariates = np.broadcast_to(covariates, (columns.n_rows, 1 if own else n))
         if own:
@@ -215,15 +223,11 @@ class PiecewiseFit(Fit):
                 f"{method} assumes equal, independent errors, but this fit's covariance is "
                 f"{self._cov_type}; fit again without cov"
             )
-        inputs = self._schema.match(self._joined(x, covariates), "x")
-        columns = self._weights(weights, inputs, "the weights that were fitted")
-        targets = as_columns(y, "y", self._schema.targets)
-        rows = Observations(inputs, targets, None if weights is None else columns, True)
-        errors = (residuals(self._solution, inputs, targets) * np.sqrt(as_floats(columns)))[:, 0]
-        counted = ~np.isnan(errors) & (as_floats(columns)[:, 0] > 0)
-        length, fitted = row_norms(errors[counted]), residual_lengths(self)[0]
-        slack = AGREEMENT * fitted + ROUNDING * self._target_norms[0, 0]
-        if counted.sum() != self.n_obs or abs(length - fitted) > slack:
+        rows = self._fitted_rows(self._joined(x, covariates), y, weights, "x")
+        weights = weights_of(rows)
+        errors = residuals(self._solution, rows.inputs, rows.targets)[:, 0] * np.sqrt(weights)
+        counted = ~np.isnan(errors) & (weights > 0)
+        if counted.sum() != self.n_obs or not has_residuals(self, row_norms(errors[counted])):
             raise ValueError(f"{method} needs the rows and weights that were fitted; these differ")
         least, most, min_size = self._search_options
         shape = Shape(self.degree, self._has_jumps)
