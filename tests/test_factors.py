@@ -325,3 +325,11 @@ def test_formulaics_model_matrices(rng, output):
     assert_allclose(np.sort(fit.stderr[:, 0]), np.sort(want.bse), 1e-7)
     new = right.model_spec.get_model_matrix(data[:2])
     assert_allclose(fit.predict(new)[:, 0], want.predict(data[:2]))
+
+
+def test_a_last_factor_of_one_level_has_no_column_to_look_up(rng):
+    rows = np.arange(90)
+    X = pd.DataFrame({"many": pd.Categorical(rows % 20), "one": pd.Categorical(0 * rows)})
+    y = rng.standard_normal(90)
+    want = fastreg.ols(X[["many"]], y).predict(X[["many"]])
+    assert_allclose(fastreg.ols(X, y).predict(X), want)

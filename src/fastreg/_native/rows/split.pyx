@@ -142,7 +142,7 @@ cdef inline bint list_levels(
         if panel.pattern.storage == Storage.COMPRESSED:
             return False
         if panel.pattern.storage == Storage.FACTOR:
-            k = ~split.slots[first]  # a factor's columns are scattered in turn
+            k = ~split.slots[first] if panel.n_columns else 0  # its columns are scattered in turn
             for i in range(m):
                 place = place_of_level(&panel, row_at(&rows, i))
                 columns[i * stride + n], least = k + place if place >= 0 else -1, min(least, place)
