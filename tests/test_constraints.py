@@ -4,6 +4,7 @@ import itertools
 import pickle
 import subprocess
 import sys
+import time
 from fractions import Fraction
 
 import numpy as np
@@ -457,3 +458,11 @@ def test_many_lines_take_bounds_under_their_own_terms():
     fits = fastreg.stacked([0, 1, 2], [[3, 2, 1]], degree=1, bounds=({"x": 0}, None))
     assert fits.terms == ("intercept", "x")
     assert_allclose(fits.coef, [[2, 0]])
+
+
+def test_idle_constraints_cost_linear_time(rng):
+    X, y = rng.standard_normal((50, 2)), rng.standard_normal(50)
+    far_off = LinearConstraint(rng.standard_normal((200_000, 3)), -99, 99)
+    start = time.process_time()
+    assert_allclose(fastreg.ols(X, y, constraints=far_off).coef, fastreg.ols(X, y).coef)
+    assert time.process_time() - start < 8  # a visit to each pair of rows takes over 20 s

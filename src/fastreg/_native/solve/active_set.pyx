@@ -318,6 +318,8 @@ cdef Ending mark_binding(Search* search) noexcept nogil:
         search.sides[c] = ws.holds[c]
         if ws.holds[c]:
             continue
+        if ws.n > ws.p and interrupted(search.watch, search.thread, 10.0 * ws.p * ws.p):
+            return STOPPED
         beyond, unit = excess(ws, c, &side), ws.spans[c] * ws.extent
         noise = max(noise_in(ws, c, ws.w, True), 1e3 * EXTENDED_ERROR * unit)
         if not beyond <= noise + SMALL_STEP * unit:

@@ -40,6 +40,7 @@ cdef struct WorkingSet:
     Planes directions  # D: n_free vectors that move nothing held, with DᵀGD = I
     Planes edges  # if there are rows: a vector for each hold, which moves it by 1 and no other
     Py_ssize_t* edge_of
+    Py_ssize_t* holder_of  # the constraint that has each edge, or −1
     Py_ssize_t* unused  # a stack of the edges that no hold has
     Py_ssize_t n_unused
     Planes step

@@ -22,7 +22,7 @@ cdef void reserve_moves(WorkingSet* ws, Arena* arena) noexcept nogil:
     ws.directions = take_planes(arena, p * ws.pitch)
     ws.edges = take_planes(arena, p * ws.pitch * (n > p))
     ws.edge_of, ws.unused = <Py_ssize_t*>take(arena, n), <Py_ssize_t*>take(arena, p)
-    ws.holds = <char*>take(arena, n // 8 + 1)
+    ws.holder_of, ws.holds = <Py_ssize_t*>take(arena, p), <char*>take(arena, n // 8 + 1)
 
 
 cdef void hold_everything(WorkingSet* ws, bint extended) noexcept nogil:
@@ -38,7 +38,7 @@ cdef void hold_everything(WorkingSet* ws, bint extended) noexcept nogil:
             else AT_HIGH if ws.high.hi[j] <= 0 else FRESH
         )
         if ws.n > ws.p:
-            ws.edge_of[j] = j
+            ws.edge_of[j] = ws.holder_of[j] = j
             clear(edge(ws, j), ws.pitch)
             edge(ws, j).hi[j] = 1
     ws.extent = scaled_norm(ws.w.hi, ws.lengths, ws.p)
@@ -47,15 +47,16 @@ cdef void hold_everything(WorkingSet* ws, bint extended) noexcept nogil:
 cdef double noise_in(WorkingSet* ws, Py_ssize_t c, Planes v, bint is_point) noexcept nogil:
     """How much of normal · v may be rounding: its own row's, or that of the held rows on which it
     depends. So a row that repeats others to within its rounding is redundant, and no new limit."""
-    cdef Py_ssize_t h, j, p = ws.p
+    cdef Py_ssize_t h, i, j, p = ws.p
     cdef double share, total = 0
     if ws.n == p:
         return 0
     for j in range(p):
         share = dot(offset(ws.map, j * ws.pitch), v, p, True).hi if j < ws.n_combined else v.hi[j]
         ws.terms[j] = fabs(share + (ws.level if is_point and not j else 0))
-    for h in range(p, ws.n):
-        if h == c or ws.holds[h]:
+    for i in range(p + 1):  # the holds, and then c, which is free
+        h = ws.holder_of[i] if i < p else c
+        if h >= p:
             share = 1 if h == c else fabs(along(ws, c, edge(ws, h)).hi)
             for j in range(p):
                 total += share * ws.given[(h - p) * ws.pitch + j] * ws.terms[j]
@@ -91,7 +92,7 @@ cdef Py_ssize_t advance(WorkingSet* ws, Py_ssize_t stop, Hold* side) noexcept no
 cdef void let_go(WorkingSet* ws, Py_ssize_t c) noexcept nogil:
     ws.holds[c] = FREE
     if ws.n > ws.p:
-        ws.unused[ws.n_unused] = ws.edge_of[c]
+        ws.unused[ws.n_unused], ws.holder_of[ws.edge_of[c]] = ws.edge_of[c], -1
         ws.n_unused += 1
 
 
@@ -104,7 +105,7 @@ cdef void hold_by_step(WorkingSet* ws, Py_ssize_t c, Hold side) noexcept nogil:
     if ws.n > p:
         ws.n_unused -= 1
         ws.edge_of[c] = ws.unused[ws.n_unused]
-        own = edge(ws, c)
+        ws.holder_of[ws.edge_of[c]], own = c, edge(ws, c)
         assign(own, ws.step, ws.pitch)
         rescale(own, dd_div(dd_of(1), along(ws, c, own)), p, True)
         if c < p:
