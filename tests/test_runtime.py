@@ -91,6 +91,32 @@ def test_ctrl_c(call):
 
 
 @posix
+@pytest.mark.parametrize(
+    "call",
+    [
+        "layers.predict(X)",
+        "groups.predict(np.broadcast_to(X[0], (10**6, 200)), by=np.zeros(10**6, int))",
+        "fastreg.rolling(flat, flat[:, 0], 99, weights=0 * flat[:, 0])",
+    ],
+)
+def test_ctrl_c_is_heard_throughout(call):
+    """These would end by themselves, so time the longest stretch that runs no signal handler."""
+    output = run(f"""
+        X, flat = rng.random((2000, 200)), np.broadcast_to(1.0, (500_000, 33))
+        layers = fastreg.stacked(X[:300], rng.random((4000, 300)))
+        groups = fastreg.grouped(X, X[:, 0], np.zeros(2000, int))
+        times = [time.process_time()]
+        signal.signal(signal.SIGPROF, lambda *_: times.append(time.process_time()))
+        signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
+        with fastreg.threads(1):
+            {call}
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        print(np.diff(times).max() / (times[-1] - times[0]))
+    """)
+    assert float(output) < 0.6
+
+
+@posix
 def test_an_interrupted_update_changes_nothing():
     output = run("""
         import pickle

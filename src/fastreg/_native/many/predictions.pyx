@@ -5,8 +5,8 @@ from libc.math cimport NAN
 from libc.string cimport memcpy, memset
 
 from ..base cimport (
-    LANE_CHAIN, MAX_LANES, TASK_CELLS, Arena, Planes, Task, run_tasks_apart, take, take_planes,
-    thread_limit,
+    LANE_CHAIN, MAX_LANES, TASK_CELLS, Arena, Planes, Task, Watch, begin_watch, interrupted,
+    propagate, run_tasks_apart, take, take_planes, thread_limit,
 )
 from ..base.arrays cimport allocate
 from ..kernels.dispatch cimport kernels
@@ -36,6 +36,7 @@ cdef struct Job:
     double* scratch
     Py_ssize_t scratch_size
     bint saw_infinity
+    Watch watch
 
 
 cdef void place(const Job* job, Py_ssize_t fit, double* lane) noexcept nogil:
@@ -92,6 +93,10 @@ cdef void copy_out(const Job* job, const Room* room, Py_ssize_t first_row) noexc
             out[fit * across + i * down] = values[i * width + fit]
 
 
+cdef inline bint must_stop(Job* job, int thread, Py_ssize_t n_values) noexcept nogil:
+    return interrupted(&job.watch, thread, 8.0 * n_values * job.model.n)
+
+
 cdef void evaluate_bands(void* context, Py_ssize_t task, int thread) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef const Stack* stack = &job.stack
@@ -99,6 +104,8 @@ cdef void evaluate_bands(void* context, Py_ssize_t task, int thread) noexcept no
     cdef Room room = reserve(job, &arena)
     cdef Py_ssize_t index, row, fit, lane, size = curve_size(job.model), step = kernels.lanes
     cdef Slab slab
+    if job.watch.raised:
+        return
     for index in range(task * job.per_task, min((task + 1) * job.per_task, stack.n_bands)):
         choose_band(&room.band, stack, index)
         for fit from 0 <= fit < room.band.count by step:
@@ -116,6 +123,8 @@ cdef void evaluate_bands(void* context, Py_ssize_t task, int thread) noexcept no
                 ):
                     job.saw_infinity = True
             copy_out(job, &room, row)
+            if must_stop(job, thread, room.band.count * room.band.slab.n_rows):
+                return
 
 
 cdef void evaluate_rows(void* context, Py_ssize_t task, int thread) noexcept nogil:
@@ -125,6 +134,8 @@ cdef void evaluate_rows(void* context, Py_ssize_t task, int thread) noexcept nog
     cdef Py_ssize_t first, n, i, lane, row, step = kernels.lanes
     cdef Py_ssize_t stop = min((task + 1) * job.per_task, job.design.rows.count)
     cdef Slab slab
+    if job.watch.raised:
+        return
     for first from task * job.per_task <= first < stop by N_ROWS:
         n = min(N_ROWS, stop - first)
         read_rows(&job.design, Span(first, n, 1, NULL), room.cells, N_ROWS + MAX_LANES, &slab)
@@ -140,6 +151,8 @@ cdef void evaluate_rows(void* context, Py_ssize_t task, int thread) noexcept nog
             slab.inputs.cells += step
             if slab.targets.cells:
                 slab.targets.cells += step
+        if must_stop(job, thread, 4 * n):  # each row also has its coefficients placed
+            return
 
 
 def evaluate_fits(
@@ -172,6 +185,8 @@ def evaluate_fits(
     _memory = allocate(&arena)
     job.scratch = arena.memory
     cdef Task task = evaluate_bands if job.stack.n_axes else evaluate_rows
+    begin_watch(&job.watch, True)
     with nogil:
         run_tasks_apart(task, &job, n_tasks, n_threads)
+    propagate(&job.watch)
     return job.saw_infinity

@@ -3,6 +3,7 @@
 import numpy as np
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MAX
 from libc.math cimport exp2
 from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
@@ -118,6 +119,7 @@ cdef int count_rows(Batch* batch, Rolling* rolling) except -1:
     sweeper.line = line
     for end in range(batch.n_fits):
         if end % rolling.capacity == 0:
+            PyErr_CheckSignals()
             load(&sweeper, &sweeper.head, end, min(end + rolling.capacity, batch.n_fits))
             note_skipped(rolling, &sweeper.head)
         n_obs += not bit_at(rolling.skipped, end)
