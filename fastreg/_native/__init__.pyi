@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from fractions import Fraction
-from typing import Any, Literal, NoReturn, Self, TypeAlias, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,7 +107,6 @@ class Rows:
         self, inputs: Columns, targets: Columns | None, weights: Columns | None, drop: bool
     ) -> None: ...
     def schema(self) -> tuple[Any, ...]: ...
-    def refuse(self, fault: int, row: int, column: int) -> NoReturn: ...
 
 def view(values: object, label: str) -> Columns | None: ...
 def check_aligned(*labelled: tuple[str, Any]) -> None: ...
@@ -126,6 +125,9 @@ def survey(
 ) -> tuple[int, Array, Array]: ...
 
 # solve
+ERROR_BOUNDS: tuple[float, float, float]
+TINY_BOUNDS: tuple[float, float, float]
+
 def is_plain(gain: float, df: int, n_tried: int) -> bool: ...
 
 class Pending:
@@ -400,8 +402,6 @@ class Descent:
 PROMISED_CONDITION: float
 EXACT: float
 NO_WORSE: float
-ERROR_BOUNDS: tuple[float, float, float]
-TINY_BOUNDS: tuple[float, float, float]
 
 def is_preferred(proposal: Any, original: Any, problem: Any, epsilon: float) -> bool: ...
 def is_well_conditioned(solution: Solution) -> bool: ...

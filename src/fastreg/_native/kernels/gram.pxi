@@ -63,7 +63,6 @@ cdef inline void band(
 cdef void gram(const Design* design, Block* block, double* out) noexcept nogil:
     """out += ZᵀZ. The first band takes the odd rows, so that all other tiles are whole."""
     cdef Py_ssize_t j, p = design.p, q = design.q, i = q % TILE
-    cdef Py_ssize_t n_bands = (p + TILE) // TILE, n_across = (q + TILE - 1) // TILE
     cdef Prefetcher ahead = prefetcher(design, block, (min(p + 1, q) * (2 * q - p) + 4 * q) // 32)
     cdef Py_ssize_t step = stream_step(&ahead, block.n_rows // LANES) if ahead.lines_per_step else 0
     if i == 1:

@@ -100,7 +100,6 @@ cdef bint solution_will_do(Ladder* ladder) noexcept nogil:
     for t in range(ladder.design.q - ladder.design.p):
         ladder.last_step[t], size = INFINITY, reach(ladder, t)
         good &= meets_goal(ladder, t, error * size, error * size * size)
-    ladder.accurate = good
     return good or not ladder.goal.coef
 
 

@@ -59,7 +59,6 @@ cdef struct Ladder:
     double gram_error
     bint dithered  # the last pass was
     bint looks_easy  # so that it need not be
-    bint accurate  # the coefficients have 13 digits, as far as the estimate can tell
     bint demoted  # the float64 factor has failed
     bint single_read  # the rows are gone: finish from the first sums
     const Scatter* scatter  # if the design has slots: how to sum its rows
