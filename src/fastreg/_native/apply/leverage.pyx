@@ -3,9 +3,8 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.string cimport memset
 
-from ..base cimport Planes, dd, dd_mul, dd_of, dd_sub, get, offset
+from ..base cimport Planes, clear, dd, dd_mul, dd_of, dd_sub, get, offset
 from ..base.arrays cimport cells, doubles
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Design, Scoring, Tally, gram_size
@@ -30,13 +29,12 @@ cdef void fold_lengths(const Pass* scan, Block* block, Planes probe, Tally* tall
 
 cdef void fold_slacks(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
     cdef const Job* job = <const Job*>scan.context
-    cdef Py_ssize_t i, j, p = scan.design.p, size = 2 * p * block.pitch * sizeof(double)
+    cdef Py_ssize_t i, j, p = scan.design.p
     cdef Planes moves = offset(block.spare, p * block.pitch)
     cdef dd slack, entry, move, first
     cdef double* out
     kernels.fill(scan.design, block, True, tally)
-    memset(block.spare.hi, 0, size)
-    memset(block.spare.lo, 0, size)
+    clear(block.spare, 2 * p * block.pitch)
     kernels.subtract(block, &job.factor, block.spare)
     cdef Block minus_q = block[0]
     minus_q.z = block.spare

@@ -3,7 +3,7 @@
 from libc.math cimport isfinite
 from libc.string cimport memset
 
-from ..base cimport MAX_LANES, offset
+from ..base cimport MAX_LANES, clear, offset
 from ..base.arrays cimport blank, cells
 from ..kernels.dispatch cimport kernels
 from ..rows.driver cimport Sums, run_once
@@ -45,8 +45,7 @@ cdef Planes residuals_of(const Pass* scan, Block* block, Tally* tally) noexcept 
     kernels.fill(scan.design, block, True, tally)
     if scan.design.q == scan.design.p:
         out = block.spare
-        memset(out.hi, 0, job.n_outputs * block.pitch * sizeof(double))
-        memset(out.lo, 0, job.n_outputs * block.pitch * sizeof(double))
+        clear(out, job.n_outputs * block.pitch)
     kernels.subtract(block, &job.coef, out)
     return out
 

@@ -27,7 +27,7 @@ cdef struct Scan:
     const void* context
 
 
-cdef inline void clear(number* value) noexcept nogil:
+cdef inline void set_zero(number* value) noexcept nogil:
     memset(value, 0, sizeof(number))
 
 
@@ -123,8 +123,7 @@ cdef void add_squares(
             put(sums.z, j * block.pitch + i, dd_of(0))
     for step in range(scan.n_maps if n else 0):
         if scan.extended:
-            memset(mapped.hi, 0, p * block.pitch * sizeof(double))
-            memset(mapped.lo, 0, p * block.pitch * sizeof(double))
+            clear(mapped, p * block.pitch)
             kernels.subtract(&sums, &scan.maps[step], mapped)
         else:
             kernels.combine(&square, &sums, &scan.maps[step], mapped.hi)

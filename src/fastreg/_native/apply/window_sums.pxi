@@ -31,7 +31,7 @@ cdef Py_ssize_t slide(
                 for back in range(width - 2, 0, -1):
                     value = plus(value, ring[back])
                     ring[back] = value
-                clear(&head)
+                set_zero(&head)
                 place = 0
         ring[width + 1] = head
     return n
@@ -69,8 +69,7 @@ cdef Py_ssize_t rewind(
 
 cdef void fill_with_zero_scores(const Scan* scan, Block* block, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
-    memset(block.z.hi, 0, scan.design.q * block.pitch * sizeof(double))
-    memset(block.z.lo, 0, scan.design.q * block.pitch * sizeof(double))
+    clear(block.z, scan.design.q * block.pitch)
     block.rows.count, block.n_rows = n, round_up(n, kernels.lanes)
     for i in range(n):
         block.root.hi[i] = 1

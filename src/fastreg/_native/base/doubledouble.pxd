@@ -2,6 +2,7 @@
 # Dekker, "A floating-point technique for extending the available precision" (1971).
 
 from libc.math cimport sqrt
+from libc.string cimport memset
 
 
 cdef struct dd:
@@ -38,8 +39,12 @@ cdef inline dd dd_add(dd a, dd b) noexcept nogil:
     return two_sum(total.hi, total.lo + (a.lo + b.lo))
 
 
+cdef inline dd dd_neg(dd a) noexcept nogil:
+    return dd(-a.hi, -a.lo)
+
+
 cdef inline dd dd_sub(dd a, dd b) noexcept nogil:
-    return dd_add(a, dd(-b.hi, -b.lo))
+    return dd_add(a, dd_neg(b))
 
 
 cdef inline dd dd_mul(dd a, dd b) noexcept nogil:
@@ -74,3 +79,8 @@ cdef inline void put(Planes array, Py_ssize_t i, dd value) noexcept nogil:
 
 cdef inline Planes offset(Planes array, Py_ssize_t i) noexcept nogil:
     return Planes(array.hi + i, array.lo + i)
+
+
+cdef inline void clear(Planes array, Py_ssize_t n) noexcept nogil:
+    memset(array.hi, 0, n * sizeof(double))
+    memset(array.lo, 0, n * sizeof(double))

@@ -9,12 +9,12 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from ..base cimport (
-    IN_PLACE_ROWS, MAX_LANES, Arena, Planes, Watch, begin_watch, dd, dd_add, dd_div, dd_mul, dd_of,
-    get, interrupted, offset, padded, propagate, put, run_tasks, take_planes, thread_limit,
-    two_sum,
+    IN_PLACE_ROWS, MAX_LANES, Arena, Planes, Watch, begin_watch, clear, dd, dd_add, dd_div, dd_mul,
+    dd_neg, dd_of, get, interrupted, offset, padded, propagate, put, run_tasks, take_planes,
+    thread_limit, two_sum,
 )
 from ..base.arrays cimport allocate, cells
 from ..base.simd cimport v_prefetch
@@ -152,13 +152,13 @@ cdef void substitute_level(const Job* job, Level* level, Py_ssize_t index) noexc
     others.sums = offset(others.sums, job.first_other * others.pitch)
     for k in range(n):
         put(level.entries.values, k, get(level.row, width + columns[k]))
-    put(level.entries.values, n, dd(-level.weight.hi, -level.weight.lo))
+    put(level.entries.values, n, dd_neg(level.weight))
     columns[n], level.entries.starts[1] = job.n_others, n + 1
     memcpy(level.row.hi, own.hi, width * sizeof(double))
     memcpy(level.row.lo, own.lo, width * sizeof(double))
     level.row.hi[0] = level.row.lo[0] = 0
     kernels.gather_rows(&level.entries, &others, level.row, 0)
-    memset(own.hi, 0, 2 * width * sizeof(double))
+    clear(own, width)
     put(level.entries.values, 0, dd_div(dd_of(1), level.weight))
     kept, columns[0], level.entries.starts[1] = columns[0], index, 1
     kernels.scatter_rows(&level.entries, level.row, 0, &job.table)
@@ -173,11 +173,11 @@ cdef void visit_levels(void* context, Py_ssize_t part, int thread) noexcept nogi
     cdef Py_ssize_t size = job.n_others * level.sums.pitch
     cdef Py_ssize_t stop = min((part + 1) * share, job.n_found)
     cdef bint has_copy = job.sums and job.n_others <= SMALL_MATRIX
-    memset(level.recent.sums.hi, 0, 2 * size * sizeof(double) * has_copy)
+    clear(level.recent.sums, size * has_copy)
     if job.sums:
         level.sums.sums = Planes(job.sums + 3 * part * size, job.sums + (3 * part + 1) * size)
         level.sums.carry = job.sums + (3 * part + 2) * size
-    memset(level.row.hi, 0, 2 * level.sums.pitch * sizeof(double))
+    clear(level.row, level.sums.pitch)
     for g in range(part * share, stop):
         count_level(job, &level, g)
         if job.sums:
@@ -186,7 +186,7 @@ cdef void visit_levels(void* context, Py_ssize_t part, int thread) noexcept nogi
             substitute_level(job, &level, job.found[g])
         if has_copy and (g % CHAIN == 0 or g == stop - 1):
             kernels.accumulate(level.sums.sums, level.sums.carry, level.recent.sums, size)
-            memset(level.recent.sums.hi, 0, 2 * size * sizeof(double))
+            clear(level.recent.sums, size)
         for k in range(level.entries.starts[1]):
             put(level.row, job.table.width + level.entries.columns[k], dd_of(0))
         k = job.starts[g + 1] - job.starts[g] + level.entries.starts[1] ** 2

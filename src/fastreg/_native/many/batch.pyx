@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from ..base cimport (
     BATCH_TASK_CELLS, LANE_COLUMNS, LANE_ROWS, LANE_WORK, MAX_LANES, THREADED_CELLS, Arena,
-    begin_watch, interrupted, propagate, run_tasks, run_tasks_apart, take, take_planes,
+    begin_watch, clear, interrupted, propagate, run_tasks, run_tasks_apart, take, take_planes,
     thread_limit,
 )
 from ..base.arrays cimport allocate
@@ -81,8 +81,7 @@ cdef void reserve_lanes(Lanes* lanes, Arena* arena, const Batch* batch) noexcept
 
 
 cdef void clear_lanes(Lanes* lanes) noexcept nogil:
-    memset(lanes.sums.hi, 0, n_sums(lanes.model) * kernels.lanes * sizeof(double))
-    memset(lanes.sums.lo, 0, n_sums(lanes.model) * kernels.lanes * sizeof(double))
+    clear(lanes.sums, n_sums(lanes.model) * kernels.lanes)
     memset(lanes.shifts, 0, lanes.model.n * MAX_LANES * sizeof(double))
 
 

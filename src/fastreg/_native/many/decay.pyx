@@ -4,7 +4,7 @@ kernels/lane_report.pxi has the equations."""
 from libc.math cimport NAN, exp2, fabs, sqrt
 from libc.string cimport memset
 
-from ..base cimport Planes, dd, dd_add, dd_of, dd_sub, get, offset, padded, put
+from ..base cimport Planes, clear, dd, dd_add, dd_of, dd_sub, get, offset, padded, put
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Design, Factor, time_since
 from ..solve.errors cimport EXTENDED_ERROR
@@ -17,8 +17,7 @@ cdef dd find_middle(const Factor* factor, Moving* moving) noexcept nogil:
     cdef Py_ssize_t i, j, p = factor.p, pitch = padded(factor.q)
     cdef Planes half = offset(moving.scratch, p * pitch), column = offset(half, p * pitch)
     cdef dd trace = dd_of(0)
-    memset(half.hi, 0, p * pitch * sizeof(double))
-    memset(half.lo, 0, p * pitch * sizeof(double))
+    clear(half, p * pitch)
     for j in range(p):
         kernels.apply_transpose(factor, offset(moving.twice_decayed.values, j * factor.q), column)
         for i in range(p):

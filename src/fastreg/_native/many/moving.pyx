@@ -9,12 +9,12 @@ from libc.math cimport NAN, exp2, fabs
 from libc.string cimport memmove, memset
 
 from ..base cimport (
-    MAX_LANES, STRIP_ROWS, dd_add, dd_mul, dd_of, dd_sub, get, offset, padded, put, take,
-    take_planes,
+    MAX_LANES, STRIP_ROWS, clear, dd_add, dd_mul, dd_neg, dd_of, dd_sub, get, offset, padded, put,
+    take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Span, Tally, gram_size, is_same_level, subspan, time_since
-from ..rows.driver cimport PassKind, block_for, merge_tally, reserve_workspace
+from ..rows.driver cimport PassKind, block_for, clear_sums, merge_tally, reserve_workspace
 from ..rows.pilot cimport first_shifted
 from ..solve.errors cimport solution_will_do
 from ..solve.gram cimport SPOILT_SHARE, Gram, is_off_centre
@@ -120,22 +120,14 @@ cdef int flaws_of(const Moving* moving, Py_ssize_t j) noexcept nogil:
     return has_cancelled | (square != 0 and not in_range(square)) << 1 | is_far_off << 2
 
 
-cdef inline void clear(Sums* sums, Py_ssize_t size) noexcept nogil:
-    memset(sums.values.hi, 0, size * sizeof(double))
-    memset(sums.values.lo, 0, size * sizeof(double))
-    memset(sums.carry, 0, size * sizeof(double))
-    memset(&sums.tally, 0, sizeof(Tally))
-
-
 cdef void sum_window(Moving* moving, const Design* design) noexcept nogil:
     """That of a design which the ladder has solved."""
     cdef Py_ssize_t j, q = design.q
     take_frame(moving, design)
-    clear(&moving.sums, square_size(design))
-    clear(&moving.twice_decayed, square_size(design) if design.clock else 0)
+    clear_sums(&moving.sums, square_size(design))
+    clear_sums(&moving.twice_decayed, square_size(design) if design.clock else 0)
     memset(moving.design.epsilons, 0, q * sizeof(double))
-    memset(moving.row.hi, 0, padded(q) * sizeof(double))
-    memset(moving.row.lo, 0, padded(q) * sizeof(double))
+    clear(moving.row, padded(q))
     moving.decays = moving.squared_decays = dd_of(0)
     for j in range(q):
         moving.columns[j] = Column(0, 0, NAN, -1, -1)
@@ -169,11 +161,10 @@ cdef void find_gradient(Ladder* ladder, Moving* moving) noexcept nogil:
     cdef Planes w = ladder.estimate.coef.values, gradient = ladder.gradient
     cdef double* carry = moving.scratch.hi
     cdef dd gain, square
-    memset(gradient.hi, 0, padded(q) * sizeof(double))
-    memset(gradient.lo, 0, padded(q) * sizeof(double))
+    clear(gradient, padded(q))
     memset(carry, 0, padded(q) * sizeof(double))
     for j in range(q):
-        gain = dd(-w.hi[j], -w.lo[j]) if j < p else dd_of(1)
+        gain = dd_neg(get(w, j)) if j < p else dd_of(1)
         for i in range(q):
             carry[i] += gain.hi * moving.sums.carry[j * q + i]
         kernels.add_exactly(gradient, carry, gain, offset(moving.sums.values, j * q), q)

@@ -7,9 +7,8 @@ of a long one, whose windows also share a core of rows, which the tree sums.
 """
 
 from libc.math cimport INFINITY
-from libc.string cimport memset
 
-from ..base cimport LANE_COLUMNS, MAX_LANES, Arena, Planes, offset, padded, take, take_planes
+from ..base cimport LANE_COLUMNS, MAX_LANES, Arena, clear, offset, padded, take, take_planes
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Stretch, sums_size, time_since
 from .batch cimport carry_on
@@ -222,11 +221,6 @@ cdef bint solve_stretch(Plan* plan, const Tree* tree) noexcept nogil:
     fade(sweeper, &sweeper.head)
     stretch.fits = sweeper.head.block.rows
     return kernels.solve_stretch(&sweeper.head, stretch, sweeper.lanes)
-
-
-cdef inline void clear(Planes sums, Py_ssize_t size) noexcept nogil:
-    memset(sums.hi, 0, size * sizeof(double))
-    memset(sums.lo, 0, size * sizeof(double))
 
 
 cdef void note_skipped(const Rolling* rolling, const Sweep* sweep) noexcept nogil:

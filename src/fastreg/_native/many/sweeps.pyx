@@ -3,7 +3,7 @@
 from libc.math cimport fabs
 from libc.string cimport memset
 
-from ..base cimport LANE_COLUMNS, MAX_LANES, offset, padded, take, take_planes
+from ..base cimport LANE_COLUMNS, MAX_LANES, clear, offset, padded, take, take_planes
 from ..kernels.dispatch cimport kernels
 from ..layout cimport TILE, Block, Clock, Span, Tally, n_inputs, sums_size, time_since
 from .layers cimport fetch_rows
@@ -133,5 +133,4 @@ cdef void take_means(const Sweeper* sweeper, const Sweep* sweep, double* shift) 
 
 
 cdef void clear_total(Sweeper* sweeper) noexcept nogil:
-    memset(sweeper.stretch.total.hi, 0, sums_size(sweeper.model) * sizeof(double))
-    memset(sweeper.stretch.total.lo, 0, sums_size(sweeper.model) * sizeof(double))
+    clear(sweeper.stretch.total, sums_size(sweeper.model))

@@ -4,9 +4,8 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport NAN
-from libc.string cimport memset
 
-from ..base cimport Planes, dd, dd_mul, dd_of, dd_sub, get, padded
+from ..base cimport Planes, clear, dd, dd_mul, dd_of, dd_sub, get, padded
 from ..base.arrays cimport cells, doubles
 from ..kernels.dispatch cimport kernels
 from ..layout cimport TILE, Block, Combination, Design, Tally
@@ -73,8 +72,7 @@ cdef void fold_exact(const Pass* scan, Block* block, Planes sums, Tally* tally) 
     cdef dd slack, entry
     cdef double* out
     kernels.fill(scan.design, block, True, tally)
-    memset(block.spare.hi, 0, p * pitch * sizeof(double))
-    memset(block.spare.lo, 0, p * pitch * sizeof(double))
+    clear(block.spare, p * pitch)
     kernels.subtract(block, &job.inverse, block.spare)
     kernels.subtract(block, &job.coef, y)
     for i in range(block.rows.count):

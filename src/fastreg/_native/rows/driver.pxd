@@ -1,4 +1,6 @@
-from ..base cimport Arena, Planes, Watch
+from libc.string cimport memset
+
+from ..base cimport Arena, Planes, Watch, clear
 from ..layout cimport Block, Design, Tally
 
 
@@ -25,6 +27,12 @@ cdef struct Sums:
     Planes values  # lo and carry are scratch unless the sums are double-double
     double* carry
     Tally tally
+
+
+cdef inline void clear_sums(Sums* sums, Py_ssize_t size) noexcept nogil:
+    clear(sums.values, size)
+    memset(sums.carry, 0, size * sizeof(double))
+    memset(&sums.tally, 0, sizeof(Tally))
 
 
 # The threads and memory that run passes over one design.

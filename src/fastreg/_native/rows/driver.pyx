@@ -126,7 +126,7 @@ cdef inline bint has_two_words(const Pass* scan) noexcept nogil:
     return scan.kind == EXTENDED or scan.kind == MIXED
 
 
-cdef inline void clear(const Pass* scan, Planes sums, Tally* tally) noexcept nogil:
+cdef inline void begin_sums(const Pass* scan, Planes sums, Tally* tally) noexcept nogil:
     cdef Py_ssize_t i
     memset(tally, 0, sizeof(Tally))
     if scan.kind == PEAKS:
@@ -144,7 +144,7 @@ cdef inline void fold_rows(
 ) noexcept nogil:
     cdef Py_ssize_t rows = block.pitch - MAX_LANES
     cdef bint is_light = scan.cost < LIGHT_COST * scan.design.q or scan.design.n_mapped
-    clear(scan, sums, tally)
+    begin_sums(scan, sums, tally)
     while start < stop and not work.watch.raised:
         block.rows = subspan(&scan.design.rows, start, rows)
         block.upcoming = subspan(&scan.design.rows, start + rows, rows)
@@ -244,7 +244,7 @@ cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
         fold_rows(work, scan, &block, 0, m, total.values, &total.tally, 0)
         return
 
-    clear(scan, total.values, &total.tally)
+    begin_sums(scan, total.values, &total.tally)
     if scan.kind != PEAKS and scan.size:
         memset(
             total.carry if has_two_words(scan) else total.values.lo, 0, scan.size * sizeof(double)

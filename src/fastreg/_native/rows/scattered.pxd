@@ -12,7 +12,6 @@ cdef struct Scatter:
 
 
 cdef Py_ssize_t count_stripes(Py_ssize_t n_rows, Py_ssize_t n_cells) noexcept nogil
-cdef void clear(Planes sums, double* carry, Py_ssize_t size) noexcept nogil
 cdef void add_to(Sums* total, Py_ssize_t at, dd part, double carry) noexcept nogil
 cdef object plan_scatter(Scatter* scatter, Design* design)
 cdef void scattered_gram(

@@ -13,15 +13,15 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ..base cimport (
-    MAX_LANES, MOST_STRIPES, STRIPES_CELLS, STRIPE_ROWS, Arena, Planes, Watch, arena_at, dd, dd_add,
-    dd_mul, dd_of, get, interrupted, padded, put, run_tasks, take, take_planes, two_sum,
+    MAX_LANES, MOST_STRIPES, STRIPES_CELLS, STRIPE_ROWS, Arena, Planes, Watch, arena_at, clear, dd,
+    dd_add, dd_mul, dd_of, get, interrupted, padded, put, run_tasks, take, take_planes, two_sum,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport (
     Bins, Block, Entries, Fault, Span, Tally, add_words, diagonal, gram_size, packed, subspan,
     symmetric,
 )
-from .driver cimport PassKind, block_for, block_rows, merge_tally, reserve_workspace
+from .driver cimport PassKind, block_for, block_rows, clear_sums, merge_tally, reserve_workspace
 from .passes cimport mark_underflow
 from .split cimport frame_dense, list_entries, reserve_entries, split_columns
 
@@ -121,12 +121,6 @@ cdef void add_pairs(const Entries* given, Pair* pairs) noexcept nogil:
                     add_words(&pair.hi, &pair.lo, &pair.carry, product)
 
 
-cdef void clear(Planes sums, double* carry, Py_ssize_t size) noexcept nogil:
-    memset(sums.hi, 0, size * sizeof(double))
-    memset(sums.lo, 0, size * sizeof(double))
-    memset(carry, 0, size * sizeof(double))
-
-
 cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef const Split* split = &job.scatter.split
@@ -138,13 +132,14 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
     cdef Span rows = subspan(&dense.rows, index * share, share)
     cdef Tally tally
     memset(&tally, 0, sizeof(Tally))
-    clear(stripe.across.sums, stripe.across.carry, split.n_scattered * stripe.across.pitch)
-    clear(stripe.dense.values, stripe.dense.carry, size)
+    clear(stripe.across.sums, split.n_scattered * stripe.across.pitch)
+    memset(stripe.across.carry, 0, split.n_scattered * stripe.across.pitch * sizeof(double))
+    clear_sums(&stripe.dense, size)
     for first from 0 <= first < rows.count by height:
         block.rows = subspan(&rows, first, height)
         block.upcoming = subspan(&rows, first + height, height)
         kernels.fill(dense, &block, True, &tally)
-        memset(stripe.part.hi, 0, 2 * size * sizeof(double))
+        clear(stripe.part, size)
         kernels.extended_gram(dense, &block, stripe.part)
         mark_underflow(dense, &block, stripe.part.hi)
         kernels.accumulate(stripe.dense.values, stripe.dense.carry, stripe.part, size)
@@ -209,8 +204,7 @@ cdef void scattered_gram(
         job.dense.levels[j] = design.levels[split.columns[j]]
     run_tasks(sum_stripe, &job, scatter.n_stripes, work.n_threads)
 
-    clear(sums.values, sums.carry, gram_size(design.p, design.q))
-    memset(&sums.tally, 0, sizeof(Tally))
+    clear_sums(sums, gram_size(design.p, design.q))
     for j in range(scatter.n_stripes):
         add_stripe(split, design, stripe_at(scatter, j), sums)
         merge_tally(&sums.tally, &job.tallies[j])

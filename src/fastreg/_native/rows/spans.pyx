@@ -13,16 +13,18 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ..base cimport (
-    CELLS_PER_SPAN, MAX_LANES, MOST_STRIPES, Arena, Planes, Watch, arena_at, dd, get, interrupted,
-    offset, run_tasks, take, take_planes,
+    CELLS_PER_SPAN, MAX_LANES, MOST_STRIPES, Arena, Planes, Watch, arena_at, clear, dd, get,
+    interrupted, offset, run_tasks, take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport (
     Block, Fault, Span, Tally, Term, diagonal, gram_size, knot_at, row_at, span_of, subspan,
 )
-from .driver cimport Pass, PassKind, block_for, block_rows, merge_tally, reserve_workspace
+from .driver cimport (
+    Pass, PassKind, block_for, block_rows, clear_sums, merge_tally, reserve_workspace,
+)
 from .passes cimport gram_pass
-from .scattered cimport add_to, clear, count_stripes
+from .scattered cimport add_to, count_stripes
 
 cnp.import_array()
 
@@ -127,7 +129,7 @@ cdef object plan_spans(Scatter* scatter, Design* design):
 cdef void sum_span(Stripe* stripe, const Design* design, Py_ssize_t span, Span rows) noexcept nogil:
     cdef Py_ssize_t at = span * stripe.size
     stripe.local.terms, stripe.block.rows = design.terms + span, rows
-    memset(stripe.part.hi, 0, 2 * stripe.size * sizeof(double))
+    clear(stripe.part, stripe.size)
     cdef Pass scan = gram_pass(&stripe.local, True)
     scan.fold(&scan, &stripe.block, stripe.part, &stripe.sums.tally)
     kernels.accumulate(
@@ -200,9 +202,8 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
     open_stripe(&stripe, job, index)
     cdef Block located = block_for(&stripe.locator_work, &stripe.locator, PassKind.EXTENDED, 0)
     memset(&ignored, 0, sizeof(Tally))
-    memset(&stripe.sums.tally, 0, sizeof(Tally))
     memset(stripe.lengths, 0, n * sizeof(Py_ssize_t))
-    clear(stripe.sums.values, stripe.sums.carry, n * stripe.size)
+    clear_sums(&stripe.sums, n * stripe.size)
     for first from 0 <= first < rows.count by stripe.height:
         located.rows = subspan(&rows, first, stripe.height)
         located.upcoming = subspan(&rows, first + stripe.height, stripe.height)
@@ -243,8 +244,7 @@ cdef void gram_by_spans(
     job.grid = lay_grid(design, <int32_t*>table)
     run_tasks(sum_stripe, &job, scatter.n_stripes, work.n_threads)
 
-    clear(sums.values, sums.carry, gram_size(design.p, design.q))
-    memset(&sums.tally, 0, sizeof(Tally))
+    clear_sums(sums, gram_size(design.p, design.q))
     for j in range(scatter.n_stripes):
         open_stripe(&stripe, &job, j)
         add_stripe(&stripe, design, sums)

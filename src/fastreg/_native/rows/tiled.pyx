@@ -8,7 +8,7 @@ from libc.string cimport memset
 
 from ..base cimport (
     EXTENDED_CHAIN, MAX_LANES, PATCH_COLUMNS, PATCH_ROWS, SLICE_ROWS, TALL_SLICES, Planes, add_gram,
-    dd_add, dd_of, get, interrupted, offset, put, round_up, run_tasks,
+    clear, dd_add, dd_of, get, interrupted, offset, put, round_up, run_tasks,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Patch, Tally, diagonal, gram_size, subspan
@@ -46,8 +46,7 @@ cdef void clear_rows(void* context, Py_ssize_t task, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef Py_ssize_t q = job.design.q, first = task * PATCH_COLUMNS * q
     cdef Py_ssize_t n = min(PATCH_COLUMNS * q, gram_size(job.design.p, q) - first)
-    memset(job.total.values.hi + first, 0, n * sizeof(double))
-    memset(job.total.values.lo + first, 0, n * sizeof(double))
+    clear(offset(job.total.values, first), n)
     memset(job.total.carry + first, 0, n * sizeof(double) if job.extended else 0)
 
 

@@ -13,15 +13,16 @@ from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memset
 
 from ..base cimport (
-    dd_add, dd_div, dd_of, dd_sqrt, dd_sub, get, interrupted, offset, put, take, take_planes,
+    clear, dd_add, dd_div, dd_neg, dd_of, dd_sqrt, dd_sub, get, interrupted, offset, put, take,
+    take_planes,
 )
 from .errors cimport EXTENDED_ERROR, scaled_norm
 from .evidence cimport is_plain
 from .rule cimport DOUBT
 from .working_set cimport (
     AT_BOTH, AT_HIGH, AT_LOW, DRIFT, FREE, FRESH, PARKED, Hold, add_times, advance, along, assign,
-    clear, direction, dot, edge, hold, hold_by_step, hold_everything, let_go, minus,
-    noise_in, rescale, reserve_moves, step_towards,
+    direction, dot, edge, hold, hold_by_step, hold_everything, let_go, noise_in, rescale,
+    reserve_moves, step_towards,
 )
 
 cdef double SMALL_STEP = 1e-13  # of w: a refinement this short leaves nothing that float64 shows
@@ -133,7 +134,7 @@ cdef inline void subtract_image(Search* search, Planes out, Planes v, bint exten
     """out −= Gv."""
     cdef Py_ssize_t j, p = search.ws.p
     for j in range(p):
-        add_times(out, minus(get(v, j)), offset(search.gram, j * search.ws.pitch), p, extended)
+        add_times(out, dd_neg(get(v, j)), offset(search.gram, j * search.ws.pitch), p, extended)
 
 
 cdef void find_gradient(Search* search, bint extended) noexcept nogil:
@@ -215,7 +216,7 @@ cdef Release release(Search* search, Py_ssize_t c, double least) noexcept nogil:
                 d, dot(direction(ws, i), search.image, p, ws.extended), direction(ws, i), p,
                 ws.extended,
             )
-    cdef dd curvature = minus(dot(d, search.image, p, ws.extended))
+    cdef dd curvature = dd_neg(dot(d, search.image, p, ws.extended))
     cdef dd pull = dot(d, search.gradient, p, ws.extended)
     cdef double size = scaled_norm(d.hi, search.norms, p), gain = pull.hi**2 / curvature.hi
     if not ws.extended and curvature.hi < search.least_curvature * size * size:

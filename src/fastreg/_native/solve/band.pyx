@@ -7,7 +7,7 @@ goal, all are solved again for their double-double residuals. Any that are left 
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from ..base cimport dd_add, dd_of, get, offset, put
+from ..base cimport clear, dd_add, dd_of, get, offset, put
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Fitted, Projection, Span, Tally, columns_of, left_row
 from .errors cimport EXTENDED_ERROR, STATISTIC_TOLERANCE, TOLERANCE
@@ -72,8 +72,7 @@ cdef void project(const Plan* plan, Band* band, int n_rounds) noexcept nogil:
     cdef Py_ssize_t pitch = band.block.pitch, stride = plan.targets.row_stride // 8
     cdef Fitted fitted = Fitted(plan.terms, band.w, band.squares, plan.has_low_terms, n_rounds > 1)
     cdef Projection job
-    memset(band.sums.hi, 0, (p + 1) * pitch * sizeof(double))
-    memset(band.sums.lo, 0, (p + 1) * pitch * sizeof(double))
+    clear(band.sums, (p + 1) * pitch)
     memset(band.peaks, 0, pitch * sizeof(double))
     if n_rounds:
         find_reaches(plan, band)
@@ -211,16 +210,14 @@ cdef void store(const Plan* plan, Band* band, bint is_refined) noexcept nogil:
     cdef Py_ssize_t t, j, p = plan.design.p, pitch = band.block.pitch, size = band.count * 8
     cdef Planes out = offset(coef.values, band.first * coef.pitch)
     cdef Block view = columns_at(band, band.w)
-    memset(out.hi, 0, coef.pitch * size)
-    memset(out.lo, 0, coef.pitch * size)
+    clear(out, coef.pitch * band.count)
     for j in range(p):
         for t in range(band.count):
             out.hi[t * coef.pitch + j] = band.w.hi[j * pitch + t]
         for t in range(band.count if is_refined else 0):
             out.lo[t * coef.pitch + j] = band.w.lo[j * pitch + t]
     if is_refined:
-        memset(band.sums.lo, 0, p * pitch * sizeof(double))
-        memset(band.sums.hi, 0, p * pitch * sizeof(double))
+        clear(band.sums, p * pitch)
         kernels.subtract(&view, &plan.factor, band.sums)
     for j in range(p):
         out = offset(left_row(plan.effects, j), p + band.first)

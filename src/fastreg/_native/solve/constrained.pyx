@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, NAN, fabs, hypot, ilogb, isfinite, ldexp, sqrt
 from libc.string cimport memcpy, memset
 
 from ..base cimport (
-    ALWAYS_REFINED, BATCH_TASK_CELLS, MAX_LANES, dd, dd_of, dd_sub, get, interrupted, offset,
+    ALWAYS_REFINED, BATCH_TASK_CELLS, MAX_LANES, clear, dd, dd_of, dd_sub, get, interrupted, offset,
     padded, propagate, put, run_tasks, take, take_planes, thread_limit, two_product,
 )
 from ..base.arrays cimport allocate, blank, cells, doubles, is_finite, zeros
@@ -32,7 +32,7 @@ from .refine cimport can_be_quick, quick_gradient
 from .report cimport Report, report_targets
 from .rule cimport Policy
 from .solver cimport conclude, goal_named, run_ladder
-from .working_set cimport DRIFT, Hold, WorkingSet, add_times, clear, direction, dot
+from .working_set cimport DRIFT, Hold, WorkingSet, add_times, direction, dot
 
 from ..rows.basis import LINEAR
 

@@ -5,7 +5,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
-from ..base cimport dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, padded, put, two_product
+from ..base cimport dd, dd_add, dd_mul, dd_neg, dd_of, dd_sub, get, offset, padded, put, two_product
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Factor, diagonal, left_row, right_row
 from ..rows.dither cimport dithered_errors
@@ -165,7 +165,7 @@ cdef dd unshifted_constant(const Design* design, const Residual* residual) noexc
     for j in range(design.intercept, min(residual.column, design.p)):
         total = dd_sub(total, two_product(residual.coef[j], design.shift[j]))
     if residual.column >= design.p:
-        total = dd(-total.hi, -total.lo)
+        total = dd_neg(total)
     return dd_sub(total, dd_of(design.shift[residual.column]))
 
 

@@ -6,8 +6,8 @@ from libc.string cimport memcpy, memset
 
 from ..base cimport (
     ALWAYS_REFINED, LEAST_BANDS, MANY_TARGETS, MAX_LANES, STRIP_ROWS, TARGETS_PER_TERM, TASK_CELLS,
-    WIDEST_BAND, Arena, Planes, dd, dd_of, get, interrupted, offset, padded, propagate, put,
-    round_up, run_tasks, take, take_planes,
+    WIDEST_BAND, Arena, Planes, clear, dd, dd_neg, dd_of, get, interrupted, offset, padded,
+    propagate, put, round_up, run_tasks, take, take_planes,
 )
 from ..base.arrays cimport allocate, blank, cells, is_finite
 from ..kernels.dispatch cimport kernels
@@ -145,8 +145,7 @@ cdef void fold_terms(const Pass* scan, Block* block, Planes sums, Tally* tally) 
     cdef double* onto = <double*>plan.onto
     cdef double weight, peak
     kernels.fill(scan.design, block, True, tally)
-    memset(q.hi, 0, p * pitch * sizeof(double))
-    memset(q.lo, 0, p * pitch * sizeof(double))
+    clear(q, p * pitch)
     kernels.subtract(block, &inverse, q)
     for i in range(block.rows.count):
         row, peak = block.rows.first + i, 0
@@ -172,7 +171,7 @@ cdef int form_q(Job* job, const Factor* factor) except -1:
             put(job.inverse_rows, i * p + j, entry)
             plan.inverse.values.hi[j * p + i] = entry.hi
             entry = entry_of(factor, i, j) if j >= i else dd_of(0)
-            put(plan.factor.values, i * p + j, dd(-entry.hi, -entry.lo))
+            put(plan.factor.values, i * p + j, dd_neg(entry))
     for j in range(p + 1):
         memset(<double*>plan.onto + j * plan.onto_pitch + m, 0, (plan.onto_pitch - m) * 8)
     design.targets.n_panels = design.targets.n_columns = design.targets.two_words = 0
@@ -224,8 +223,7 @@ cdef void form_maps(Plan* plan, Ladder* ladder) noexcept:
     if not is_in_range:
         plan.to_user.values.hi = NULL
     cdef Report unit = Report(ladder.step.hi, <double*>plan.deviations, NULL, NULL, 1, 0)
-    memset(ladder.estimate.coef.values.hi, 0, p * sizeof(double))
-    memset(ladder.estimate.coef.values.lo, 0, p * sizeof(double))
+    clear(ladder.estimate.coef.values, p)
     ladder.estimate.rss[0] = design.rows.count - plan.estimate.factor.rank
     ladder.design.shift[p] = ladder.estimate.sizes[p] = 0
     report(&ladder.estimate, &ladder.design, &plan.expansion, &unit, NULL)

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from ..base cimport Arena, Planes, dd, dd_mul, dd_of, get, offset, put
+from ..base cimport Arena, Planes, dd, dd_mul, dd_neg, dd_of, get, offset, put
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Bins, Entries
 
@@ -48,15 +48,6 @@ cdef struct WorkingSet:
     double* terms
 
 
-cdef inline dd minus(dd a) noexcept nogil:
-    return dd(-a.hi, -a.lo)
-
-
-cdef inline void clear(Planes v, Py_ssize_t n) noexcept nogil:
-    memset(v.hi, 0, n * sizeof(double))
-    memset(v.lo, 0, n * sizeof(double))
-
-
 cdef inline void assign(Planes v, Planes source, Py_ssize_t n) noexcept nogil:
     memcpy(v.hi, source.hi, n * sizeof(double))
     memcpy(v.lo, source.lo, n * sizeof(double))
@@ -66,7 +57,7 @@ cdef inline void add_times(Planes v, dd gain, Planes u, Py_ssize_t n, bint exten
     """v += gain · u."""
     cdef Py_ssize_t[2] starts = [0, 1]
     cdef int32_t row = 0
-    cdef dd less = minus(gain)
+    cdef dd less = dd_neg(gain)
     cdef Entries entry = Entries(1, &starts[0], &row, Planes(&less.hi, &less.lo), False)
     cdef Bins table = Bins(u, NULL, 0, n)
     if gain.hi and extended:

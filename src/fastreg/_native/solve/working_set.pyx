@@ -6,8 +6,9 @@ solving strictly convex quadratic programs" (1983): they are R⁻¹ for the prob
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, isinf
+from libc.string cimport memset
 
-from ..base cimport dd_add, dd_div, dd_sqrt, dd_sub, take, take_planes
+from ..base cimport clear, dd_add, dd_div, dd_sqrt, dd_sub, take, take_planes
 from .errors cimport scaled_norm
 
 cdef double DRIFT = 1e-24  # what double-double updates may leave of a zero, relative to its vector
@@ -112,7 +113,7 @@ cdef void hold_by_step(WorkingSet* ws, Py_ssize_t c, Hold side) noexcept nogil:
             put(own, c, dd_of(1))
         for h in range(ws.n):
             if ws.holds[h]:
-                add_times(edge(ws, h), minus(along(ws, c, edge(ws, h))), own, p, True)
+                add_times(edge(ws, h), dd_neg(along(ws, c, edge(ws, h))), own, p, True)
         add_times(ws.w, dd_sub(limit, along(ws, c, ws.w)), own, p, True)
     if c < p:
         put(ws.w, c, limit)
@@ -135,7 +136,7 @@ cdef void hold(WorkingSet* ws, Py_ssize_t c, Hold side) noexcept nogil:
     cdef Py_ssize_t i, last = ws.n_free - 1
     cdef dd norm = dd_sqrt(step_towards(ws, c))
     cdef Planes axis = direction(ws, last)
-    norm = minus(norm) if ws.shares.hi[last] < 0 else norm
+    norm = dd_neg(norm) if ws.shares.hi[last] < 0 else norm
     rescale(axis, norm, ws.p, ws.extended)
     add_times(axis, dd_of(1), ws.step, ws.p, ws.extended)
     cdef dd gain = dd_div(dd_of(-1), dd_mul(norm, dd_add(norm, get(ws.shares, last))))
