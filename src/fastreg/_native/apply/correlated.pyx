@@ -6,8 +6,8 @@ cimport numpy as cnp
 from libc.string cimport memset
 
 from ..base cimport (
-    MAX_LANES, THREADED_CELLS, Arena, Planes, Task, clear, dd, dd_add, dd_mul, dd_of, get,
-    interrupted, offset, propagate, put, round_up, run_tasks,
+    MAX_LANES, MOST_STRIPES, THREADED_CELLS, Arena, Planes, Task, clear, dd, dd_add, dd_mul, dd_of,
+    get, interrupted, offset, propagate, put, round_up, run_tasks,
 )
 from ..base.arrays cimport allocate, cells, doubles
 from ..kernels.dispatch cimport kernels

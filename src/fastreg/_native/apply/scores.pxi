@@ -4,7 +4,6 @@
 # state. Their number depends on the shape alone, and so the bits do not depend on the threads.
 
 cdef enum:
-    MOST_STRIPES = 16
     ROWS_PER_STATE = 8  # the stripes' states together are at most this many times shorter than X
 
 ctypedef fused number:

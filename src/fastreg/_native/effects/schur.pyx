@@ -21,8 +21,8 @@ from ..base.simd cimport v_prefetch
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Bins, Block, Entries, Panels, Span, add_words
 from ..rows.columns cimport Columns
-from ..rows.scattered cimport count_stripes
 from ..rows.split cimport reserve_entries
+from ..rows.stripes cimport count_stripes
 
 cnp.import_array()
 

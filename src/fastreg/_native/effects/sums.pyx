@@ -18,8 +18,8 @@ from ..rows.columns cimport Rows
 from ..rows.driver cimport (
     PassKind, Workspace, block_for, block_rows, reserve_workspace, threads_for,
 )
-from ..rows.scattered cimport count_stripes
 from ..rows.split cimport reserve_entries
+from ..rows.stripes cimport count_stripes, stripe_of
 from ..solve.ladder cimport Goal, default_goal
 from ..solve.solution cimport Solution
 from ..solve.solver cimport solve_rows
@@ -99,8 +99,7 @@ cdef void sum_stripe(void* context, Py_ssize_t stripe, int thread) noexcept nogi
     cdef Block block = block_for(&scratch.work, design, PassKind.EXTENDED, 0)
     cdef Bins bins = bins_of(job, stripe)
     cdef Py_ssize_t first, height = block.pitch - MAX_LANES
-    cdef Py_ssize_t share = (design.rows.count - 1) // job.n_stripes + 1
-    cdef Span rows = subspan(&design.rows, stripe * share, share)
+    cdef Span rows = stripe_of(&design.rows, stripe, job.n_stripes)
     cdef Tally ignored
     memset(&ignored, 0, sizeof(Tally))
     memset(bins.sums.hi, 0, job.n_levels * bins.pitch * sizeof(double))

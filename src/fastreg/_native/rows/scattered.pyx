@@ -1,8 +1,7 @@
 """ZᵀZ in double-double, for rows of few non-zeros, at a cost that does not grow with their length.
 
 The block's columns are summed as usual. Each non-zero adds a multiple of the block's row to its own
-column's sums, and each pair of them adds to one entry. The rows are cut into stripes by their shape
-alone, each with its own sums, so the bits do not depend on the number of threads.
+column's sums, and each pair of them adds to one entry. Threads share the rows in stripes.
 """
 
 import numpy as np
@@ -13,8 +12,8 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ..base cimport (
-    MAX_LANES, MOST_STRIPES, STRIPES_CELLS, STRIPE_ROWS, Arena, Planes, Watch, arena_at, clear, dd,
-    dd_add, dd_mul, dd_of, get, interrupted, padded, put, run_tasks, take, take_planes, two_sum,
+    MAX_LANES, MOST_STRIPES, Arena, Planes, Watch, arena_at, clear, dd, dd_mul, dd_of, get,
+    interrupted, padded, run_tasks, take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport (
@@ -24,6 +23,7 @@ from ..layout cimport (
 from .driver cimport PassKind, block_for, block_rows, clear_sums, merge_tally, reserve_workspace
 from .passes cimport mark_underflow
 from .split cimport frame_dense, list_entries, reserve_entries, split_columns
+from .stripes cimport add_to, count_stripes, stripe_of
 
 cnp.import_array()
 
@@ -53,14 +53,6 @@ cdef struct Job:
     Watch* watch
     Tally tallies[MOST_STRIPES]
     bint needs_survey
-
-
-cdef Py_ssize_t count_stripes(Py_ssize_t n_rows, Py_ssize_t n_cells) noexcept nogil:
-    """A power of two, for sums of so many cells."""
-    cdef Py_ssize_t n = MOST_STRIPES
-    while n > 1 and (n * STRIPE_ROWS > n_rows or n * n_cells > STRIPES_CELLS + n_rows):
-        n //= 2
-    return n
 
 
 cdef Stripe reserve(Arena* arena, const Split* split) noexcept nogil:
@@ -128,8 +120,7 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
     cdef Stripe stripe = stripe_at(job.scatter, index)
     cdef Block block = block_for(&stripe.work, dense, PassKind.EXTENDED, 0)
     cdef Py_ssize_t first, size = gram_size(dense.p, dense.q), height = block.pitch - MAX_LANES
-    cdef Py_ssize_t share = (dense.rows.count - 1) // job.scatter.n_stripes + 1
-    cdef Span rows = subspan(&dense.rows, index * share, share)
+    cdef Span rows = stripe_of(&dense.rows, index, job.scatter.n_stripes)
     cdef Tally tally
     memset(&tally, 0, sizeof(Tally))
     clear(stripe.across.sums, split.n_scattered * stripe.across.pitch)
@@ -151,11 +142,6 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
         if interrupted(job.watch, thread, 4.0 * height * (dense.q + 4 * split.most_entries) ** 2):
             break
     job.tallies[index] = tally
-
-
-cdef void add_to(Sums* total, Py_ssize_t at, dd part, double carry) noexcept nogil:
-    part = dd_add(two_sum(part.hi, part.lo), dd_of(carry))
-    put(total.values, at, dd_add(get(total.values, at), part))
 
 
 cdef void add_stripe(

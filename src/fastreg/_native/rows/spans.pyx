@@ -2,7 +2,7 @@
 
 All the rows of one span between knots have the same degree + 1 non-zeros. So a row waits in its
 span's queue, and a full queue is summed as a dense block of those few terms, with vectors across
-the rows. Stripes are as in scattered.pyx, so the bits do not depend on the number of threads.
+the rows. Threads share the rows in stripes.
 """
 
 import numpy as np
@@ -24,7 +24,7 @@ from .driver cimport (
     Pass, PassKind, block_for, block_rows, clear_sums, merge_tally, reserve_workspace,
 )
 from .passes cimport gram_pass
-from .scattered cimport add_to, count_stripes
+from .stripes cimport add_to, count_stripes, stripe_of
 
 cnp.import_array()
 
@@ -195,8 +195,7 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
     cdef Job* job = <Job*>context
     cdef const Design* design = job.design
     cdef Py_ssize_t first, span, n = count_spans(design)
-    cdef Py_ssize_t share = (design.rows.count - 1) // job.scatter.n_stripes + 1
-    cdef Span rows = subspan(&design.rows, index * share, share)
+    cdef Span rows = stripe_of(&design.rows, index, job.scatter.n_stripes)
     cdef Stripe stripe
     cdef Tally ignored
     open_stripe(&stripe, job, index)
