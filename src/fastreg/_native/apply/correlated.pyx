@@ -14,8 +14,8 @@ from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Combination, Design, Tally, gram_size, subspan
 from ..rows.columns cimport Rows
 from ..rows.driver cimport PassKind, Workspace, block_for, reserve_workspace, threads_for
-from ..solve.solution cimport Solution
-from .rowwise cimport combination, design_at
+from ..solve.solution cimport Solution, design_at
+from .rowwise cimport combination
 
 cnp.import_array()
 

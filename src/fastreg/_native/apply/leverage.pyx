@@ -5,13 +5,13 @@ import numpy as np
 cimport numpy as cnp
 
 from ..base cimport Planes, clear, dd, dd_mul, dd_of, dd_sub, get, offset
-from ..base.arrays cimport cells, doubles
+from ..base.arrays cimport doubles
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Design, Scoring, Tally, gram_size
 from ..rows.columns cimport Columns, Rows
-from ..rows.driver cimport Pass, PassKind, Sums, run_once
-from ..solve.solution cimport Solution
-from .rowwise cimport Job, combination, design_at, emit, new_job, residuals_of, tabulate
+from ..rows.driver cimport Pass, PassKind, sums_of
+from ..solve.solution cimport Solution, design_at
+from .rowwise cimport Job, combination, emit, new_job, residuals_of, tabulate
 
 cnp.import_array()
 
@@ -109,17 +109,14 @@ def meat(Solution solution not None, Rows rows not None, int power, bint extende
     """The middle of each target's sandwich; and the rows with a leverage over the highest, which it
     leaves out. `extended` is the precision of the residuals."""
     cdef Design design = design_at(solution, rows)
-    cdef Sums total
     cdef Job job = new_job(solution.n_targets)
     cdef Py_ssize_t p = design.p, k = job.n_outputs, size = gram_size(p, p), m = design.rows.count
-    cdef cnp.ndarray sums = np.empty((3, k, size)), high = np.zeros(m + 1, bool)
+    cdef cnp.ndarray high = np.zeros(m + 1, bool)
     design.screen = design.drop or rows.weights is not None
     job.coef, job.factor = solution.estimate.coef, combination(solution.inverse, True)
     job.high, job.highest, job.power = high.data, highest, power
     cdef PassKind kind = PassKind.EXTENDED if extended else PassKind.PLAIN
     cdef Pass scan = Pass(&design, fold_meat, &job, kind, k * size, k * p * (p + 4.0))
-    total.values = Planes(cells(sums), cells(sums) + k * size)
-    total.carry = cells(sums) + 2 * k * size
-    run_once(&scan, &total, 1 + k + (p if k > 1 else 0))
-    upper = np.triu(sums[0, :, :p * p].reshape(k, p, p))
+    sums = sums_of(&scan, 1 + k + (p if k > 1 else 0))[0].reshape(k, size)
+    upper = np.triu(sums[:, :p * p].reshape(k, p, p))
     return upper + np.triu(upper, 1).transpose(0, 2, 1), high[:m if high[m] else 0].nonzero()[0]

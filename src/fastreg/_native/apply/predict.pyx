@@ -14,8 +14,8 @@ from ..rows.columns cimport Columns, Rows
 from ..rows.driver cimport Pass, PassKind
 from ..rows.passes cimport reads_in_place
 from ..solve.estimate cimport Estimate
-from ..solve.solution cimport Coefficients
-from .rowwise cimport Job, combination, design_at, emit, new_job, residuals_of, tabulate
+from ..solve.solution cimport Coefficients, design_at
+from .rowwise cimport Job, combination, emit, new_job, residuals_of, tabulate
 from .sparse cimport sparse_residuals
 
 cnp.import_array()

@@ -4,7 +4,6 @@ from ..base cimport Planes
 from ..layout cimport Block, Combination, Design, Tally
 from ..rows.columns cimport Rows
 from ..rows.driver cimport Pass, PassKind
-from ..solve.solution cimport Coefficients
 
 
 # What a pass works out for each row. Its output t is (sign · column t + offsets[t]) / scales[t].
@@ -26,7 +25,6 @@ ctypedef void (*Fold)(const Pass* scan, Block* block, Planes sums, Tally* tally)
 
 cdef Job new_job(Py_ssize_t n_outputs) noexcept
 cdef Combination combination(cnp.ndarray values, bint triangular) noexcept
-cdef Design design_at(Coefficients fitted, Rows rows) except *
 cdef Planes residuals_of(const Pass* scan, Block* block, Tally* tally) noexcept nogil
 cdef void emit(
     const Job* job, const Block* block, const double* columns, double* probe

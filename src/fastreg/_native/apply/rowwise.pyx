@@ -27,17 +27,6 @@ cdef Combination combination(cnp.ndarray values, bint triangular) noexcept:
     return Combination(Planes(cells(values), lo), p, p, n, triangular)
 
 
-cdef Design design_at(Coefficients fitted, Rows rows) except *:
-    """The fitted columns of Z, at other rows."""
-    cdef Design design
-    rows.describe(&design)
-    fitted.basis.describe(&design, is_limited=False)
-    design.scale, design.shift, design.screen = fitted.design.scale, fitted.design.shift, False
-    if rows.weights is not None:
-        design.root_scale = fitted.design.root_scale
-    return design
-
-
 cdef Planes residuals_of(const Pass* scan, Block* block, Tally* tally) noexcept nogil:
     """y − Z · coef in double-double, with y = 0 if the design has no targets."""
     cdef const Job* job = <const Job*>scan.context

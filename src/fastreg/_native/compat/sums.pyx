@@ -10,7 +10,7 @@ from ..base.arrays cimport blank, cells, doubles, zeros
 from ..base.norms cimport dense
 from ..layout cimport Combination, Design, Residual, diagonal
 from ..rows.columns cimport Rows
-from ..rows.driver cimport Pass, Sums, run_once
+from ..rows.driver cimport Pass, sums_of
 from ..rows.passes cimport gradient_pass, gram_error, gram_pass, quick_pass
 from ..solve.ladder cimport in_range
 
@@ -28,16 +28,6 @@ cdef object describe(Rows rows, Design* design):
     return frame
 
 
-cdef cnp.ndarray sums_of(const Pass* scan):
-    """Their high parts, then any low parts, then scratch."""
-    cdef cnp.ndarray memory = zeros(3 * scan.size)
-    cdef Sums sums
-    sums.values = Planes(cells(memory), cells(memory) + scan.size)
-    sums.carry = cells(memory) + 2 * scan.size
-    run_once(scan, &sums, 1)
-    return memory.reshape(3, -1)
-
-
 def gradient_at(Rows rows not None, coef):
     """A row [Xᵀr, rᵀr] for each target, with r = y − X·coef, by one of the ladder's passes. Both
     have high and low parts: the coefficients are (2, k, p)."""
@@ -53,7 +43,7 @@ def gradient_at(Rows rows not None, coef):
             residuals[t].column, residuals[t].coef = p + t, by.values.hi + t * p
         residuals[k].column = -1
         scan = quick_pass(&design, residuals, k)
-    return sums_of(&scan)[:2, :k * padded(p + 1)].reshape(2, k, -1)[..., :p + 1]
+    return sums_of(&scan, 1)[:2, :k * padded(p + 1)].reshape(2, k, -1)[..., :p + 1]
 
 
 def complex_cholesky(Rows rows not None):
@@ -64,7 +54,7 @@ def complex_cholesky(Rows rows not None):
     _frame = describe(rows, &design)
     cdef Py_ssize_t i, j, p = design.p, q = design.q, n = p // 2
     cdef Pass scan = gram_pass(&design, False)
-    cdef cnp.ndarray sums = sums_of(&scan), sizes = blank(q // 2)
+    cdef cnp.ndarray sums = sums_of(&scan, 1), sizes = blank(q // 2)
     cdef cnp.ndarray products = np.zeros((n, q // 2), complex, "F"), triangle = products[:, :n]
     cdef const double* gram = cells(sums)
     cdef const double* cell

@@ -10,8 +10,8 @@ from ..base.arrays cimport cells, doubles
 from ..kernels.dispatch cimport kernels
 from ..layout cimport TILE, Block, Combination, Design, Tally
 from ..rows.columns cimport Rows
-from ..rows.driver cimport Pass, PassKind, Sums, run_once
-from ..solve.solution cimport Solution
+from ..rows.driver cimport Pass, PassKind, sums_of
+from ..solve.solution cimport Solution, design_at
 
 cnp.import_array()
 
@@ -86,18 +86,9 @@ cdef void fold_exact(const Pass* scan, Block* block, Planes sums, Tally* tally) 
 
 
 cdef cnp.ndarray run_over(Solution solution, Rows rows, Pass scan, Py_ssize_t n_spare):
-    cdef Design design
-    cdef Sums total
-    cdef cnp.ndarray sums = np.empty((3, scan.size))
-    rows.describe(&design)
-    solution.basis.describe(&design)
-    design.scale, design.shift = solution.design.scale, solution.design.shift
-    design.root_scale = solution.design.root_scale
+    cdef Design design = design_at(solution, rows)
     design.screen, scan.design = design.drop or rows.weights is not None, &design
-    total.values = Planes(cells(sums), cells(sums) + scan.size)
-    total.carry = cells(sums) + 2 * scan.size
-    run_once(&scan, &total, n_spare)
-    return sums[0]
+    return sums_of(&scan, n_spare)[0]
 
 
 def path_errors(

@@ -60,3 +60,4 @@ cdef void merge_tally(Tally* ours, const Tally* later) noexcept nogil
 cdef void merge(Sums* total, Planes part, const Tally* tally, Py_ssize_t size) noexcept nogil
 cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil
 cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1
+cdef object sums_of(const Pass* scan, Py_ssize_t n_spare)

@@ -13,7 +13,7 @@ from ..base cimport (
     STRIP_ROWS, TALL_SLICES, TASK_CELLS, THREADED_CELLS, TILED_TERMS, WIDE_CHAIN, begin_watch,
     interrupted, offset, padded, propagate, round_up, run_tasks, take, thread_limit,
 )
-from ..base.arrays cimport allocate
+from ..base.arrays cimport allocate, cells, zeros
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Span, subspan
 
@@ -276,3 +276,13 @@ cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1:
     with nogil:
         run(&work, scan, total)
     return propagate(&work.watch)
+
+
+cdef object sums_of(const Pass* scan, Py_ssize_t n_spare):
+    """Run one pass into a new array, whose rows are the high words, any low words, and scratch."""
+    cdef cnp.ndarray memory = zeros(3 * scan.size)
+    cdef Sums sums
+    sums.values = Planes(cells(memory), cells(memory) + scan.size)
+    sums.carry = cells(memory) + 2 * scan.size
+    run_once(scan, &sums, n_spare)
+    return memory.reshape(3, scan.size)

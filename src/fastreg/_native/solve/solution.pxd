@@ -3,6 +3,7 @@ cimport numpy as cnp
 from ..base cimport Arena
 from ..layout cimport Design, Tally
 from ..rows.basis cimport Basis
+from ..rows.columns cimport Rows
 from .estimate cimport Estimate
 from .report cimport Report
 
@@ -32,5 +33,6 @@ cdef class Solution(Coefficients):
     cpdef cnp.ndarray spectrum(self, bint centred)
 
 
+cdef Design design_at(Coefficients fitted, Rows rows) except *
 cdef dict tally_fields(Tally tally, double root_scale)
 cdef Tally tally_of(dict fields) except *

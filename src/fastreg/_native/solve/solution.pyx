@@ -369,6 +369,17 @@ cdef class Solution(Coefficients):
         return values
 
 
+cdef Design design_at(Coefficients fitted, Rows rows) except *:
+    """The fitted columns of Z, at other rows."""
+    cdef Design design
+    rows.describe(&design)
+    fitted.basis.describe(&design, is_limited=False)
+    design.scale, design.shift, design.screen = fitted.design.scale, fitted.design.shift, False
+    if rows.weights is not None:
+        design.root_scale = fitted.design.root_scale
+    return design
+
+
 cdef object explained_beside_sum(Solution solution):
     """For terms that sum to 1: ‖R(w − mean)‖², less its part along Qᵀ1. Taking the mean from w's
     two words keeps the digits that an offset in y would cancel."""
