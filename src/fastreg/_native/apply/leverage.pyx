@@ -18,6 +18,12 @@ cnp.import_array()
 HIGH_LEVERAGE = 0.99  # from which 1 − h, in float64, has lost two digits
 
 
+cdef struct Meat:
+    int power
+    double highest
+    char* high  # whether each row's leverage is over that, then whether any is
+
+
 cdef void fold_lengths(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
     cdef const Job* job = <const Job*>scan.context
     cdef double* lengths = block.spare.hi + job.factor.n_outputs * block.pitch
@@ -53,11 +59,12 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
     """For each target, Σ qqᵀ r² / (1 − h)^power, with q a row of Z · factor and h = ‖q‖². Rows
     of high leverage are marked and left out."""
     cdef const Job* job = <const Job*>scan.context
+    cdef const Meat* own = <const Meat*>job.extra
     cdef Design square = scan.design[0]
     cdef Py_ssize_t i, t, p = square.p, k = square.q - p
     cdef double* fitted = block.spare.hi + block.pitch
     cdef Scoring scoring = Scoring(
-        block.z.hi, p, block.z.hi + p * block.pitch, NULL, job.power, job.highest, block.spare.hi,
+        block.z.hi, p, block.z.hi + p * block.pitch, NULL, own.power, own.highest, block.spare.hi,
         NULL,
     )
     if scan.kind == PassKind.EXTENDED:
@@ -75,9 +82,9 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
         if scan.kind != PassKind.EXTENDED:
             scoring.fitted = fitted + t * block.pitch
         if kernels.score_rows(block, &scoring):
-            job.high[square.rows.count] = True
+            own.high[square.rows.count] = True
             for i in range(block.rows.count):
-                job.high[block.rows.first + i] = scoring.leverages[i] > job.highest
+                own.high[block.rows.first + i] = scoring.leverages[i] > own.highest
         kernels.gram(&square, &part, sums.hi + t * gram_size(p, p))
         scoring.y, part.upcoming.count = scoring.y + block.pitch, 0
 
@@ -114,7 +121,8 @@ def meat(Solution solution not None, Rows rows not None, int power, bint extende
     cdef cnp.ndarray high = np.zeros(m + 1, bool)
     design.screen = design.drop or rows.weights is not None
     job.coef, job.factor = solution.estimate.coef, combination(solution.inverse, True)
-    job.high, job.highest, job.power = high.data, highest, power
+    cdef Meat own = Meat(power, highest, high.data)
+    job.extra = &own
     cdef PassKind kind = PassKind.EXTENDED if extended else PassKind.PLAIN
     cdef Pass scan = Pass(&design, fold_meat, &job, kind, k * size, k * p * (p + 4.0))
     sums = sums_of(&scan, 1 + k + (p if k > 1 else 0))[0].reshape(k, size)

@@ -15,10 +15,7 @@ cdef struct Job:
     double sign
     double* out
     Py_ssize_t n_outputs
-    int power
-    const void* extra
-    double highest
-    char* high  # whether each row's leverage is over that, then whether any is
+    const void* extra  # whatever else the fold needs
 
 
 ctypedef void (*Fold)(const Pass* scan, Block* block, Planes sums, Tally* tally) noexcept nogil

@@ -1,5 +1,6 @@
 cimport numpy as cnp
 
+from ..base cimport Arena
 from ..layout cimport Combination, Design
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Rows
@@ -25,7 +26,7 @@ cdef class Objective:
     cdef double* residual
     cdef Py_ssize_t pitch
 
-    cdef void reserve(self, void* arena, int n_threads) noexcept
+    cdef void reserve(self, Arena* arena, int n_threads) noexcept
     cdef int look_for_a_constant(self) except -1
     cdef cnp.ndarray in_own_units(self, squares, Solution other)
     cdef double* evaluate(self, double target_weight) noexcept nogil

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.string cimport memset
 
-from ..base cimport MAX_LANES, Arena, Planes, padded, take, take_planes
+from ..base cimport MAX_LANES, Planes, padded, take, take_planes
 from ..base.arrays cimport allocate
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Factor, Tally, left_row
@@ -110,8 +110,7 @@ cdef class Objective:
         scale = self.solution.scale[self.design.p:] / other.scale[other.design.q - len(squares):]
         return squares * (scale * self.design.root_scale / other.root_scale) ** 2
 
-    cdef void reserve(self, void* memory, int n_threads) noexcept:
-        cdef Arena* arena = <Arena*>memory
+    cdef void reserve(self, Arena* arena, int n_threads) noexcept:
         cdef Py_ssize_t p = self.design.p, q = self.design.q, size = (q - p) * self.pitch
         self.coef = Combination(take_planes(arena, size), self.pitch, q, q - p, False)
         self.sums.values = take_planes(arena, size)

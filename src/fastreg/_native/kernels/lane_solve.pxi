@@ -46,19 +46,6 @@ cdef inline vec at(const double* vectors, Py_ssize_t j) noexcept nogil:
     return v_load(vectors + j * LANES)
 
 
-cdef inline vec squared(vec a) noexcept nogil:
-    return v_mul(a, a)
-
-
-cdef inline vec times(double a, vec b) noexcept nogil:
-    return v_mul(v_splat(a), b)
-
-
-cdef inline vec only_if_less(vec value, vec a, vec b) noexcept nogil:
-    """The value, or 0 unless a < b; so 0 for NaN."""
-    return v_if_less(a, b, value, v_zero())
-
-
 cdef inline pair sum_at(const Lanes* lanes, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     return pair_load(lanes.sums, packed(i, j) * LANES)
 

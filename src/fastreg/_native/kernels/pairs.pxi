@@ -1,4 +1,4 @@
-# Double-double arithmetic on vectors.
+# Arithmetic on vectors, in float64 and double-double.
 
 from ..base cimport Planes, dd, two_sum
 
@@ -10,6 +10,23 @@ cdef struct pair:
 
 cdef inline vec v_zero() noexcept nogil:
     return v_splat(0)
+
+
+cdef inline vec v_abs(vec a) noexcept nogil:
+    return v_max(a, v_sub(v_zero(), a))
+
+
+cdef inline vec squared(vec a) noexcept nogil:
+    return v_mul(a, a)
+
+
+cdef inline vec times(double a, vec b) noexcept nogil:
+    return v_mul(v_splat(a), b)
+
+
+cdef inline vec only_if_less(vec value, vec a, vec b) noexcept nogil:
+    """The value, or 0 unless a < b; so 0 for NaN."""
+    return v_if_less(a, b, value, v_zero())
 
 
 cdef inline vec lane_numbers() noexcept nogil:

@@ -9,10 +9,6 @@ from libc.math cimport NAN, fabs, isinf, isnan
 from ..layout cimport Block, Cell, Design, Panel, epsilon_of
 
 
-cdef inline vec v_abs(vec a) noexcept nogil:
-    return v_max(a, v_sub(v_zero(), a))
-
-
 cdef bint is_whole(const double* cells, Py_ssize_t n_rows, double limit) noexcept nogil:
     """Whether all the cells are whole numbers under `limit`, which is at most 2⁵²."""
     cdef vec size, nearest, fractions = v_zero(), large = v_splat(2.0**52)
