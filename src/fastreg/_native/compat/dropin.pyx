@@ -8,10 +8,10 @@ from ..base.arrays cimport blank, cells, is_finite
 from ..base.norms cimport by_columns, check_lapack, singular_values_by_squaring
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns
-from ..solve.estimate cimport Estimate
+from ..solve.estimate cimport Estimate, inverse_trace
 from ..solve.ladder cimport Goal, Method, default_goal
-from ..solve.rule cimport Policy
 from ..solve.report cimport Report
+from ..solve.rule cimport Policy
 from ..solve.solution cimport Solution
 from ..solve.solver cimport Observations, solve_rows
 
@@ -25,15 +25,14 @@ cdef cnp.ndarray spectrum_of(Solution solution):
     """A float64 factor errs by εκ² for columns of unit length. If theirs are about equal, squaring
     it again costs no more."""
     cdef const Estimate* estimate = &solution.estimate
-    cdef double square = 0, inverse_square = 0, unit_inverse_square = 0
+    cdef double square = 0, inverse_square = 0
     cdef bint is_plain = not (solution.extended or solution.deficient)
     cdef Py_ssize_t j
     for j in range(solution.p):
         is_plain &= solution.design.scale[j] == 1
         square += estimate.norms[j] ** 2
         inverse_square += estimate.variances[j]
-        unit_inverse_square += estimate.variances[j] * estimate.norms[j] ** 2
-    cdef double limit = min(4 * solution.p * unit_inverse_square, SQUARED_CONDITION)
+    cdef double limit = min(4 * solution.p * inverse_trace(estimate), SQUARED_CONDITION)
     if is_plain and square * inverse_square < limit:
         return singular_values_by_squaring(solution.triangle(False))
     return solution.spectrum(True)

@@ -24,6 +24,11 @@ cdef inline Py_ssize_t diagonal(Py_ssize_t p, Py_ssize_t q, Py_ssize_t j) noexce
     return min(j, p + TILE - 1) * q + j
 
 
+cdef inline Py_ssize_t upper(Py_ssize_t p, Py_ssize_t q, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """Where entry (i, j) is stored: for a term i and any j ≥ i, or for a target and itself."""
+    return i * q + j if i < p else diagonal(p, q, i)
+
+
 # A rectangle of the triangle, up to PATCH_COLUMNS on a side.
 cdef struct Patch:
     Py_ssize_t top

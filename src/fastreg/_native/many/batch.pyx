@@ -11,7 +11,7 @@ from ..base cimport (
 )
 from ..base.arrays cimport allocate
 from ..kernels.dispatch cimport kernels
-from ..layout cimport UNSOLVED, Limits, epsilon_of, lane_scratch, n_sums, sums_size
+from ..layout cimport UNSOLVED, Limits, epsilon_of, lane_scratch, n_sums, n_terms, sums_size
 from ..rows.basis cimport Basis, Expansion, constant_alone
 from ..solve.errors cimport STATISTIC_TOLERANCE, TOLERANCE
 from ..solve.estimate cimport INPUT_ROUNDINGS, reserve_estimate
@@ -76,7 +76,7 @@ cdef void reserve_lanes(Lanes* lanes, Arena* arena, const Batch* batch) noexcept
             roundings[j] = INPUT_ROUNDINGS * epsilon_of(design.inputs.panels[index].cell)
             j += 1
     for j in range(MAX_LANES):  # a call through Python is too slow to find the rank of so few
-        least[j] = model.n - 2 + model.intercept if model.powers else 1
+        least[j] = n_terms(model) if model.powers else 1
         least[j] = 1 if batch.results.keeps_aliased else least[j]
 
 

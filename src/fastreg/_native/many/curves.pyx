@@ -9,6 +9,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from ..base cimport Arena, dd, dd_add, dd_mul, dd_of, get
 from ..base.arrays cimport allocate
 from ..layout cimport UNSOLVED, Panel, Span, curve_size, n_terms
+from ..solve.estimate cimport inverse_trace
 from ..solve.ladder cimport Ladder, default_goal
 from ..solve.solution cimport Solution
 from ..solve.solver cimport Observations, prepare
@@ -82,7 +83,6 @@ cdef class Curve:
     cdef int prepare_to_move(self) except -1:
         cdef Arena arena = Arena(NULL, 0)
         cdef Solution later = Solution.__new__(Solution)
-        cdef const Estimate* estimate = &self.solution.estimate
         reserve_moving(&self.moving, &arena, &self.solution.design)
         self.owners += later, allocate(&arena)
         reserve_moving(&self.moving, &arena, &self.solution.design)
@@ -90,8 +90,7 @@ cdef class Curve:
         self.ladder.design, self.ladder.goal = self.solution.design, default_goal()
         self.ladder.design.rows.count = 1
         self.owners.append(prepare(later, self.solution.basis, &self.ladder, 1))
-        for j in range(self.solution.p):
-            self.first_trace += estimate.variances[j] * estimate.norms[j] ** 2
+        self.first_trace = inverse_trace(&self.solution.estimate)
         return 0
 
     cdef bint moves_to(self, Span rows) noexcept:

@@ -8,6 +8,7 @@ from ..base cimport Planes, clear, dd, dd_add, dd_of, dd_sub, get, offset, padde
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Design, Factor, time_since
 from ..solve.errors cimport EXTENDED_ERROR
+from ..solve.estimate cimport inverse_trace
 from ..solve.ladder cimport ROUNDED_ERROR
 from ..solve.report cimport write_map
 
@@ -53,10 +54,9 @@ cdef void allow_for_decay(
     cdef Py_ssize_t j, p = design.p, pitch = padded(design.q)
     if results.rss[i] != results.rss[i]:
         return
-    cdef double df = dd_sub(moving.decays, find_middle(factor, moving)).hi, error = 0
-    for j in range(p):
-        error += estimate.variances[j] * estimate.norms[j] ** 2
-    if df < 1e4 * error * (EXTENDED_ERROR if factor.extended else ROUNDED_ERROR) * moving.decays.hi:
+    cdef double df = dd_sub(moving.decays, find_middle(factor, moving)).hi
+    cdef double trace = inverse_trace(estimate)
+    if df < 1e4 * trace * (EXTENDED_ERROR if factor.extended else ROUNDED_ERROR) * moving.decays.hi:
         df = NAN  # the fit passes through all the rows that have any weight to speak of
     cdef double plain_df = estimate.tally.n_obs - factor.rank
     cdef Planes rows = offset(moving.scratch, p * pitch), a = offset(rows, (p + 1) * pitch)

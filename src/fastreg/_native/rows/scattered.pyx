@@ -17,8 +17,8 @@ from ..base cimport (
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport (
-    Bins, Block, Entries, Fault, Span, Tally, add_words, diagonal, gram_size, packed, subspan,
-    symmetric,
+    Bins, Block, Entries, Fault, Span, Tally, add_words, gram_size, packed, subspan, symmetric,
+    upper,
 )
 from .driver cimport PassKind, block_for, block_rows, clear_sums, merge_tally, reserve_workspace
 from .passes cimport mark_underflow
@@ -153,10 +153,10 @@ cdef void add_stripe(
     cdef Pair* pair = stripe.pairs
     for i in range(n):
         for j in range(i, n if i < split.dense.p else i + 1):
-            at = i * n + j if i < split.dense.p else diagonal(split.dense.p, n, i)
+            at = upper(split.dense.p, n, i, j)
             add_to(
-                total, dense[i] * q + dense[j] if j > i else diagonal(design.p, q, dense[i]),
-                get(stripe.dense.values, at), stripe.dense.carry[at],
+                total, upper(design.p, q, dense[i], dense[j]), get(stripe.dense.values, at),
+                stripe.dense.carry[at],
             )
     for i in range(split.n_scattered):
         for j in range(n):

@@ -18,7 +18,7 @@ from ..base cimport (
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport (
-    Block, Fault, Span, Tally, Term, diagonal, gram_size, knot_at, row_at, span_of, subspan,
+    Block, Fault, Span, Tally, Term, gram_size, knot_at, row_at, span_of, subspan, upper,
 )
 from .driver cimport (
     Pass, PassKind, block_for, block_rows, clear_sums, merge_tally, reserve_workspace,
@@ -217,18 +217,16 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
 
 
 cdef void add_stripe(const Stripe* stripe, const Design* design, Sums* total) noexcept nogil:
-    cdef Py_ssize_t span, i, j, at, to, p = stripe.local.p, q = stripe.local.q
+    cdef Py_ssize_t span, i, j, row, at, to, p = stripe.local.p, q = stripe.local.q
     cdef Py_ssize_t skipped = design.p - p
     for span in range(skipped + 1):
         for i in range(q):
+            row = i + (span if i < p else skipped)
             for j in range(i, q if i < p else i + 1):
-                at = span * stripe.size + (i * q + j if i < p else diagonal(p, q, i))
-                to = (span + i) * design.q + j + (span if j < p else skipped)
+                at = span * stripe.size + upper(p, q, i, j)
                 if stripe.sums.values.hi[at]:
-                    add_to(
-                        total, to if i < p else diagonal(design.p, design.q, skipped + i),
-                        get(stripe.sums.values, at), stripe.sums.carry[at],
-                    )
+                    to = upper(design.p, design.q, row, j + (span if j < p else skipped))
+                    add_to(total, to, get(stripe.sums.values, at), stripe.sums.carry[at])
 
 
 cdef void gram_by_spans(

@@ -11,7 +11,7 @@ from ..base cimport (
     clear, dd_add, dd_of, get, interrupted, offset, put, round_up, run_tasks,
 )
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Block, Patch, Tally, diagonal, gram_size, subspan
+from ..layout cimport Block, Patch, Tally, diagonal, gram_size, subspan, upper
 from .driver cimport PassKind, block_for, merge_tally
 from .passes cimport mark_underflow
 
@@ -102,7 +102,7 @@ cdef void add_patch(void* context, Py_ssize_t index, int thread) noexcept nogil:
     for i in range(patch.top, patch.top + patch.height):
         first = max(i, patch.left)
         add_run(
-            job, i * q + first if i < p else diagonal(p, q, i),
+            job, upper(p, q, i, first),
             offset(sums, (i - patch.top) * PATCH_COLUMNS + first - patch.left),
             patch.left + patch.width - first if i < p else 1,
         )

@@ -32,6 +32,7 @@ from .refine cimport can_be_quick, quick_gradient
 from .report cimport Report, report_targets
 from .rule cimport Policy
 from .solver cimport conclude, goal_named, run_ladder
+from .state cimport has_extended_sums
 from .working_set cimport DRIFT, Hold, WorkingSet, add_times, direction, dot
 
 from ..rows.basis import LINEAR
@@ -60,7 +61,7 @@ cdef void take_sums(Job* job) noexcept nogil:
     """Note how good the sums of the ladder's climb are."""
     cdef Ladder* ladder = job.ladder
     job.gram_error, job.amplification = EXTENDED_ERROR, 0
-    if ladder.demoted or ladder.goal.trusts_sums or ladder.goal.method == Method.QR:
+    if has_extended_sums(ladder):
         return
     job.gram_error, job.amplification = ladder.gram_error, ladder.amplification
     memset(ladder.sums.values.lo, 0, gram_size(ladder.design.p, ladder.design.q) * 8)

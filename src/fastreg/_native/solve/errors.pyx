@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Factor, right_row, squared_amplification
-from .estimate cimport Estimate, most_rank
+from .estimate cimport Estimate, inverse_trace, most_rank
 
 cdef double TOLERANCE = 1e-13  # of the coefficients
 cdef double THOROUGH_TOLERANCE = 1e-27  # 13 digits in a coefficient 1e-14 of the largest
@@ -19,9 +19,8 @@ cdef bint judge_factor(Ladder* ladder) noexcept nogil:
     """Find how much a new factor amplifies errors, and say whether it is fit to use."""
     cdef const Estimate* estimate = &ladder.estimate
     cdef Py_ssize_t j, rank = estimate.factor.rank
-    cdef double trace = 0, unshifted_trace = 0
+    cdef double trace = inverse_trace(estimate), unshifted_trace = 0
     for j in range(ladder.design.p):
-        trace += estimate.variances[j] * estimate.norms[j] ** 2
         unshifted_trace += estimate.variances[j] * estimate.sizes[j] ** 2
     ladder.inverse_trace = trace
     ladder.amplification = sqrt(squared_amplification(trace, unshifted_trace, rank)) if rank else 0

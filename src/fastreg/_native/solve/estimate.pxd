@@ -35,6 +35,15 @@ cdef inline Py_ssize_t most_rank(const Estimate* estimate) noexcept nogil:
     return estimate.tally.n_obs + estimate.penalty.applies * estimate.factor.p
 
 
+cdef inline double inverse_trace(const Estimate* estimate) noexcept nogil:
+    """The trace of (ZᵀZ)⁻¹, for columns of unit length."""
+    cdef Py_ssize_t j
+    cdef double trace = 0
+    for j in range(estimate.factor.p):
+        trace += estimate.variances[j] * estimate.norms[j] ** 2
+    return trace
+
+
 cdef void reserve_estimate(
     Estimate* estimate, Arena* arena, Design* design, bint with_factor=*
 ) noexcept nogil

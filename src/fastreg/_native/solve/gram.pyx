@@ -3,7 +3,7 @@
 from libc.math cimport NAN, ilogb, ldexp, log
 
 from ..base cimport Planes, dd, dd_add, dd_mul, get, put, two_sum
-from ..layout cimport gram_size, is_same_level, symmetric
+from ..layout cimport gram_size, is_same_level, symmetric, upper
 from ..rows.driver cimport merge
 from ..rows.pilot cimport first_shifted, recentre
 
@@ -33,10 +33,6 @@ cdef bint move_shifts(Design* design, const double* gram) noexcept nogil:
     return moved
 
 
-cdef inline Py_ssize_t place_of(const Design* design, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-    return i * design.q + j if i < design.p else diagonal(design.p, design.q, i)
-
-
 cdef void rescale_gram(Gram* gram, const double* scale, double root_scale) noexcept nogil:
     cdef Design* design = gram.design
     cdef Py_ssize_t i, j, at
@@ -44,7 +40,7 @@ cdef void rescale_gram(Gram* gram, const double* scale, double root_scale) noexc
     for i in range(design.q):
         own = ilogb(scale[i]) - ilogb(design.scale[i])
         for j in range(i, design.q if i < design.p else i + 1):
-            at, power = place_of(design, i, j), own + 2 * of_root
+            at, power = upper(design.p, design.q, i, j), own + 2 * of_root
             if scale[j] != design.scale[j]:
                 power += ilogb(scale[j]) - ilogb(design.scale[j])
             if power:
@@ -68,7 +64,7 @@ cdef void recentre_gram(Gram* gram, const double* shift, dd* steps) noexcept nog
     for i in range(design.q - 1, -1, -1):  # row 0 is needed until last
         moved_sum = dd_add(get(sums, i), dd_mul(steps[i], get(sums, 0)))
         for j in range(i, design.q if i < design.p else i + 1):
-            at = place_of(design, i, j)
+            at = upper(design.p, design.q, i, j)
             if steps[i].hi or steps[j].hi:
                 put(sums, at, dd_add(
                     get(sums, at),

@@ -70,3 +70,8 @@ cdef inline void watch_rounding(Ladder* ladder) noexcept nogil:
     """Take every input to be exact, until the rows that are read show its rounding."""
     ladder.design.epsilons = ladder.epsilons
     memset(ladder.epsilons, 0, ladder.design.inputs.n_columns * sizeof(double))
+
+
+cdef inline bint has_extended_sums(const Ladder* ladder) noexcept nogil:
+    """After a climb that asked only for sums: whether its pass was in double-double."""
+    return ladder.demoted or ladder.goal.trusts_sums or ladder.goal.method == QR

@@ -19,6 +19,7 @@ from .ladder cimport Ladder, Method, Stage, default_goal, solve_gram
 from .penalty cimport scale_under
 from .solution cimport Solution, tally_fields, tally_of
 from .solver cimport conclude, goal_named, prepare, run_ladder
+from .state cimport has_extended_sums
 
 from ..rows.basis import LINEAR
 
@@ -167,8 +168,7 @@ def summarise(Rows rows not None, Basis basis not None, bint extended=False):
         total.gram.sums.tally.n_dropped = ladder.sums.tally.n_dropped
         return total
     memcpy(total.gram.sums.values.hi, ladder.sums.values.hi, size)
-    is_extended = ladder.demoted or ladder.goal.trusts_sums or ladder.goal.method == Method.QR
-    if is_extended or ladder.dithered:
+    if has_extended_sums(&ladder) or ladder.dithered:
         memcpy(total.gram.sums.values.lo, ladder.sums.values.lo, size)
     total.take_frame(&ladder.design, ladder.estimate.tally)
     total.epsilons[:] = rows.epsilons
