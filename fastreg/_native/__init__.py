@@ -38,7 +38,7 @@ from .rows.columns import *
 from .rows.domain import *
 from .rows.keys import *
 from .rows.patterns import *
-from .solve.constrained import *
+from .solve.constrained_solver import *
 from .solve.errors import *
 from .solve.evidence import *
 from .solve.pending import *

@@ -4,7 +4,6 @@ from ..rows.driver cimport Sums
 from .active_set cimport Ending, Search
 from .estimate cimport Estimate
 from .ladder cimport Ladder
-from .solution cimport Solution
 
 
 # low ≤ [coef, rows · coef] ≤ high, in the user's units. Only raw terms may have bounds.
@@ -52,4 +51,3 @@ cdef void aim_at_sums(Ladder* ladder, Py_ssize_t n_rows, Job* job) noexcept nogi
 cdef void take_sums(Job* job) noexcept nogil
 cdef void reserve_job(Job* job, Arena* arena, int n_threads) noexcept nogil
 cdef Ending settle(Job* job) noexcept nogil
-cdef dict fields_within(Job* job, Solution free, region)

@@ -11,7 +11,8 @@ from ..base.arrays cimport blank, cells, zeros
 from ..layout cimport Design, Span, Tally, diagonal, gram_size
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns, Rows
-from .constrained cimport Job, fields_within
+from .constrained cimport Job
+from .constrained_solver cimport fields_within
 from .errors cimport EXTENDED_ERROR
 from .estimate cimport INPUT_ROUNDINGS
 from .gram cimport Gram, merge_grams, rescale_gram
@@ -137,7 +138,7 @@ cdef class StoredGram:
         return solution
 
     def solve_within(self, Basis basis not None, region, method="auto", policy="earliest"):
-        """As constrained.pyx's function of this name."""
+        """As constrained_solver.pyx's function of this name."""
         cdef Solution free = self.solve(basis, method, policy)
         cdef Ladder ladder
         cdef Job job
