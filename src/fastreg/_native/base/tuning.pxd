@@ -6,9 +6,9 @@ cdef enum:
     L1_CELLS = 4096  # 32 KB, the smallest first-level cache in common use
     L2_CELLS = 131072  # 1 MB
     WIDE_CHAIN = 32  # rows in a lane, past the first-level cache: enough to pay for summing lanes
+    EXTENDED_CHAIN = 16  # the same in double-double, whose error grows with it
     STREAMED_CELLS = 1048576  # from here the rows come from memory, and blocks of at most …
     STREAMED_ROWS = 256  # … so many overlap the fetch with the arithmetic best
-    EXTENDED_CHAIN = 16  # the same in double-double, whose error grows with it
     EVEN_CHUNKS = 64  # from here, threads can share any number of chunks evenly enough
     IN_PLACE_ROWS = 1024  # nothing is packed, so long runs cost no cache
     RESIDENT_CELLS = 262144  # 2 MB of columns: shorter runs waste the bus, longer ones the cache
@@ -21,6 +21,7 @@ cdef enum:
     LANE_ROWS = 2048  # of a fit, from which the ladder's fixed costs are small, even Python's
     WIDEST_SLAB = 64  # fits that are read at once where they are adjacent: 512-byte runs
     SLAB_CELLS = 32768  # 256 KB of them
+    NARROW_SLAB_CELLS = 2048  # of fits that are not adjacent: half the first-level cache
     TAIL_CELLS = 131072  # 1 MB of the sums that windows start with …
     LONGEST_STRETCH = 2048  # … for up to so many windows at once
     LEAF_ROWS = 1024  # of the tree of sums: merging two costs a tenth of summing them
@@ -34,6 +35,7 @@ cdef enum:
 
     # The sample that finds the means
     PILOT_RUNS = 16  # enough to find the middle of a trend
+    UNSPREAD_ROWS = 128  # so few are quickest sampled in order, from the first
     MOST_PILOT_ROWS = 256  # it is read by one thread
     REHEARSAL_CELLS = 524288  # from here, solving a sample first costs under 2% …
     REHEARSAL_SHARE = 1024  # … if there are so many rows for each in the sample

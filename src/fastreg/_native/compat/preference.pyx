@@ -24,7 +24,7 @@ cnp.import_array()
 PROMISED_CONDITION = 1e10  # up to which coefficients have 13 digits
 EXACT = 1e-13  # of a column: a factor that has dropped no more than this still stands for it
 NO_WORSE = 1.1  # times the original's residuals
-cdef double PLAINLY_BETTER = 0.5
+cdef double PLAINLY_BETTER = 0.5  # the same, for a gain that outweighs the original's rank
 # Once doubtful columns are dropped, a large κ marks a smooth spectrum and not a true rank.
 cdef double CLEAR_GAP = 1e6
 

@@ -7,7 +7,7 @@ from ..base cimport Planes, offset, padded
 from ..layout cimport Block, Effects, Span, is_consecutive, row_at
 
 cdef enum:
-    GATHERED_ROWS = 64
+    GATHERED_ROWS = 64  # whose effects wait on the stack: 1 KB
     AHEAD = 48  # rows, whose effects are on their way from the memory
 
 

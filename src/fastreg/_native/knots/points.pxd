@@ -2,7 +2,7 @@ from ..base cimport Watch
 from .lines cimport Line, merged, no_points
 
 cdef enum:
-    MOST_KNOTS = 64
+    MOST_KNOTS = 64  # a placement is copied by value, and this keeps it to 1 KB
 
 
 # The distinct x values in order, with a tree of lines over buckets of 2^bucket_bits of them.

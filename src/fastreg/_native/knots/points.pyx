@@ -39,7 +39,7 @@ cdef class SortedPoints:
                 points.x[i], points.y[i] = (<double*>x.data)[rows[i]], (<double*>y.data)[rows[i]]
                 points.weight[i] = row_weights[rows[i]] if row_weights else 1
             pool_ties(points, m)
-            plant(points)
+            build_tree(points)
 
     def __len__(self):
         return self.points.n
@@ -75,7 +75,7 @@ cdef void pool_ties(Points* points, Py_ssize_t m) noexcept nogil:
         points.n, start = i + 1, stop
 
 
-cdef void plant(Points* points) noexcept nogil:
+cdef void build_tree(Points* points) noexcept nogil:
     cdef Line* leaves = points.tree + points.n_leaves
     cdef Py_ssize_t i, j, group, bits = points.bucket_bits
     for i in range(points.n_leaves):

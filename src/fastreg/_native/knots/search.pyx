@@ -19,7 +19,7 @@ from .moves cimport appraise, gap_at, newton_step, no_knots, polish, slide, spli
 from .points cimport MOST_KNOTS, Knot, Placement, Points, SortedPoints, span, to_beat
 
 cdef enum:
-    MOST_CUTS = 2 * LARGEST_GRID + 32 * (MOST_KNOTS + 1)
+    MOST_CUTS = 2 * LARGEST_GRID + 32 * (MOST_KNOTS + 1)  # more than `recombine` can list
 
 
 cdef struct Search:
@@ -214,7 +214,7 @@ cdef void search_many(Search* search) noexcept nogil:
     cdef Placement[N_STARTS] starts
     cdef Py_ssize_t cut
     cdef int i, turn
-    # Placement on evenly spaced points are always allowed, however tight min_size is.
+    # Knots on evenly spaced points are always allowed, however tight min_size is.
     search.best.count, search.best.at[search.n_knots + 1] = search.n_knots, search.best.at[1]
     for i in range(1, search.n_knots + 1):
         cut = 1 + i * (points.n - 1) // (search.n_knots + 1)

@@ -4,7 +4,9 @@ a column, so whatever the user's layout, vectors come out running across the fit
 cimport numpy as cnp
 from libc.string cimport memset
 
-from ..base cimport LANE_CHAIN, MAX_LANES, SLAB_CELLS, WIDEST_SLAB, padded, take_planes
+from ..base cimport (
+    LANE_CHAIN, MAX_LANES, NARROW_SLAB_CELLS, SLAB_CELLS, WIDEST_SLAB, padded, take_planes,
+)
 from ..base.simd cimport v_prefetch_far
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Sheet, piece_at, row_at
@@ -28,7 +30,7 @@ cdef void describe_stack(Stack* stack, const Design* first, shape, strides) noex
         stack.two_words |= stack.first[a].two_words
         n_columns += stack.first[a].n_columns
     a = TARGETS if stack.is_shared[INPUTS] and stack.first[TARGETS].n_panels else INPUTS
-    stack.width = min(padded(2048 // (m * n_columns + 1) + 1), WIDEST_SLAB)
+    stack.width = min(padded(NARROW_SLAB_CELLS // (m * n_columns + 1) + 1), WIDEST_SLAB)
     if stack.is_shared[a] or abs(last_stride(stack, a)) < abs(stack.first[a].panels.row_stride):
         stack.width = WIDEST_SLAB
     stack.height = min(max(SLAB_CELLS // (stack.width * n_columns + 1), LANE_CHAIN), m)

@@ -20,7 +20,7 @@ from ..layout cimport Span, subspan
 cnp.import_array()
 
 cdef enum:
-    TALLY_CELLS = 8  # room for a Tally
+    TALLY_CELLS = 8  # doubles, which a Tally fills exactly
 
 
 # As many chunks as there are slots to hold their sums.

@@ -12,7 +12,7 @@ from ..layout cimport Cell, Panel, Tally, diagonal, gram_size
 from .driver cimport PassKind, block_rows, is_tiled, run
 
 cdef int BLAS_CHAIN = 140  # what `gram_error` allows for dsyrk, which sums as it likes
-cdef double UNDERFLOWED = 1e-300
+cdef double UNDERFLOWED = 1e-300  # not 0, but out of the ladder's range, so it asks for a survey
 
 
 cdef void mark_underflow(const Design* design, const Block* block, double* gram) noexcept nogil:

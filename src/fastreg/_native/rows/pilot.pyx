@@ -4,8 +4,8 @@ from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.string cimport memset
 
 from ..base cimport (
-    DITHERED_CELLS, MAX_LANES, MOST_PILOT_ROWS, PILOT_RUNS, SECOND_LOOK_CELLS, Planes, interrupted,
-    padded,
+    DITHERED_CELLS, MAX_LANES, MOST_PILOT_ROWS, PILOT_RUNS, SECOND_LOOK_CELLS, UNSPREAD_ROWS,
+    Planes, interrupted, padded,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport TILE, Block, Tally, subspan
@@ -52,14 +52,14 @@ cdef bint sum_sample(
     cdef Py_ssize_t j, run, m = design.rows.count, n_runs = 1
     cdef const double* column
     cdef Tally ignored
-    if n > 4 * PILOT_RUNS and m > 128:
+    if n > 4 * PILOT_RUNS and m > UNSPREAD_ROWS:
         n_runs = PILOT_RUNS
     memset(&ignored, 0, sizeof(Tally))
     memset(sums, 0, (design.q + TILE) * sizeof(double))
     if squares:
         memset(squares, 0, (design.q + TILE) * sizeof(double))
     for run in range(n_runs):
-        if m <= 128:  # so few rows are quickest read in order
+        if m <= UNSPREAD_ROWS:
             block.rows = subspan(&design.rows, 0, min(n, block.pitch - MAX_LANES))
         elif n_runs > 1:
             block.rows = subspan(
@@ -86,7 +86,8 @@ cdef void pilot(Workspace* work, Design* design, Planes scratch) noexcept nogil:
     if not design.intercept or m == 0:
         return
     cdef Block block = block_for(work, design, PassKind.PLAIN, 0)
-    cdef Py_ssize_t n = min(m, padded(max(16, 2 * p) if m > 128 else p + 3), MOST_PILOT_ROWS)
+    cdef Py_ssize_t n = padded(max(16, 2 * p) if m > UNSPREAD_ROWS else p + 3)
+    n = min(m, n, MOST_PILOT_ROWS)
     if not sum_sample(design, &block, n, sums, NULL):
         return
     for j in range(first_shifted(design), q):

@@ -48,6 +48,7 @@ cdef void reserve_search(Search* search, Arena* arena) noexcept nogil:
 
 
 cdef inline bint stopped(Search* search) noexcept nogil:
+    """Look for Ctrl-C, unless a step is so brief that looking would slow it."""
     cdef const WorkingSet* ws = &search.ws
     cdef double cost = (40.0 if ws.extended else 4.0) * ws.p * ws.n
     return interrupted(search.watch, search.thread, cost) if cost > 4096 else False

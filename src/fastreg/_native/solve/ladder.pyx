@@ -41,8 +41,8 @@ from .state cimport (
     OVERFLOWED, QR, QUICK_GRADIENT, SOLVED, SURVEY, TRIPLE_GRADIENT, watch_rounding,
 )
 
-cdef double ROUNDED_ERROR = 4e-16  # of such an entry in float64, with the elimination
-cdef double LEAST_SQUARE = 1e-120
+cdef double ROUNDED_ERROR = 4e-16  # of a double-double sum, once rounded to float64 and eliminated
+cdef double LEAST_SQUARE = 1e-120  # the product of two keeps its low word clear of underflow
 cdef int MAX_RECENTRINGS = 3  # each gains 16 digits of the mean
 cdef int MAX_REFINEMENTS = 20  # each gains three digits or more
 
