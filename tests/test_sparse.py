@@ -133,3 +133,10 @@ def test_never_dense(rng):
         assert tracemalloc.get_traced_memory()[1] < 2 * m * n
     finally:
         tracemalloc.stop()
+
+
+def test_predictions_at_huge_entries(rng):
+    X = rng.random((40, 30)) * (rng.random((40, 30)) < 0.2) + np.eye(40, 30)
+    fit = fastreg.ols(X, rng.random(40))
+    new = np.eye(2, 30) * 1e305
+    assert_allclose(fit.predict(sparse.csr_array(new)), fit.coef[1:3] * 1e305)
