@@ -1,6 +1,7 @@
 """Build the Cython modules. FASTREG_SANITIZE=1 adds AddressSanitizer, UBSan and bounds checks."""
 
 import os
+import runpy
 import sysconfig
 from pathlib import Path
 from typing import NamedTuple
@@ -92,6 +93,7 @@ def cythonized() -> list[Extension]:
 
 if __name__ == "__main__":
     remove_stale_c()
+    runpy.run_path(str(SOURCE / "write_include.py"), run_name="__main__")
     setup(
         ext_modules=cythonized(),
         cmdclass={"build_ext": BuildWithFlags},

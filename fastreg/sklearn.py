@@ -7,22 +7,23 @@ from sklearn.base import MultiOutputMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from ._compat.contract import EPSILON, HARMLESS_ROUNDING, NO_WORSE
+from ._compat.contract import HARMLESS_ROUNDING
 from ._compat.estimator import Regressor, is_single, read_by_position
 from ._compat.linear_regression import DEFAULT_TOL, LinearRegression
 from ._compat.regression import regress
 from ._compat.ridge import Ridge, RidgeCV
 from ._data.arrays import refuse_lazy
-from ._data.inputs import as_floats, is_frame, observe, select
+from ._data.inputs import as_floats, is_frame, observe, select, weights_of
 from ._models.descent import gradient_descent
 from ._models.orthogonal import orthogonal
 from ._models.piecewise import piecewise
 from ._models.polynomial import polynomial
-from ._native import Columns, Observations, Rows, norms, rounding_of_powers, survey
+from ._native import NO_WORSE, Columns, Observations, Rows, norms, rounding_of_powers, survey
 from ._results.descent import DescentFit
 from ._results.fit import Fit
 from ._results.piecewise import PiecewiseFit
 from ._results.polynomials import OrthogonalFit, PolynomialFit
+from ._support.arithmetic import EPSILON
 from ._support.linalg import product
 from ._support.options import whole_number
 from ._support.types import Array, Data
@@ -77,9 +78,7 @@ class PolynomialRegression(MultiOutputMixin, Regressor):  # type: ignore[misc]
     def _try_plain_powers(self, rows: Rows) -> None:
         """For far-off x, the exact or the shortest coefficients can cancel so badly that a
         regression on the rounded powers has better ones."""
-        weights = (
-            np.ones((rows.inputs.n_rows, 1)) if rows.weights is None else as_floats(rows.weights)
-        )
+        weights = weights_of(rows)[:, None]
         kept = weights[:, 0] > 0
         x, y, weights = as_floats(rows.inputs)[kept], as_floats(rows.targets)[kept], weights[kept]
         expand = PolynomialFeatures(self.fit_.degree, include_bias=False)

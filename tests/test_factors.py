@@ -282,13 +282,10 @@ def test_too_many_levels():
     assert len(fastreg.ols(pd.Categorical(m[:6] % 2, m), Y).terms) == 2
 
 
-def test_columns_of_a_factor(rng):
+def test_selecting_columns_of_a_factor(rng):
     X, y = table(rng)
-    schema = fastreg.ols(X, y)._schema
-    assert [*map(schema.columns_of, ("size", "b", "town[r]"))] == [[1, 2], [3], [5]]
-    with pytest.raises(ValueError, match="no term or factor 'c'"):
-        schema.columns_of("c")
-    assert_array_equal(as_floats(select(schema.match(X), [5, 4, 0])), dummies(X).iloc[:, [5, 4, 0]])
+    inputs = fastreg.ols(X, y)._schema.match(X)
+    assert_array_equal(as_floats(select(inputs, [5, 4, 0])), dummies(X).iloc[:, [5, 4, 0]])
 
 
 def test_times_beside_a_factor():
@@ -328,3 +325,11 @@ def test_formulaics_model_matrices(rng, output):
     assert_allclose(np.sort(fit.stderr[:, 0]), np.sort(want.bse), 1e-7)
     new = right.model_spec.get_model_matrix(data[:2])
     assert_allclose(fit.predict(new)[:, 0], want.predict(data[:2]))
+
+
+def test_a_last_factor_of_one_level_has_no_column_to_look_up(rng):
+    rows = np.arange(90)
+    X = pd.DataFrame({"many": pd.Categorical(rows % 20), "one": pd.Categorical(0 * rows)})
+    y = rng.standard_normal(90)
+    want = fastreg.ols(X[["many"]], y).predict(X[["many"]])
+    assert_allclose(fastreg.ols(X, y).predict(X), want)

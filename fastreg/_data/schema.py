@@ -7,7 +7,7 @@ import numpy as np
 from .._native import Columns, view
 from .._support.types import Data, Fields
 from .._support.warnings import listing
-from .arrays import is_scalar
+from .arrays import at_least_1d
 from .design import as_design
 from .factors import Factor, Factors, described, spans, spliced
 from .inputs import as_columns, as_floats, select
@@ -27,7 +27,7 @@ class Schema(NamedTuple):
 
     @classmethod
     def of(cls, state: Fields) -> Self:
-        factors = tuple(Factor(*fields) for fields in state.get("factors") or ())
+        factors = tuple(Factor(*fields) for fields in state["factors"])
         return cls(**state)._replace(factors=factors or None)
 
     @property
@@ -46,16 +46,6 @@ class Schema(NamedTuple):
             return self.names
         return spliced(self.labels, spans(self.factors), ([f.name] for f in self.factors))
 
-    def columns_of(self, name: str) -> list[int]:
-        """The input columns of a factor, or of one term."""
-        for factor, span in zip(self.factors or (), spans(self.factors or ()), strict=True):
-            if factor.name == name:
-                return list(span)
-        if name not in self.labels:
-            known = listing(self.given_names or self.labels)
-            raise ValueError(f"the fit has no term or factor {name!r}; its inputs are {known}")
-        return [self.labels.index(name)]
-
     def with_factors(self, factors: Factors) -> Self:
         """With other levels for its factors."""
         places = list(spans(self.factors or ()))
@@ -67,8 +57,7 @@ class Schema(NamedTuple):
     def match(self, X: Data, label: str = "X", y: Data = None, weights: Data = None) -> Columns:
         """Describe new inputs, which must be of the fitted kind. Any y and weights show the rows
         that do not count, in which a factor may have any level."""
-        if is_scalar(X):
-            X = np.reshape(X, 1) if isinstance(X, np.ndarray) else [X]
+        X = at_least_1d(X)
         if not self.factors or isinstance(X, Columns):
             return self.check(view(X, label) or as_design(X, label, self.names, ()))
         inputs = as_design(X, label, self.given_names, self.factors)

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from fractions import Fraction
-from typing import Any, Literal, NoReturn, Self, TypeAlias, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,10 @@ def condition(matrix: Array) -> float: ...
 def norms(matrix: Matrix) -> Array: ...
 
 thread_cap: ContextVar[int]
+
+def set_default_threads(n: int) -> None: ...
+def cap_process(n: int | None) -> None: ...
+def thread_count() -> int: ...
 
 # kernels
 available: tuple[str, ...]
@@ -103,7 +107,6 @@ class Rows:
         self, inputs: Columns, targets: Columns | None, weights: Columns | None, drop: bool
     ) -> None: ...
     def schema(self) -> tuple[Any, ...]: ...
-    def refuse(self, fault: int, row: int, column: int) -> NoReturn: ...
 
 def view(values: object, label: str) -> Columns | None: ...
 def check_aligned(*labelled: tuple[str, Any]) -> None: ...
@@ -122,6 +125,9 @@ def survey(
 ) -> tuple[int, Array, Array]: ...
 
 # solve
+ERROR_BOUNDS: tuple[float, float, float]
+TINY_BOUNDS: tuple[float, float, float]
+
 def is_plain(gain: float, df: int, n_tried: int) -> bool: ...
 
 class Pending:
@@ -396,8 +402,6 @@ class Descent:
 PROMISED_CONDITION: float
 EXACT: float
 NO_WORSE: float
-ERROR_BOUNDS: tuple[float, float, float]
-TINY_BOUNDS: tuple[float, float, float]
 
 def is_preferred(proposal: Any, original: Any, problem: Any, epsilon: float) -> bool: ...
 def is_well_conditioned(solution: Solution) -> bool: ...

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
 
-from .._data.arrays import index_of, is_scalar
-from .._data.inputs import as_columns, as_floats
+from .._data.arrays import at_least_1d, index_of, is_scalar
+from .._data.inputs import as_columns, as_floats, weights_of
 from .._data.levels import with_hidden_gaps
 from .._native import Columns, Observations, Rows, Solution, leverage, predict, residuals, survey
 from .._present.display import GIVEN_WHAT_BINDS, NEGATIVE_VARIANCE, UNSEEN_BY_CLUSTERS, UNSEEN_NOISE
@@ -24,7 +24,7 @@ from .hypotheses import FTest
 from .inference import Inference
 from .influence import Fitted, Influence, influence
 from .lack_of_fit import replicates, split_residuals
-from .nested import check_nested, check_residuals, is_rounding, residual_lengths
+from .nested import check_nested, has_residuals, is_rounding, residual_lengths
 from .significance import critical_t, f_pvalues
 
 if TYPE_CHECKING:
@@ -51,8 +51,6 @@ class Fit(Inference):
     stderr : ndarray
         Their standard errors; NaN for an aliased one.
     """
-
-    __module__ = "fastreg"
 
     _expects_aliases = False
     _stored: tuple[str, ...] = (
@@ -144,19 +142,19 @@ class Fit(Inference):
         X, y, weights
             The data that was fitted. Replicates are rows with the same X.
         """
-        inputs = self._schema.match(X, y=y, weights=weights)
-        columns = self._weights(weights, inputs, "the weights that were fitted")
-        targets = with_hidden_gaps(as_columns(y, "y", self._schema.targets), inputs)
-        Rows(inputs, targets, columns, True)  # checks that they belong together
-        errors, weights = residuals(self._solution, inputs, targets), as_floats(columns)[:, 0]
+        rows = self._fitted_rows(X, y, weights)
+        errors, weights = residuals(self._solution, rows.inputs, rows.targets), weights_of(rows)
         kept = (weights > 0) & np.isfinite(errors).all(axis=1)
         if (m := int(kept.sum())) != self.n_obs:
             raise ValueError(
                 f"X has {m:,} rows but {self.n_obs:,} were fitted; pass the fitted rows"
             )
-        codes = replicates(inputs, kept)
+        codes = replicates(rows.inputs, kept)
         missed, scatter = split_residuals(errors[kept], weights[kept], codes)
-        check_residuals(self, np.hypot(missed, scatter))
+        if not has_residuals(self, np.hypot(missed, scatter)):
+            raise ValueError(
+                "these rows do not have the fit's RSS; pass the X, y and weights fitted"
+            )
         if not (df := m - int(codes.max()) - 1):
             raise ValueError("lack_of_fit needs replicates, but no two rows have the same X")
         if np.any((n := self.df_resid - df) < 1):
@@ -259,7 +257,7 @@ class Fit(Inference):
             band never lets go of the reading. A row is NaN if the curve turns before reaching it.
         """
         self._check_curve("inverse")
-        t, columns = self._target(target), as_columns([y] if is_scalar(y) else y, "y")
+        t, columns = self._target(target), as_columns(at_least_1d(y), "y")
         if columns.n_columns != 1:
             raise ValueError(f"y must be one column of readings, but it has {columns.n_columns}")
         wanted = "the readings' weights, on the fitted scale"
@@ -297,10 +295,7 @@ class Fit(Inference):
         X, y, weights
             The data that was fitted.
         """
-        inputs = self._schema.match(X, y=y, weights=weights)
-        columns = self._weights(weights, inputs, "the weights that were fitted")
-        targets = with_hidden_gaps(as_columns(y, "y", self._schema.targets), inputs)
-        rows = Observations(inputs, targets, columns, True)
+        rows = self._fitted_rows(X, y, weights)
         fitted = Fitted(self._solution, self._tangent, rows, self.df_resid)
         n_parameters = self.rank + self._n_searched
         if self._binding:
@@ -315,11 +310,18 @@ class Fit(Inference):
             )
         return Influence(hats, *map(self._by_target, by_target))
 
+    def _fitted_rows(self, X: Data, y: Data, weights: Data, label: str = "X") -> Observations:
+        """The data that was fitted, as the user gives it again. Any gaps are dropped."""
+        inputs = self._schema.match(X, label, y, weights)
+        columns = self._weights(weights, inputs, "the weights that were fitted")
+        targets = with_hidden_gaps(as_columns(y, "y", self._schema.targets), inputs)
+        return Observations(inputs, targets, None if weights is None else columns, True)
+
     def _weights(self, weights: Data, inputs: Columns, wanted: str) -> Columns:
         """A weight for each row, from one number for all, or from None if the fit had none."""
         if weights is None and tuple(self._solution.tally["root_range"]) != (1, 1):
             raise ValueError(f"this fit is weighted, so it needs weights=: {wanted}")
-        if weights is None or np.isscalar(weights):
+        if weights is None or is_scalar(weights):
             weights = np.full(inputs.n_rows, 1.0 if weights is None else weights)
         columns = as_columns(weights, "weights")
         survey(Rows(inputs, None, columns, True), allow_empty=True)
@@ -392,7 +394,7 @@ class Fit(Inference):
             ``term``, ``coef``, ``stderr``, ``t``, ``p``, and the 95% interval's ``low`` and
             ``high``. If y had columns, their tables follow each other, and ``target`` comes first.
         """
-        from .._data.frames import frame_of
+        from .._present.frames import frame_of
 
         k, (low, high) = self._solution.n_targets, np.moveaxis(self.conf_int(), -1, 0)
         keys: Fields = {"term": np.array(self.terms * k, object)}
@@ -401,9 +403,7 @@ class Fit(Inference):
             keys = {"target": np.repeat(targets, len(self.terms))} | keys
         table = {"coef": self.coef, "stderr": self.stderr, "t": self.tvalues, "p": self.pvalues}
         table |= {"low": low, "high": high}
-        return frame_of(
-            {name: cells.T.flatten() for name, cells in table.items()}, backend, keys, None
-        )
+        return frame_of({name: cells.T.flatten() for name, cells in table.items()}, backend, keys)
 
     def plot_diagnostics(
         self, X: Data, y: Data, weights: Data = None, *, target: int | None = None

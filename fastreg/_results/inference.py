@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.factors import Factors, spans
 from .._native import Solution, condition
 from .._present.display import AFTER_A_KNOT_SEARCH, AFTER_CHOOSING_A_DEGREE
 from .._support.arithmetic import or_nan, ratio, row_norms
@@ -14,11 +15,11 @@ from .._support.types import Array, Data, Matrix, PerTarget
 from .._support.warnings import listing
 from .anova import Anova, pooled
 from .binding import Binding, active_names, aliased_terms, conditional_wald, fixed_terms
-from .covariance.known import chi2_pvalues, unit_deviation
+from .covariance.known import unit_deviation
 from .covariance.root import covariances, deviations
 from .estimates import Estimates
 from .hypotheses import FTest, restrictions, values_for, wald_statistic
-from .significance import bounds, f_pvalues, t_pvalues, wald_f
+from .significance import bounds, chi2_pvalues, f_pvalues, t_pvalues, wald_f
 from .user_terms import variance_inflation
 
 
@@ -38,6 +39,17 @@ class Inference(Estimates):
     def _tangent(self) -> Solution:
         """The linear model whose covariance is this fit's: itself, unless it searched."""
         return self._own_tangent or self._solution
+
+    @property
+    def _absorbed_names(self) -> list[str]:
+        return []
+
+    @property
+    def _target_norms(self) -> Array:
+        """Each target's weighted length, and the same about its mean if there is a constant."""
+        solution = self._unconstrained
+        lengths = row_norms(solution.augmented(shifted=False)[:, solution.p :].T)
+        return self._in_units(np.array([lengths, np.sqrt(solution.total)]))
 
     # Constraints
 
@@ -243,10 +255,16 @@ class Inference(Estimates):
         """Return confidence intervals for the coefficients, shape (p, 2) or (p, k, 2)."""
         return bounds(self.coef, self.stderr, self._df, level)
 
+    @property
+    def _factors(self) -> Factors:
+        """With their positions among the terms after any intercept."""
+        return self._schema.factors or ()
+
     def _columns_of(self, name: str) -> list[int]:
         """The coefficients that a name in `test` stands for."""
-        if any(factor.name == name for factor in self._schema.factors or ()):
-            return [self._solution.basis.intercept + j for j in self._schema.columns_of(name)]
+        for factor, span in zip(self._factors, spans(self._factors), strict=True):
+            if factor.name == name:
+                return [self._solution.basis.intercept + j for j in span]
         if name not in self.terms:
             raise ValueError(f"unknown term {name!r}; the terms are {listing(self.terms)}")
         if self.terms.count(name) > 1:
@@ -296,7 +314,7 @@ class Inference(Estimates):
         searched = (stop - self._n_searched <= kept) & (kept < stop)  # these spent a knot too
         df = np.append(1 + searched, self.df_resid)
         ss = np.vstack([self._solution.effects[first + kept] ** 2, self._solution.rss])
-        return pooled(self.terms[first:], kept, df, ss, self._schema.factors)
+        return pooled(self.terms[first:], kept, df, ss, self._factors)
 
     def anova(self) -> Anova:
         """Return the sequential (type I) analysis of variance."""

@@ -3,20 +3,25 @@
 import numpy as np
 
 cimport numpy as cnp
-from libc.string cimport memset
 
-from ..base cimport Planes, dd, dd_mul, dd_of, dd_sub, get, offset
-from ..base.arrays cimport cells, doubles
+from ..base cimport Planes, clear, dd, dd_mul, dd_of, dd_sub, get, offset
+from ..base.arrays cimport doubles
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Design, Scoring, Tally, gram_size
 from ..rows.columns cimport Columns, Rows
-from ..rows.driver cimport Pass, PassKind, Sums, run_once
-from ..solve.solution cimport Solution
-from .rowwise cimport Job, combination, design_at, emit, new_job, residuals_of, tabulate
+from ..rows.driver cimport Pass, PassKind, sums_of
+from ..solve.solution cimport Solution, design_at
+from .rowwise cimport Job, combination, emit, new_job, residuals_of, tabulate
 
 cnp.import_array()
 
 HIGH_LEVERAGE = 0.99  # from which 1 − h, in float64, has lost two digits
+
+
+cdef struct Meat:
+    int power
+    double highest
+    char* high  # whether each row's leverage is over that, then whether any is
 
 
 cdef void fold_lengths(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
@@ -30,13 +35,12 @@ cdef void fold_lengths(const Pass* scan, Block* block, Planes probe, Tally* tall
 
 cdef void fold_slacks(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
     cdef const Job* job = <const Job*>scan.context
-    cdef Py_ssize_t i, j, p = scan.design.p, size = 2 * p * block.pitch * sizeof(double)
+    cdef Py_ssize_t i, j, p = scan.design.p
     cdef Planes moves = offset(block.spare, p * block.pitch)
     cdef dd slack, entry, move, first
     cdef double* out
     kernels.fill(scan.design, block, True, tally)
-    memset(block.spare.hi, 0, size)
-    memset(block.spare.lo, 0, size)
+    clear(block.spare, 2 * p * block.pitch)
     kernels.subtract(block, &job.factor, block.spare)
     cdef Block minus_q = block[0]
     minus_q.z = block.spare
@@ -55,11 +59,12 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
     """For each target, Σ qqᵀ r² / (1 − h)^power, with q a row of Z · factor and h = ‖q‖². Rows
     of high leverage are marked and left out."""
     cdef const Job* job = <const Job*>scan.context
+    cdef const Meat* own = <const Meat*>job.extra
     cdef Design square = scan.design[0]
     cdef Py_ssize_t i, t, p = square.p, k = square.q - p
     cdef double* fitted = block.spare.hi + block.pitch
     cdef Scoring scoring = Scoring(
-        block.z.hi, p, block.z.hi + p * block.pitch, NULL, job.power, job.highest, block.spare.hi,
+        block.z.hi, p, block.z.hi + p * block.pitch, NULL, own.power, own.highest, block.spare.hi,
         NULL,
     )
     if scan.kind == PassKind.EXTENDED:
@@ -77,9 +82,9 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
         if scan.kind != PassKind.EXTENDED:
             scoring.fitted = fitted + t * block.pitch
         if kernels.score_rows(block, &scoring):
-            job.high[square.rows.count] = True
+            own.high[square.rows.count] = True
             for i in range(block.rows.count):
-                job.high[block.rows.first + i] = scoring.leverages[i] > job.highest
+                own.high[block.rows.first + i] = scoring.leverages[i] > own.highest
         kernels.gram(&square, &part, sums.hi + t * gram_size(p, p))
         scoring.y, part.upcoming.count = scoring.y + block.pitch, 0
 
@@ -111,17 +116,15 @@ def meat(Solution solution not None, Rows rows not None, int power, bint extende
     """The middle of each target's sandwich; and the rows with a leverage over the highest, which it
     leaves out. `extended` is the precision of the residuals."""
     cdef Design design = design_at(solution, rows)
-    cdef Sums total
     cdef Job job = new_job(solution.n_targets)
     cdef Py_ssize_t p = design.p, k = job.n_outputs, size = gram_size(p, p), m = design.rows.count
-    cdef cnp.ndarray sums = np.empty((3, k, size)), high = np.zeros(m + 1, bool)
+    cdef cnp.ndarray high = np.zeros(m + 1, bool)
     design.screen = design.drop or rows.weights is not None
     job.coef, job.factor = solution.estimate.coef, combination(solution.inverse, True)
-    job.high, job.highest, job.power = high.data, highest, power
+    cdef Meat own = Meat(power, highest, high.data)
+    job.extra = &own
     cdef PassKind kind = PassKind.EXTENDED if extended else PassKind.PLAIN
     cdef Pass scan = Pass(&design, fold_meat, &job, kind, k * size, k * p * (p + 4.0))
-    total.values = Planes(cells(sums), cells(sums) + k * size)
-    total.carry = cells(sums) + 2 * k * size
-    run_once(&scan, &total, 1 + k + (p if k > 1 else 0))
-    upper = np.triu(sums[0, :, :p * p].reshape(k, p, p))
+    sums = sums_of(&scan, 1 + k + (p if k > 1 else 0))[0].reshape(k, size)
+    upper = np.triu(sums[:, :p * p].reshape(k, p, p))
     return upper + np.triu(upper, 1).transpose(0, 2, 1), high[:m if high[m] else 0].nonzero()[0]

@@ -4,7 +4,6 @@
 # state. Their number depends on the shape alone, and so the bits do not depend on the threads.
 
 cdef enum:
-    MOST_STRIPES = 16
     ROWS_PER_STATE = 8  # the stripes' states together are at most this many times shorter than X
 
 ctypedef fused number:
@@ -27,7 +26,7 @@ cdef struct Scan:
     const void* context
 
 
-cdef inline void clear(number* value) noexcept nogil:
+cdef inline void set_zero(number* value) noexcept nogil:
     memset(value, 0, sizeof(number))
 
 
@@ -123,8 +122,7 @@ cdef void add_squares(
             put(sums.z, j * block.pitch + i, dd_of(0))
     for step in range(scan.n_maps if n else 0):
         if scan.extended:
-            memset(mapped.hi, 0, p * block.pitch * sizeof(double))
-            memset(mapped.lo, 0, p * block.pitch * sizeof(double))
+            clear(mapped, p * block.pitch)
             kernels.subtract(&sums, &scan.maps[step], mapped)
         else:
             kernels.combine(&square, &sums, &scan.maps[step], mapped.hi)

@@ -1,4 +1,6 @@
-from ..base cimport Arena, Planes, Watch
+from libc.string cimport memset
+
+from ..base cimport Arena, Planes, Watch, clear
 from ..layout cimport Block, Design, Tally
 
 
@@ -27,6 +29,12 @@ cdef struct Sums:
     Tally tally
 
 
+cdef inline void clear_sums(Sums* sums, Py_ssize_t size) noexcept nogil:
+    clear(sums.values, size)
+    memset(sums.carry, 0, size * sizeof(double))
+    memset(&sums.tally, 0, sizeof(Tally))
+
+
 # The threads and memory that run passes over one design.
 cdef struct Workspace:
     int n_threads
@@ -52,3 +60,4 @@ cdef void merge_tally(Tally* ours, const Tally* later) noexcept nogil
 cdef void merge(Sums* total, Planes part, const Tally* tally, Py_ssize_t size) noexcept nogil
 cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil
 cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1
+cdef object sums_of(const Pass* scan, Py_ssize_t n_spare)

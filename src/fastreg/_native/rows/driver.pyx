@@ -13,14 +13,14 @@ from ..base cimport (
     STRIP_ROWS, TALL_SLICES, TASK_CELLS, THREADED_CELLS, TILED_TERMS, WIDE_CHAIN, begin_watch,
     interrupted, offset, padded, propagate, round_up, run_tasks, take, thread_limit,
 )
-from ..base.arrays cimport allocate
+from ..base.arrays cimport allocate, cells, zeros
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Span, subspan
 
 cnp.import_array()
 
 cdef enum:
-    TALLY_CELLS = 8  # room for a Tally
+    TALLY_CELLS = 8  # doubles, which a Tally fills exactly
 
 
 # As many chunks as there are slots to hold their sums.
@@ -126,7 +126,7 @@ cdef inline bint has_two_words(const Pass* scan) noexcept nogil:
     return scan.kind == EXTENDED or scan.kind == MIXED
 
 
-cdef inline void clear(const Pass* scan, Planes sums, Tally* tally) noexcept nogil:
+cdef inline void begin_sums(const Pass* scan, Planes sums, Tally* tally) noexcept nogil:
     cdef Py_ssize_t i
     memset(tally, 0, sizeof(Tally))
     if scan.kind == PEAKS:
@@ -144,7 +144,7 @@ cdef inline void fold_rows(
 ) noexcept nogil:
     cdef Py_ssize_t rows = block.pitch - MAX_LANES
     cdef bint is_light = scan.cost < LIGHT_COST * scan.design.q or scan.design.n_mapped
-    clear(scan, sums, tally)
+    begin_sums(scan, sums, tally)
     while start < stop and not work.watch.raised:
         block.rows = subspan(&scan.design.rows, start, rows)
         block.upcoming = subspan(&scan.design.rows, start + rows, rows)
@@ -244,7 +244,7 @@ cdef void run(Workspace* work, const Pass* scan, Sums* total) noexcept nogil:
         fold_rows(work, scan, &block, 0, m, total.values, &total.tally, 0)
         return
 
-    clear(scan, total.values, &total.tally)
+    begin_sums(scan, total.values, &total.tally)
     if scan.kind != PEAKS and scan.size:
         memset(
             total.carry if has_two_words(scan) else total.values.lo, 0, scan.size * sizeof(double)
@@ -276,3 +276,13 @@ cdef int run_once(const Pass* scan, Sums* total, Py_ssize_t n_spare) except -1:
     with nogil:
         run(&work, scan, total)
     return propagate(&work.watch)
+
+
+cdef object sums_of(const Pass* scan, Py_ssize_t n_spare):
+    """Run one pass into a new array, whose rows are the high words, any low words, and scratch."""
+    cdef cnp.ndarray memory = zeros(3 * scan.size)
+    cdef Sums sums
+    sums.values = Planes(cells(memory), cells(memory) + scan.size)
+    sums.carry = cells(memory) + 2 * scan.size
+    run_once(scan, &sums, n_spare)
+    return memory.reshape(3, scan.size)

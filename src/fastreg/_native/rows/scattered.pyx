@@ -1,8 +1,7 @@
 """ZᵀZ in double-double, for rows of few non-zeros, at a cost that does not grow with their length.
 
 The block's columns are summed as usual. Each non-zero adds a multiple of the block's row to its own
-column's sums, and each pair of them adds to one entry. The rows are cut into stripes by their shape
-alone, each with its own sums, so the bits do not depend on the number of threads.
+column's sums, and each pair of them adds to one entry. Threads share the rows in stripes.
 """
 
 import numpy as np
@@ -13,17 +12,18 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ..base cimport (
-    MAX_LANES, MOST_STRIPES, STRIPES_CELLS, STRIPE_ROWS, Arena, Planes, Watch, arena_at, dd, dd_add,
-    dd_mul, dd_of, get, interrupted, padded, put, run_tasks, take, take_planes, two_sum,
+    MAX_LANES, MOST_STRIPES, Arena, Planes, Watch, arena_at, clear, dd, dd_mul, dd_of, get,
+    interrupted, padded, run_tasks, take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport (
-    Bins, Block, Entries, Fault, Span, Tally, add_words, diagonal, gram_size, packed, subspan,
-    symmetric,
+    Bins, Block, Entries, Fault, Span, Tally, add_words, gram_size, packed, subspan, symmetric,
+    upper,
 )
-from .driver cimport PassKind, block_for, block_rows, merge_tally, reserve_workspace
+from .driver cimport PassKind, block_for, block_rows, clear_sums, merge_tally, reserve_workspace
 from .passes cimport mark_underflow
 from .split cimport frame_dense, list_entries, reserve_entries, split_columns
+from .stripes cimport add_to, count_stripes, stripe_of
 
 cnp.import_array()
 
@@ -53,14 +53,6 @@ cdef struct Job:
     Watch* watch
     Tally tallies[MOST_STRIPES]
     bint needs_survey
-
-
-cdef Py_ssize_t count_stripes(Py_ssize_t n_rows, Py_ssize_t n_cells) noexcept nogil:
-    """A power of two, for sums of so many cells."""
-    cdef Py_ssize_t n = MOST_STRIPES
-    while n > 1 and (n * STRIPE_ROWS > n_rows or n * n_cells > STRIPES_CELLS + n_rows):
-        n //= 2
-    return n
 
 
 cdef Stripe reserve(Arena* arena, const Split* split) noexcept nogil:
@@ -121,12 +113,6 @@ cdef void add_pairs(const Entries* given, Pair* pairs) noexcept nogil:
                     add_words(&pair.hi, &pair.lo, &pair.carry, product)
 
 
-cdef void clear(Planes sums, double* carry, Py_ssize_t size) noexcept nogil:
-    memset(sums.hi, 0, size * sizeof(double))
-    memset(sums.lo, 0, size * sizeof(double))
-    memset(carry, 0, size * sizeof(double))
-
-
 cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef const Split* split = &job.scatter.split
@@ -134,17 +120,17 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
     cdef Stripe stripe = stripe_at(job.scatter, index)
     cdef Block block = block_for(&stripe.work, dense, PassKind.EXTENDED, 0)
     cdef Py_ssize_t first, size = gram_size(dense.p, dense.q), height = block.pitch - MAX_LANES
-    cdef Py_ssize_t share = (dense.rows.count - 1) // job.scatter.n_stripes + 1
-    cdef Span rows = subspan(&dense.rows, index * share, share)
+    cdef Span rows = stripe_of(&dense.rows, index, job.scatter.n_stripes)
     cdef Tally tally
     memset(&tally, 0, sizeof(Tally))
-    clear(stripe.across.sums, stripe.across.carry, split.n_scattered * stripe.across.pitch)
-    clear(stripe.dense.values, stripe.dense.carry, size)
+    clear(stripe.across.sums, split.n_scattered * stripe.across.pitch)
+    memset(stripe.across.carry, 0, split.n_scattered * stripe.across.pitch * sizeof(double))
+    clear_sums(&stripe.dense, size)
     for first from 0 <= first < rows.count by height:
         block.rows = subspan(&rows, first, height)
         block.upcoming = subspan(&rows, first + height, height)
         kernels.fill(dense, &block, True, &tally)
-        memset(stripe.part.hi, 0, 2 * size * sizeof(double))
+        clear(stripe.part, size)
         kernels.extended_gram(dense, &block, stripe.part)
         mark_underflow(dense, &block, stripe.part.hi)
         kernels.accumulate(stripe.dense.values, stripe.dense.carry, stripe.part, size)
@@ -158,11 +144,6 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
     job.tallies[index] = tally
 
 
-cdef void add_to(Sums* total, Py_ssize_t at, dd part, double carry) noexcept nogil:
-    part = dd_add(two_sum(part.hi, part.lo), dd_of(carry))
-    put(total.values, at, dd_add(get(total.values, at), part))
-
-
 cdef void add_stripe(
     const Split* split, const Design* design, Stripe stripe, Sums* total
 ) noexcept nogil:
@@ -172,10 +153,10 @@ cdef void add_stripe(
     cdef Pair* pair = stripe.pairs
     for i in range(n):
         for j in range(i, n if i < split.dense.p else i + 1):
-            at = i * n + j if i < split.dense.p else diagonal(split.dense.p, n, i)
+            at = upper(split.dense.p, n, i, j)
             add_to(
-                total, dense[i] * q + dense[j] if j > i else diagonal(design.p, q, dense[i]),
-                get(stripe.dense.values, at), stripe.dense.carry[at],
+                total, upper(design.p, q, dense[i], dense[j]), get(stripe.dense.values, at),
+                stripe.dense.carry[at],
             )
     for i in range(split.n_scattered):
         for j in range(n):
@@ -209,8 +190,7 @@ cdef void scattered_gram(
         job.dense.levels[j] = design.levels[split.columns[j]]
     run_tasks(sum_stripe, &job, scatter.n_stripes, work.n_threads)
 
-    clear(sums.values, sums.carry, gram_size(design.p, design.q))
-    memset(&sums.tally, 0, sizeof(Tally))
+    clear_sums(sums, gram_size(design.p, design.q))
     for j in range(scatter.n_stripes):
         add_stripe(split, design, stripe_at(scatter, j), sums)
         merge_tally(&sums.tally, &job.tallies[j])

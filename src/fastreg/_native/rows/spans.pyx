@@ -2,7 +2,7 @@
 
 All the rows of one span between knots have the same degree + 1 non-zeros. So a row waits in its
 span's queue, and a full queue is summed as a dense block of those few terms, with vectors across
-the rows. Stripes are as in scattered.pyx, so the bits do not depend on the number of threads.
+the rows. Threads share the rows in stripes.
 """
 
 import numpy as np
@@ -13,16 +13,18 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ..base cimport (
-    CELLS_PER_SPAN, MAX_LANES, MOST_STRIPES, Arena, Planes, Watch, arena_at, dd, get, interrupted,
-    offset, run_tasks, take, take_planes,
+    CELLS_PER_SPAN, MAX_LANES, MOST_STRIPES, Arena, Planes, Watch, arena_at, clear, dd, get,
+    interrupted, offset, run_tasks, take, take_planes,
 )
 from ..kernels.dispatch cimport kernels
 from ..layout cimport (
-    Block, Fault, Span, Tally, Term, diagonal, gram_size, knot_at, row_at, span_of, subspan,
+    Block, Fault, Span, Tally, Term, gram_size, knot_at, row_at, span_of, subspan, upper,
 )
-from .driver cimport Pass, PassKind, block_for, block_rows, merge_tally, reserve_workspace
+from .driver cimport (
+    Pass, PassKind, block_for, block_rows, clear_sums, merge_tally, reserve_workspace,
+)
 from .passes cimport gram_pass
-from .scattered cimport add_to, clear, count_stripes
+from .stripes cimport add_to, count_stripes, stripe_of
 
 cnp.import_array()
 
@@ -127,7 +129,7 @@ cdef object plan_spans(Scatter* scatter, Design* design):
 cdef void sum_span(Stripe* stripe, const Design* design, Py_ssize_t span, Span rows) noexcept nogil:
     cdef Py_ssize_t at = span * stripe.size
     stripe.local.terms, stripe.block.rows = design.terms + span, rows
-    memset(stripe.part.hi, 0, 2 * stripe.size * sizeof(double))
+    clear(stripe.part, stripe.size)
     cdef Pass scan = gram_pass(&stripe.local, True)
     scan.fold(&scan, &stripe.block, stripe.part, &stripe.sums.tally)
     kernels.accumulate(
@@ -193,16 +195,14 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
     cdef Job* job = <Job*>context
     cdef const Design* design = job.design
     cdef Py_ssize_t first, span, n = count_spans(design)
-    cdef Py_ssize_t share = (design.rows.count - 1) // job.scatter.n_stripes + 1
-    cdef Span rows = subspan(&design.rows, index * share, share)
+    cdef Span rows = stripe_of(&design.rows, index, job.scatter.n_stripes)
     cdef Stripe stripe
     cdef Tally ignored
     open_stripe(&stripe, job, index)
     cdef Block located = block_for(&stripe.locator_work, &stripe.locator, PassKind.EXTENDED, 0)
     memset(&ignored, 0, sizeof(Tally))
-    memset(&stripe.sums.tally, 0, sizeof(Tally))
     memset(stripe.lengths, 0, n * sizeof(Py_ssize_t))
-    clear(stripe.sums.values, stripe.sums.carry, n * stripe.size)
+    clear_sums(&stripe.sums, n * stripe.size)
     for first from 0 <= first < rows.count by stripe.height:
         located.rows = subspan(&rows, first, stripe.height)
         located.upcoming = subspan(&rows, first + stripe.height, stripe.height)
@@ -217,18 +217,16 @@ cdef void sum_stripe(void* context, Py_ssize_t index, int thread) noexcept nogil
 
 
 cdef void add_stripe(const Stripe* stripe, const Design* design, Sums* total) noexcept nogil:
-    cdef Py_ssize_t span, i, j, at, to, p = stripe.local.p, q = stripe.local.q
+    cdef Py_ssize_t span, i, j, row, at, to, p = stripe.local.p, q = stripe.local.q
     cdef Py_ssize_t skipped = design.p - p
     for span in range(skipped + 1):
         for i in range(q):
+            row = i + (span if i < p else skipped)
             for j in range(i, q if i < p else i + 1):
-                at = span * stripe.size + (i * q + j if i < p else diagonal(p, q, i))
-                to = (span + i) * design.q + j + (span if j < p else skipped)
+                at = span * stripe.size + upper(p, q, i, j)
                 if stripe.sums.values.hi[at]:
-                    add_to(
-                        total, to if i < p else diagonal(design.p, design.q, skipped + i),
-                        get(stripe.sums.values, at), stripe.sums.carry[at],
-                    )
+                    to = upper(design.p, design.q, row, j + (span if j < p else skipped))
+                    add_to(total, to, get(stripe.sums.values, at), stripe.sums.carry[at])
 
 
 cdef void gram_by_spans(
@@ -243,8 +241,7 @@ cdef void gram_by_spans(
     job.grid = lay_grid(design, <int32_t*>table)
     run_tasks(sum_stripe, &job, scatter.n_stripes, work.n_threads)
 
-    clear(sums.values, sums.carry, gram_size(design.p, design.q))
-    memset(&sums.tally, 0, sizeof(Tally))
+    clear_sums(sums, gram_size(design.p, design.q))
     for j in range(scatter.n_stripes):
         open_stripe(&stripe, &job, j)
         add_stripe(&stripe, design, sums)

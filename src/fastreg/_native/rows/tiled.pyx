@@ -8,10 +8,10 @@ from libc.string cimport memset
 
 from ..base cimport (
     EXTENDED_CHAIN, MAX_LANES, PATCH_COLUMNS, PATCH_ROWS, SLICE_ROWS, TALL_SLICES, Planes, add_gram,
-    dd_add, dd_of, get, interrupted, offset, put, round_up, run_tasks,
+    clear, dd_add, dd_of, get, interrupted, offset, put, round_up, run_tasks,
 )
 from ..kernels.dispatch cimport kernels
-from ..layout cimport Block, Patch, Tally, diagonal, gram_size, subspan
+from ..layout cimport Block, Patch, Tally, diagonal, gram_size, subspan, upper
 from .driver cimport PassKind, block_for, merge_tally
 from .passes cimport mark_underflow
 
@@ -46,8 +46,7 @@ cdef void clear_rows(void* context, Py_ssize_t task, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef Py_ssize_t q = job.design.q, first = task * PATCH_COLUMNS * q
     cdef Py_ssize_t n = min(PATCH_COLUMNS * q, gram_size(job.design.p, q) - first)
-    memset(job.total.values.hi + first, 0, n * sizeof(double))
-    memset(job.total.values.lo + first, 0, n * sizeof(double))
+    clear(offset(job.total.values, first), n)
     memset(job.total.carry + first, 0, n * sizeof(double) if job.extended else 0)
 
 
@@ -103,7 +102,7 @@ cdef void add_patch(void* context, Py_ssize_t index, int thread) noexcept nogil:
     for i in range(patch.top, patch.top + patch.height):
         first = max(i, patch.left)
         add_run(
-            job, i * q + first if i < p else diagonal(p, q, i),
+            job, upper(p, q, i, first),
             offset(sums, (i - patch.top) * PATCH_COLUMNS + first - patch.left),
             patch.left + patch.width - first if i < p else 1,
         )

@@ -59,7 +59,6 @@ cdef struct Ladder:
     double gram_error
     bint dithered  # the last pass was
     bint looks_easy  # so that it need not be
-    bint accurate  # the coefficients have 13 digits, as far as the estimate can tell
     bint demoted  # the float64 factor has failed
     bint single_read  # the rows are gone: finish from the first sums
     const Scatter* scatter  # if the design has slots: how to sum its rows
@@ -71,3 +70,8 @@ cdef inline void watch_rounding(Ladder* ladder) noexcept nogil:
     """Take every input to be exact, until the rows that are read show its rounding."""
     ladder.design.epsilons = ladder.epsilons
     memset(ladder.epsilons, 0, ladder.design.inputs.n_columns * sizeof(double))
+
+
+cdef inline bint has_extended_sums(const Ladder* ladder) noexcept nogil:
+    """After a climb that asked only for sums: whether its pass was in double-double."""
+    return ladder.demoted or ladder.goal.trusts_sums or ladder.goal.method == QR

@@ -11,7 +11,8 @@ from ..base.arrays cimport blank, cells, zeros
 from ..layout cimport Design, Span, Tally, diagonal, gram_size
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns, Rows
-from .constrained cimport Job, fields_within
+from .constrained cimport Job
+from .constrained_solver cimport fields_within
 from .errors cimport EXTENDED_ERROR
 from .estimate cimport INPUT_ROUNDINGS
 from .gram cimport Gram, merge_grams, rescale_gram
@@ -19,6 +20,7 @@ from .ladder cimport Ladder, Method, Stage, default_goal, solve_gram
 from .penalty cimport scale_under
 from .solution cimport Solution, tally_fields, tally_of
 from .solver cimport conclude, goal_named, prepare, run_ladder
+from .state cimport has_extended_sums
 
 from ..rows.basis import LINEAR
 
@@ -136,7 +138,7 @@ cdef class StoredGram:
         return solution
 
     def solve_within(self, Basis basis not None, region, method="auto", policy="earliest"):
-        """As constrained.pyx's function of this name."""
+        """As constrained_solver.pyx's function of this name."""
         cdef Solution free = self.solve(basis, method, policy)
         cdef Ladder ladder
         cdef Job job
@@ -167,8 +169,7 @@ def summarise(Rows rows not None, Basis basis not None, bint extended=False):
         total.gram.sums.tally.n_dropped = ladder.sums.tally.n_dropped
         return total
     memcpy(total.gram.sums.values.hi, ladder.sums.values.hi, size)
-    is_extended = ladder.demoted or ladder.goal.trusts_sums or ladder.goal.method == Method.QR
-    if is_extended or ladder.dithered:
+    if has_extended_sums(&ladder) or ladder.dithered:
         memcpy(total.gram.sums.values.lo, ladder.sums.values.lo, size)
     total.take_frame(&ladder.design, ladder.estimate.tally)
     total.epsilons[:] = rows.epsilons
