@@ -150,8 +150,9 @@ def test_extreme_scales(rng, shape, dtype, rank, units):
 @pytest.mark.parametrize(("shape", "dtype"), ROUTES)
 def test_non_finite_cells(rng, shape, dtype, bad, capfd):
     a, b = random(rng, shape, dtype), random(rng, (shape[0], 2), dtype)
-    b[3, 1] = np.nan
-    assert_allclose(fastreg.lstsq(a, b)[0], np.linalg.lstsq(a, b)[0], atol=1e-9)
+    want = np.linalg.lstsq(a, b)[0]  # before the NaN, which MKL would refuse
+    b[3, 1] = want[:, 1] = np.nan
+    assert_allclose(fastreg.lstsq(a, b)[0], want, atol=1e-9)
     b[3, 1] = bad
     with pytest.raises(LinAlgError, match=r"b is (NaN|infinite) at row 3"):
         fastreg.lstsq(a, b[:, 1])

@@ -260,13 +260,16 @@ def test_functions_pair_rows_by_position(rng):
 @pytest.mark.parametrize("shape", [(20, 3), (3, 5)])
 def test_a_nan_spoils_only_its_own_target(rng, shape, dtype):
     a, b = rng.random(shape).astype(dtype), rng.random((shape[0], 3)).astype(dtype)
-    b[1, 1] = np.nan
-    for got, want in zip(fastreg.lstsq(a, b), np.linalg.lstsq(a, b), strict=True):
+    # NumPy goes first, as it refuses the NaN if it runs on MKL.
+    solution, line = np.linalg.lstsq(a, b), np.polyfit(a[:, 0], b, 1, full=True)
+    for by_target in (b[1], *solution[:2], *line[:2]):
+        by_target[..., 1:2] = np.nan
+    for got, want in zip(fastreg.lstsq(a, b), solution, strict=True):
         assert got.dtype == want.dtype
         assert_allclose(got, want, rtol=1e-5)
-    got, want = (f(a[:, 0], b, 1, full=True) for f in (fastreg.polyfit, np.polyfit))
-    assert_allclose(got[0], want[0], rtol=1e-5)
-    assert_allclose(got[1], want[1], rtol=1e-5)
+    got = fastreg.polyfit(a[:, 0], b, 1, full=True)
+    assert_allclose(got[0], line[0], rtol=1e-5)
+    assert_allclose(got[1], line[1], rtol=1e-5)
     with pytest.raises(np.linalg.LinAlgError, match="a is NaN"):
         fastreg.lstsq(a * np.nan, b)
 
