@@ -94,7 +94,7 @@ def test_times_and_gaps(rng):
     x, y[0] = np.round(x * 1e6), np.nan
     want = fastreg.piecewise(x[1:], y[1:], n_knots=1).knots_conf_int(x[1:], y[1:])
     start = np.datetime64("2020-01-01", "s")
-    times = start + x.astype(int)
+    times = start + x.astype(int).astype("m8[s]")
     ends = fastreg.piecewise(times, y, n_knots=1, missing="drop").knots_conf_int(times, y)
     assert_allclose((ends - start) / np.timedelta64(1, "s"), want)
 

@@ -97,7 +97,7 @@ def test_lack_of_fit_compares_with_the_cell_means(rng, weighted):
 
 def test_lack_of_fit_of_timestamps_and_equal_readings(rng):
     steps, y = np.arange(20) // 2, rng.normal(size=20)
-    times = np.datetime64("2024-01-01", "ns") + steps
+    times = np.datetime64("2024-01-01", "ns") + steps.astype("m8[ns]")
     want = fastreg.polynomial(steps, y, 2).lack_of_fit(steps, y).statistic
     assert_allclose(fastreg.polynomial(times, y, 2).lack_of_fit(times, y).statistic, want)
     y = np.c_[np.sin(steps), 2.0 * steps]

@@ -129,7 +129,7 @@ def test_gaps_and_zero_weights_equal_deletion(rng, degree):
 @pytest.mark.parametrize("unit", ["D", "ms", "us", "ns"])
 @pytest.mark.parametrize("lazy", [False, True])
 def test_a_time_on_a_knot_belongs_to_its_left(rng, unit, lazy):
-    x = np.datetime64("2021-03-04", unit) + np.cumsum(rng.integers(2, 999, 40))
+    x = np.datetime64("2021-03-04", unit) + rng.integers(2, 999, 40).cumsum().astype(f"m8[{unit}]")
     ends = np.arange(2, 38, 3)
     y = np.searchsorted(ends, np.arange(40)) ** 2.0
     data = [da.from_array(values, 16) if lazy else values for values in (x, y)]

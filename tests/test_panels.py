@@ -210,7 +210,7 @@ def test_rows_with_no_key_or_time_are_left_out(rng):
 def curve_data(rng, kind, m):
     x, y = rng.uniform(-1, 3, m), rng.standard_normal(m)
     if kind == "timestamps":
-        x = np.datetime64("2024-01-01", "ns") + np.sort(rng.integers(0, 10**13, m))
+        x = np.datetime64("2024-01-01", "ns") + np.sort(rng.integers(0, 10**13, m)).astype("m8[ns]")
     elif kind == "spikes":
         x[::45], y[7::50] = 1e5, 1e9
     elif kind == "few values":

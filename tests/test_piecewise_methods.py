@@ -44,7 +44,7 @@ def test_derivatives_of_steps_lines_and_covariates(rng):
 def test_a_splines_derivative_loses_nothing_to_offsets(rng, degree):
     x, y = np.arange(200), rng.integers(0, 99, 200)
     curve = fastreg.spline(x, y, knots=[50, 90, 140], degree=degree).to_scipy()
-    times = np.datetime64("2026-01-01", "ms") + x
+    times = np.datetime64("2026-01-01", "ms") + x.astype("m8[ms]")
     fit = fastreg.spline(times, y + 1e12, knots=times[[50, 90, 140]], degree=degree)
     for order in range(1, 7):
         want = curve(x + 0.0, order) * 1e3**order

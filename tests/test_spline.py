@@ -190,7 +190,7 @@ def test_too_few_distinct_points_are_still_fitted(seed):
 @pytest.mark.parametrize("degree", [0, 3])
 def test_times_keep_their_nanoseconds(rng, route, degree):
     ticks, y = np.arange(120) * 100_000_007, rng.standard_normal(120)
-    x = np.datetime64("2024-05-01", "ns") + rng.permutation(ticks)
+    x = np.datetime64("2024-05-01", "ns") + rng.permutation(ticks).astype("m8[ns]")
     knots = np.sort(x)[[17, 50, 93]]
     fit = route(x, y, knots=knots, degree=degree)
     exact = solve(bsplines(x.astype(int), knots.astype(int), degree), y, intercept=False)
