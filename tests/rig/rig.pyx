@@ -1,4 +1,4 @@
-# cython: auto_pickle=False
+# cython: auto_pickle=False, freethreading_compatible=True
 """Calls one kernel at a time, on memory that the tests can see. Two words are an axis of 2."""
 
 import numpy as np
