@@ -40,7 +40,7 @@ def ols(X: Matrix, y: Matrix, weights: Matrix | None = None, intercept: bool = T
     Parameters
     ----------
     X : array of shape (m, n) or (m,)
-        Like `y` and `weights`, it may have any real dtype and layout, and is read in place.
+        Like `y` and `weights`, it is read in place, in any layout and real dtype that Numba has.
     y : array of shape (m,)
     weights : array of shape (m,), optional
         Inverse variances. A zero leaves its row out.

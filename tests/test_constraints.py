@@ -434,8 +434,12 @@ def test_bounds_by_name(rng):
         assert list(fastreg.ols(X, y, bounds=(low, None)).coef) == list(want)
     with pytest.raises(ValueError, match="bounds name B, but the slopes are a, b, c"):
         fastreg.ols(X, y, bounds=(pd.Series({"c": 1, "a": 0, "B": -1}), None))
-    with pytest.raises(ValueError, match="not a pair for each slope"):
-        fastreg.ols(X[["a", "b"]], y, bounds=[(0, 1), (2, 3)])
+    for pairs in [(0, 1), (2, 3)], ((0, None), (0, None)), np.array([[0, 1], [0, 1]]):
+        with pytest.raises(ValueError, match="not a pair for each slope"):
+            fastreg.ols(X[["a", "b"]], y, bounds=pairs)
+    for named in {"a": (0, 1), "b": (0, 1)}, pd.Series({"a": 0, "b": 0.5}):
+        with pytest.raises(TypeError, match="to name slopes"):
+            fastreg.ols(X[["a", "b"]], y, bounds=named)
 
 
 def test_rows_that_timestamps_make_parallel_are_not_called_a_conflict():

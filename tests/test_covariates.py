@@ -204,3 +204,16 @@ def test_a_factor_is_tested_whole(rng, degree, jumps):
         [1, 2, 1],
     )
     assert_allclose(anova.ss.sum(), len(y) * y.var())
+
+
+@pytest.mark.parametrize("reason", ["x", "y", "weights"])
+def test_a_level_that_occurs_only_in_rows_left_out(rng, reason):
+    x, _, y = problem(rng, 60)
+    data, batch = (
+        {"x": x, "y": y, "weights": np.ones(60)},
+        pd.Series([*"abc" * 20], dtype="category"),
+    )
+    data[reason][batch == "c"] = 0 if reason == "weights" else np.nan
+    fit = fastreg.piecewise(**data, n_knots=1, covariates=batch, missing="drop")
+    assert np.nansum(fit.influence(*data.values(), covariates=batch).leverage) == pytest.approx(5)
+    assert np.isfinite(fit.knots_conf_int(**data, covariates=batch)).all()

@@ -179,3 +179,7 @@ def test_the_ctypes_recipe_for_numba(rng):
     status, coef = fit(X, y)
     assert status == 0
     assert_allclose(coef, fastreg.ols(X, y).coef, atol=1e-13)
+
+
+def test_a_workspace_for_any_number_of_rows(outside):
+    assert outside.workspace_size(sys.maxsize, 5) == outside.workspace_size(10**6, 5)

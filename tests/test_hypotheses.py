@@ -116,3 +116,17 @@ def test_to_frame(data, backend):
     frame = fastreg.ols(X, pd.DataFrame({"u": y, "v": -y})).to_frame(backend)
     assert np.array(frame["target"]).tolist() == [*"uuuuvvvv"]
     assert_allclose(np.array(frame["coef"]), [*fit.coef, *-fit.coef])
+
+
+def test_labels_go_by_name(rng):
+    X = pd.DataFrame(rng.normal(size=(50, 2)), columns=["a", "b"])
+    fit = fastreg.ols(X, X @ [0.3, 0.9] + rng.normal(size=50))
+    contrast = pd.Series({"b": -1, "a": 2})
+    for labelled in contrast, contrast.to_frame().T:
+        assert fit.test(labelled) == fit.test([0, 2, -1])
+    for values in contrast, dict(contrast):
+        assert fit.test(["a", "b"], values) == fit.test(["a", "b"], [2, -1])
+    with pytest.raises(ValueError, match="values name b, a, but the test is of a"):
+        fit.test("a", contrast)
+    with pytest.raises(TypeError, match="a dict could hold values or a contrast"):
+        fit.test({"a": 0.3})

@@ -133,3 +133,8 @@ def test_masked_cell():
 def test_column_norms_at_any_scale(dtype, order, unit):
     a = np.array([[3, 0, 5], [4j if dtype == "D" else 4, 0, -12]], dtype, order=order) * unit
     assert_allclose(norms(a), np.array([5, 0, 13]) * unit, rtol=1e-15)
+
+
+def test_a_huge_wide_matrix_is_refused_by_its_shape():
+    with pytest.raises(ValueError, match="under 2³¹ cells"):
+        fastreg.lstsq(np.broadcast_to(np.nan, (2**15, 2**16 + 1)), np.ones(2**15))

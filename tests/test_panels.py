@@ -558,3 +558,9 @@ def test_a_duration_needs_a_fixed_unit(window):
     with pytest.raises(ValueError, match="not a fixed duration"):
         fastreg.rolling(x, x, window, on=DAYS[:6])
     assert fastreg.rolling(x, x, timedelta.max, on=DAYS[:6]).n_obs[-1] == 6
+
+
+@pytest.mark.parametrize(("window", "days"), [("3d", 3), ("1w", 7), ("2W", 14), ("1d12h", 2)])
+def test_days_and_weeks_in_either_case(window, days):
+    rows = np.arange(20)
+    assert fastreg.rolling(rows, rows, window, on=rows.astype("M8[D]")).n_obs[-1] == days

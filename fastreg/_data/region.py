@@ -72,11 +72,24 @@ def _ends(low: Data, high: Data, names: Sequence[str], label: str, item: str) ->
     return ends
 
 
+def _is_by_slope(bounds: Data) -> bool:
+    """Whether they are in `minimize`'s form. Two equal pairs would otherwise fix both slopes."""
+    if isinstance(bounds, list) and bounds and all(isinstance(pair, tuple) for pair in bounds):
+        return True
+    try:
+        (a, b), (c, d) = bounds[0], bounds[1]
+    except (TypeError, ValueError, IndexError):
+        return False
+    return not isinstance(bounds[0], Mapping) and a != b and (a, b) == (c, d)
+
+
 def read_bounds(bounds: Data, slopes: Sequence[str], intercept: bool) -> Array:
     """Low and high for every term, (2, p)."""
     if hasattr(bounds, "lb") and not hasattr(bounds, "A"):
         bounds = bounds.lb, bounds.ub
-    if isinstance(bounds, list) and bounds and all(isinstance(pair, tuple) for pair in bounds):
+    if isinstance(bounds, Mapping) or hasattr(bounds, "iloc"):
+        raise TypeError('bounds must be a pair (low, high); to name slopes, use ({"a": 0}, None)')
+    if _is_by_slope(bounds):
         raise ValueError(
             "bounds must be one pair (low, high), not a pair for each slope; "
             "tuple(zip(*bounds)) converts them"

@@ -1,6 +1,7 @@
 """The times of rolling fits, and lengths in their unit."""
 
 import math
+import re
 from datetime import timedelta
 from fractions import Fraction
 from numbers import Real
@@ -63,10 +64,14 @@ def _pandas_duration(value: Any) -> Fraction:
 
     if isinstance(value, str) and not any(c.isalpha() or c == ":" for c in value):
         raise ValueError("it has no unit")
+    if isinstance(value, str):  # polars' spelling of days and weeks
+        value = re.sub(r"(?<=\d)[dw](?![a-zA-Z])", lambda unit: unit[0].upper(), value)
     try:
         offset = pd.tseries.frequencies.to_offset(value)
     except ValueError:
         return _duration(pd.Timedelta(value))
+    if isinstance(offset, pd.offsets.Week):
+        return _duration(timedelta(weeks=offset.n))
     return Fraction(offset.nanos, 10**9)
 
 

@@ -22,6 +22,8 @@ SWAMPING = 1e10  # and one past which a few columns hide the rest, even in doubl
 def problem_of(rows: Observations, intercept: bool) -> Primal | Dual:
     count_terms(rows, intercept)
     m, n = rows.inputs.n_rows, rows.inputs.n_columns
+    if min(m, n) > MAX_COLUMNS:
+        raise ValueError(f"X is {m:,} × {n:,}, and ridge needs one side of at most {MAX_COLUMNS:,}")
     if 0 < m <= MAX_COLUMNS and n > min(max(m, WIDE), max(2 * m, NARROW)):
         dual = Dual(rows, intercept)
         ratio, n_widest = (SWAMPING, m) if n > WIDE else (LIKE_UNITS, n)

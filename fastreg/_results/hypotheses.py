@@ -1,16 +1,20 @@
 """Wald tests of linear hypotheses about the coefficients."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._data.arrays import index_of
 from .._native import Solution
 from .._support.arithmetic import row_norms
 from .._support.linalg import orthonormal, product, solve_square, svd, triangle_of
 from .._support.types import Array, Data, PerTarget
+from .._support.warnings import listing
 from .significance import wald
 from .user_terms import user_map
+
+ColumnsOf: TypeAlias = Callable[[str], list[int]]  # the coefficients that a name stands for
 
 
 class FTest(NamedTuple):
@@ -42,8 +46,34 @@ def _finite(values: Data, label: str) -> Array:
     return array
 
 
-def restrictions(hypothesis: Data, p: int, columns_of: Callable[[str], list[int]]) -> Array:
+def _labels(values: Data) -> list[str] | None:
+    """The text that labels a frame's columns, or the numbers in a pandas series or a dict."""
+    if isinstance(values, Mapping):
+        return list(map(str, values))
+    labels = getattr(values, "column_names", None) or getattr(values, "columns", index_of(values))
+    if labels is None or not all(isinstance(label, str) for label in labels):
+        return None
+    return list(labels)
+
+
+def _by_name(given: Data, labels: list[str], p: int, columns_of: ColumnsOf) -> Array:
+    """A labelled matrix, with 0 for the terms that it leaves out."""
+    cells = np.atleast_2d(_finite(given, "a hypothesis that is not names of terms"))
+    matrix = np.zeros((len(cells), p))
+    for label, column in zip(labels, cells.T, strict=True):
+        matrix[:, columns_of(label)] += column[:, None]
+    return matrix
+
+
+def restrictions(hypothesis: Data, p: int, columns_of: ColumnsOf) -> Array:
     """A matrix with independent rows and p columns, from one or from the names of terms."""
+    if isinstance(hypothesis, Mapping):
+        raise TypeError(
+            "a dict could hold values or a contrast; pass test(names, values) for the one, or a "
+            "labelled pandas series for the other"
+        )
+    if (labels := _labels(hypothesis)) and np.asarray(hypothesis).dtype.kind in "biuf":
+        hypothesis = _by_name(hypothesis, labels, p, columns_of)
     if isinstance(hypothesis, str):
         hypothesis = [hypothesis]
     if isinstance(hypothesis, Iterable) and getattr(hypothesis, "ndim", 1) == 1:
@@ -66,8 +96,15 @@ def restrictions(hypothesis: Data, p: int, columns_of: Callable[[str], list[int]
     raise ValueError("the rows of the matrix are not independent; remove the redundant ones")
 
 
-def values_for(values: Data, n: int, k: int) -> Array:
-    """What n restrictions equal for k targets, (n, k)."""
+def values_for(values: Data, matrix: Array, terms: Sequence[str], k: int) -> Array:
+    """What the matrix's n rows equal for k targets, (n, k). Where each row is one term, values that
+    are labelled go by name."""
+    n, labels = len(matrix), _labels(values) if np.ndim(values) < 2 else None
+    if labels and np.count_nonzero(matrix) == n:
+        tested = [terms[j] for j in matrix.nonzero()[1].tolist()]
+        if sorted(labels) != sorted(tested):
+            raise ValueError(f"values name {listing(labels)}, but the test is of {listing(tested)}")
+        values = [values[name] for name in tested]
     array = _finite(values, "values")
     if array.shape not in ((), (n,), (n, k)):
         raise ValueError(

@@ -278,7 +278,7 @@ class Inference(Estimates):
         ----------
         hypothesis : str, sequence of str, or array_like
             Names of terms or factors; or a matrix, (n, p) or (p,), to test
-            ``matrix @ coef == values``.
+            ``matrix @ coef == values``. A frame or a labelled series goes by the terms' names.
         values : float or array_like
             One for all, or shape (n,) or (n, k).
 
@@ -294,7 +294,7 @@ class Inference(Estimates):
             raise ValueError(
                 f"cannot test an aliased term, as it has no estimate: {listing(aliased)}"
             )
-        wanted = values_for(values, n, solution.n_targets)
+        wanted = values_for(values, matrix, self.terms, solution.n_targets)
         if self._binding:
             gaps = product(matrix, self.coef.reshape(solution.p, -1)) - wanted
             f = conditional_wald(self._binding, self._user_root, self._noise, matrix, gaps)

@@ -133,8 +133,8 @@ class PiecewiseFit(Fit):
 
     # Rows
 
-    def _joined(self, x: Data, covariates: Data) -> Data:
-        """What the methods of `Fit` take as X."""
+    def _joined(self, x: Data, covariates: Data, y: Data = None, weights: Data = None) -> Data:
+        """What the methods of `Fit` take as X. A row that does not count may have any level."""
         names, n = self._schema.names, self._schema.n_inputs - 1
         if covariates is None:
             if n and not isinstance(x, Columns) and (np.ndim(x) < 2 or self._covariate_schema):
@@ -149,7 +149,11 @@ class PiecewiseFit(Fit):
         if is_scalar(covariates) or isinstance(covariates, str):
             covariates = np.broadcast_to(covariates, (columns.n_rows, 1 if own else n))
         if own:
-            return with_covariates(columns, as_dummies(own.match(covariates, "covariates")))
+            counts = ~np.isnan(as_floats(columns)[:, 0])
+            if np.ndim(weights) and len(weights) == len(counts):
+                counts &= as_floats(as_columns(weights, "weights"))[:, 0] != 0
+            matched = own.match(covariates, "covariates", y, counts)
+            return with_covariates(columns, as_dummies(matched))
         return with_covariates(columns, covariates, names)
 
     def predict(self, X: Data, *, covariates: Data = None) -> Array:
@@ -158,7 +162,7 @@ class PiecewiseFit(Fit):
 
     def residuals(self, X: Data, y: Data, *, covariates: Data = None) -> Array:
         """Return y − predict(X), unweighted, computed in extended precision."""
-        return super().residuals(self._joined(X, covariates), y)
+        return super().residuals(self._joined(X, covariates, y), y)
 
     def interval(
         self,
@@ -176,13 +180,13 @@ class PiecewiseFit(Fit):
         self, X: Data, y: Data, weights: Data = None, *, covariates: Data = None
     ) -> Influence:
         """Return the influence of each fitted row, as `Fit.influence` does."""
-        return super().influence(self._joined(X, covariates), y, weights)
+        return super().influence(self._joined(X, covariates, y, weights), y, weights)
 
     def lack_of_fit(
         self, X: Data, y: Data, weights: Data = None, *, covariates: Data = None
     ) -> FTest:
         """Return the test against replicated rows, as `Fit.lack_of_fit` does."""
-        return super().lack_of_fit(self._joined(X, covariates), y, weights)
+        return super().lack_of_fit(self._joined(X, covariates, y, weights), y, weights)
 
     def derivative(self, x: Data, order: int = 1, *, covariates: Data = None) -> Array:
         """Return a derivative in x, as `Fit.derivative` does. Jumps add nothing to it."""
@@ -223,7 +227,7 @@ class PiecewiseFit(Fit):
                 f"{method} assumes equal, independent errors, but this fit's covariance is "
                 f"{self._cov_type}; fit again without cov"
             )
-        rows = self._fitted_rows(self._joined(x, covariates), y, weights, "x")
+        rows = self._fitted_rows(self._joined(x, covariates, y, weights), y, weights, "x")
         weights = weights_of(rows)
         errors = residuals(self._solution, rows.inputs, rows.targets)[:, 0] * np.sqrt(weights)
         counted = ~np.isnan(errors) & (weights > 0)
@@ -328,7 +332,7 @@ class PiecewiseFit(Fit):
         covariates: Data = None,
     ) -> "Axes":
         """Draw the data and the fit as `Fit.plot` does, both at the covariates' means."""
-        X = self._joined(X, covariates)
+        X = self._joined(X, covariates, y)
         return super().plot(
             X, y, ax, target=target, label=label, color=color, band=band, weights=weights
         )
@@ -358,7 +362,9 @@ class PiecewiseFit(Fit):
         covariates: Data = None,
     ) -> "Figure":
         """Draw the diagnostics, as `Fit.plot_diagnostics` does."""
-        return super().plot_diagnostics(self._joined(X, covariates), y, weights, target=target)
+        return super().plot_diagnostics(
+            self._joined(X, covariates, y, weights), y, weights, target=target
+        )
 
     def _notes(self) -> list[str | Table]:
         notes, k = super()._notes(), len(self.knots)

@@ -67,7 +67,7 @@ cdef Py_ssize_t workspace_size(Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept
     if n_rows < 0 or not 0 <= n_columns <= COLUMN_LIMIT:
         return -1
     # The block's height is not monotone in the width, so allow for the tallest: 1,024 rows.
-    cdef Py_ssize_t q = n_columns + 2 + MAX_LANES, rows = min(max(n_rows, 1) + 31, 1024)
+    cdef Py_ssize_t q = n_columns + 2 + MAX_LANES, rows = min(max(n_rows, 1), 1024 - 31) + 31
     return 2 * q * (rows + MAX_LANES) + 10 * q * (q + 2 * MAX_LANES) + 256
 
 
