@@ -1,6 +1,7 @@
 """`fastreg.cython_api`, from outside packages in Cython, C and C++, and through ctypes."""
 
 import ctypes
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
