@@ -1,8 +1,11 @@
 import contextlib
+import os
 import zlib
 
 import numpy as np
 import pytest
+
+os.environ["MPLBACKEND"] = "agg"  # on Windows, Matplotlib would open windows
 
 
 @pytest.fixture

@@ -13,7 +13,6 @@ HOSTILE = r"<img src=x> $\frac{$"
 
 @pytest.fixture(autouse=True)
 def headless():
-    plt.switch_backend("agg")
     yield
     plt.close("all")
 

@@ -31,7 +31,6 @@ def examples(page, language):
     "page", [page for page in PAGES if examples(page, "python")], ids=lambda page: page.name
 )
 def test_python_examples(page):
-    plt.switch_backend("agg")
     exec("\n".join(examples(page, "python")), {})
     plt.close("all")
 

@@ -305,7 +305,6 @@ def test_display(rng):
         assert "k[... 34 more]" in text
         assert "last" in text
     assert "<b>" not in fit._repr_html_()
-    plt.switch_backend("agg")
     fit.plot_diagnostics(X, y).canvas.draw()
     fastreg.ols(X.k[::20], y[:10]).plot(X.k[::20], y[:10]).figure.canvas.draw()
     plt.close("all")
