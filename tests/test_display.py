@@ -12,7 +12,7 @@ HOSTILE = r"<img src=x> $\frac{$"
 
 
 @pytest.fixture(autouse=True)
-def headless():
+def figures_closed():
     yield
     plt.close("all")
 
