@@ -67,7 +67,8 @@ def _zone_state(zone: Any) -> State:
     """A fixed offset and its name, or else a name that pandas reads."""
     if isinstance(zone, timezone):
         return {"offset": zone.utcoffset(None).total_seconds(), "name": zone.tzname(None)}
-    if place := re.search(r"^tzfile\('(.*zoneinfo/)?(.*)'\)$", str(zone)):
+    text = str(zone).replace(r"\\", "/")  # dateutil shows the repr of a path
+    if place := re.search(r"^tzfile\('(.*zoneinfo/)?(.*)'\)$", text):
         return {"name": f"dateutil/{place[2]}"}
     return {"name": str(zone)}
 
