@@ -83,7 +83,10 @@ def _cells(series: Any, where: str) -> Cells:
     if dtype == nw.Date:
         return _cells(series.cast(nw.Datetime("ms")), where)
     if dtype == nw.Datetime and dtype.time_zone:
-        naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        if series.implementation.is_pyarrow():  # which may have no database of zones on Windows
+            naive = series.cast(nw.Datetime(dtype.time_unit))
+        else:
+            naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return *_cells(naive, where)[:2], ZONED
     if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128):
         floats = series.cast(nw.Float64).to_numpy()
