@@ -80,7 +80,16 @@ def test_rank_follows_the_input_dtype(rng, m, dtype):
 
 def test_rounding_is_kept_where_numpy_fits_better_with_it(rng):
     x = random(rng, 2, "f")
-    assert_same(np.c_[x, x / 3, x * 7], np.ones(2))
+    a = np.c_[x, x / 3, x * 7]
+    # Two builds of LAPACK agree only to about εκ.
+    assert_same(a, np.ones(2), tolerance=2.0**-52 * np.linalg.cond(a.astype(float)))
+
+
+def test_small_wide_graded_systems_are_met_to_rounding(rng):
+    for _ in range(50):
+        a, b = rng.random((12, 30)) * 10 ** rng.uniform(-3, 3, 30), rng.normal(size=12)
+        x = fastreg.lstsq(a, b)[0]
+        assert abs(a @ x - b).max() <= 17 * 2.0**-52 * (abs(a) @ abs(x)).max()
 
 
 def test_minimum_norm_across_scales(rng):

@@ -18,6 +18,7 @@ from .._native import (
     stands_alone,
 )
 from .._support.arithmetic import EPSILON
+from .._support.linalg import product
 from .._support.types import Data, Matrix
 from .contract import (
     FEW_CELLS,
@@ -40,6 +41,7 @@ FLOAT64 = np.dtype(np.float64)
 PLAIN_KINDS = frozenset("?bBhHiIlLqQfdFD")
 _RANKS = tuple(np.arange(256, dtype=np.intc))  # making a NumPy scalar takes 0.2 µs
 MOST_CELLS = 2**31 - 1
+GRADED = 1e-3  # a ratio of singular values, under which columns may differ widely in size
 FEW_COLUMNS = 64  # under this, even the ladder's double-double factor costs less than an SVD
 MANY_COLUMNS = 128  # from here, Cholesky saves a stout matrix less than its failure costs
 LITTLE_WORK = 25_000  # m·n·min(m, n), up to which one call of LAPACK's SVD beats several of QR
@@ -243,6 +245,16 @@ def _shaped(answer: Result, b: Matrix) -> Result:
     return answer[0].reshape(-1, *b.shape[1:]), *answer[1:]
 
 
+def _polished(a: Matrix, b: Matrix, x: Matrix, cutoff: float) -> Matrix:
+    """An SVD errs by the rounding of the largest column in all of them, and by a different amount
+    in each LAPACK. Where that shows in an exact solution's residual, take one more step."""
+    misfit = b - product(a, x)
+    if (abs(misfit).max(axis=0) <= 16 * EPSILON * product(abs(a), abs(x)).max(axis=0)).all():
+        return x
+    step = solve_by_svd(a, misfit, cutoff)
+    return x + step[0] if step else x
+
+
 def _by_lapack(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool) -> Result:
     """Start from NumPy's answer, and go to the rank rule only if that might replace it."""
     (m, n), is_complex, epsilon = a.shape, a.dtype.kind == "c", _rounding(a)
@@ -257,6 +269,8 @@ def _by_lapack(a: Matrix, b: Matrix, cutoff: float, explicit: bool, single: bool
     else:
         raise ValueError("a cell is not finite")
     x, rss, rank, s = found
+    if not parts and rank == m < n and s.item(-1) < GRADED * s.item(0):
+        found = (x := _polished(a, b, x, cutoff)), rss, rank, s
     if not is_promised and rank == len(s) and s.item(-1) > clear_share(epsilon) * s.item(0):
         return found
     if explicit and rank < n:
