@@ -162,3 +162,9 @@ def test_nist_powers(name):
     powers = np.vander(x, len(coef), increasing=True)
     assert_allclose(fastreg.ols(powers[:, 1:], y).coef, coef, rtol=1e-13)
     assert_allclose(fastreg.lstsq(powers, y, rcond=1e-300)[0], coef, rtol=1e-13)
+
+
+def test_the_intercepts_error_beside_a_near_alias(rng):
+    X, y = 100 + rng.normal(size=(500, 3)), rng.normal(size=500)
+    X[:, 2] = (X[:, 0] + X[:, 1]).round(8)
+    assert_allclose(fastreg.ols(X, y).stderr, solve(X, y).stderr, rtol=1e-10)

@@ -104,6 +104,18 @@ cdef void write_map(
             rows[i * p + j] = -design.shift[j]
 
 
+cdef double less_shifts(
+    double entry, Planes inverse, const Design* design, Py_ssize_t stop
+) noexcept nogil:
+    """entry − inverse · shift, which cancels by κ where the shifts obey a near alias too."""
+    cdef Py_ssize_t j
+    cdef dd total = dd_of(entry)
+    for j in range(design.first_raw, stop):
+        if inverse.hi[j]:
+            total = dd_sub(total, dd_mul(get(inverse, j), dd_of(design.shift[j])))
+    return total.hi
+
+
 cdef double combined_deviation(
     const Factor* factor, const Design* design, const double* row, Py_ssize_t i
 ) noexcept nogil:
@@ -120,8 +132,11 @@ cdef double combined_deviation(
             inverse, entry = right_row(factor, r).hi, 0
             for j in range(i, min(r + 1, stop)):
                 entry += inverse[j] * row[j]
-            for j in range(design.first_raw, min(r + 1, last_shifted(design, i))):
-                entry -= inverse[j] * design.shift[j]
+            if factor.extended and i < design.intercept:
+                entry = less_shifts(entry, right_row(factor, r), design, r + 1)
+            else:
+                for j in range(design.first_raw, min(r + 1, last_shifted(design, i))):
+                    entry -= inverse[j] * design.shift[j]
             total += (entry * unit) ** 2
     return sqrt(total) * largest
 
