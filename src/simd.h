@@ -255,8 +255,9 @@ static inline int cpu_level(void) { return 0; }
 
 #ifndef V_FUSED
 V_INLINE vec v_fma(vec a, vec b, vec c) { return v_add(v_mul(a, b), c); }
-/* Dekker (1971): products of 26-bit halves are exact. */
+/* Dekker (1971): products of 26-bit halves are exact. Past 1e300 the split would overflow. */
 V_INLINE vec v_upper_half(vec a) {
+    a = v_min(v_max(a, v_splat(-1e300)), v_splat(1e300));
     vec spread = v_mul(a, v_splat(134217729.0));
     return v_sub(spread, v_sub(spread, a));
 }

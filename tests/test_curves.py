@@ -197,6 +197,7 @@ def test_a_pin_at_the_origin_fixes_the_intercept(origin, degree):
     fit = fastreg.polynomial(x, np.sin(x / 5), degree, through=([0, x[9]], [0, 1]))
     assert_allclose([fit.coef[0], *fit.predict([0, x[9]])], [0, 0, 1], atol=1e-11)
     assert fit.stderr[0] == 0
+    assert fit.coef[0] == 0 or degree == 8
     assert np.isnan(fit.pvalues[0])
 
 

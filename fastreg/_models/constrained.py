@@ -23,7 +23,7 @@ from .._native import (
 )
 from .._results.binding import names_of
 from .._sources import Source, rows_or_sums
-from .._support.arithmetic import reach
+from .._support.arithmetic import EPSILON, ratio, reach
 from .._support.linalg import product
 from .._support.options import Method
 from .._support.state import read_only
@@ -88,7 +88,13 @@ def solve_through(
     low, high = (np.append(np.full(p, end), values) for end in (-np.inf, np.inf))
     region = Region(low, high, rows, low_words)
     solution, fields = _solve(rows_or_sums(source, basis), schema, basis, region, [""] * p)
-    fields["_binding"]["pins"] = np.c_[as_floats(points), values]
+    fields["_binding"]["pins"] = pins = np.c_[as_floats(points), values]
+    spreads = ratio(solution.norms[p:], solution.norms[:1]) * solution.target_unit
+    for value in values[~pins[:, :-1].any(axis=1)] if basis.intercept else ():
+        coef = fields["coef"].copy()  # where a pin at the origin gives the intercept, it is exact
+        is_met = abs(coef[0] - value) <= EPSILON * spreads
+        coef[:1] = np.where(is_met, value, coef[0])
+        fields["coef"] = read_only(coef)
     return solution, fields
 
 
