@@ -122,7 +122,7 @@ cdef double combined_deviation(
     """‖R⁻ᵀ · term i's combination‖."""
     cdef Py_ssize_t r, j, stop = i
     cdef const double* inverse
-    cdef double entry, largest = 0, total = 0
+    cdef double entry, largest = 0, total = 0, exact = 0
     for j in range(i, design.first_raw):
         if row[j]:
             largest, stop = max(largest, fabs(row[j])), j + 1
@@ -133,11 +133,13 @@ cdef double combined_deviation(
             for j in range(i, min(r + 1, stop)):
                 entry += inverse[j] * row[j]
             if factor.extended and i < design.intercept:
-                entry = less_shifts(entry, right_row(factor, r), design, r + 1)
-            else:
-                for j in range(design.first_raw, min(r + 1, last_shifted(design, i))):
-                    entry -= inverse[j] * design.shift[j]
+                exact += (less_shifts(entry, right_row(factor, r), design, r + 1) * unit) ** 2
+            for j in range(design.first_raw, min(r + 1, last_shifted(design, i))):
+                entry -= inverse[j] * design.shift[j]
             total += (entry * unit) ** 2
+    # Low words are not stored, so they are used only where the result needs them.
+    if exact and fabs(total - exact) > 1e-11 * exact:
+        total = exact
     return sqrt(total) * largest
 
 
