@@ -10,6 +10,7 @@ from .._native import (
     MAX_COLUMNS,
     Columns,
     Observations,
+    check_cells,
     is_preferred,
     least_norm,
     needs_no_comparison,
@@ -40,7 +41,6 @@ SINGLE_KINDS = frozenset(("ff", "fF", "Ff", "FF"))
 FLOAT64 = np.dtype(np.float64)
 PLAIN_KINDS = frozenset("?bBhHiIlLqQfdFD")
 _RANKS = tuple(np.arange(256, dtype=np.intc))  # making a NumPy scalar takes 0.2 µs
-MOST_CELLS = 2**31 - 1
 GRADED = 1e-3  # a ratio of singular values, under which columns may differ widely in size
 FEW_COLUMNS = 64  # under this, even the ladder's double-double factor costs less than an SVD
 MANY_COLUMNS = 128  # from here, Cholesky saves a stout matrix less than its failure costs
@@ -94,8 +94,8 @@ def lstsq(a: Data, b: Data, rcond: float | None = None) -> tuple[Matrix, Matrix,
     if len(rhs) != m:
         raise LinAlgError(f"Incompatible dimensions: a has {m} rows but b has {len(rhs)}")
 
-    if m * n >= MOST_CELLS and (m < n or "D" in kinds or "F" in kinds):
-        raise ValueError("a wide or complex matrix must have under 2³¹ cells, LAPACK's limit")
+    if m < n or "D" in kinds or "F" in kinds:
+        check_cells(m * n)
     single = kinds in SINGLE_KINDS
     cutoff = EPSILON * (m if m > n else n) if rcond is None else rcond
     cutoff = cutoff if 0 < cutoff < 1 else EPSILON / 2  # as LAPACK reads it

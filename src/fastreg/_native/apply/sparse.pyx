@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from libc.math cimport isnan
-
 from ..base cimport Arena, Planes, dd, dd_add, dd_mul, dd_of, dd_sub, get, offset, put
 from ..base.arrays cimport blank, cells
 from ..layout cimport Block, Combination, Entries, Tally
@@ -29,7 +27,6 @@ cdef void fold_sparse(const Pass* scan, Block* block, Planes probe, Tally* tally
     cdef Planes w, out = residuals_of(scan, block, tally)
     cdef Py_ssize_t t, i, k
     cdef dd total, term
-    cdef double plain
     list_entries(&own.split, &own.design, block, &entries)
     for t in range(job.n_outputs):
         w = offset(own.coef.values, t * own.coef.pitch)
@@ -38,9 +35,7 @@ cdef void fold_sparse(const Pass* scan, Block* block, Planes probe, Tally* tally
             for k in range(entries.starts[i], entries.starts[i + 1]):
                 term = get(w, entries.columns[k])
                 if not entries.are_ones:
-                    plain = term.hi * entries.values.hi[k]
                     term = dd_mul(term, get(entries.values, k))
-                    term = dd_of(plain) if isnan(term.hi) else term  # splitting 1e301 overflows
                 total = dd_sub(total, term)
             out.hi[t * block.pitch + i] = total.hi
     emit(job, block, out.hi, probe.hi)

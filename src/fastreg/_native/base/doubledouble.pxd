@@ -2,6 +2,7 @@
 # Dekker, "A floating-point technique for extending the available precision" (1971).
 
 from libc.math cimport sqrt
+from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 
@@ -24,9 +25,17 @@ cdef inline dd renormalise(double large, double small) noexcept nogil:
     return dd(total, small - (total - large))
 
 
+cdef union DoubleWord:
+    double value
+    uint64_t word
+
+
 cdef inline double upper_half(double a) noexcept nogil:
-    cdef double spread = a * 134217729.0  # 2²⁷ + 1
-    return spread - (spread - a)
+    """Round to 26 bits. Dekker's product with 2²⁷ + 1 would overflow past 1e300."""
+    cdef DoubleWord bits
+    bits.value = a
+    bits.word = (bits.word + (1 << 26)) >> 27 << 27
+    return bits.value
 
 
 cdef inline dd two_product(double a, double b) noexcept nogil:

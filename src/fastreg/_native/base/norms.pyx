@@ -22,10 +22,14 @@ cdef int check_lapack(int outcome) except -1:
     return outcome
 
 
+cpdef check_cells(Py_ssize_t n_cells):
+    if n_cells >= 2**31 - 1:
+        raise ValueError("a wide or complex problem must have under 2³¹ cells, LAPACK's limit")
+
+
 cdef cnp.ndarray by_columns(matrix):
     """A copy in float64 or complex128, for LAPACK to overwrite."""
-    if cnp.PyArray_SIZE(matrix) >= 2**31 - 1:
-        raise ValueError("a wide or complex problem is limited to 2³¹ cells by LAPACK")
+    check_cells(cnp.PyArray_SIZE(matrix))
     return cnp.PyArray_FROM_OTF(
         matrix, cnp.NPY_CDOUBLE if cnp.PyArray_ISCOMPLEX(matrix) else cnp.NPY_DOUBLE,
         cnp.NPY_ARRAY_FARRAY | cnp.NPY_ARRAY_FORCECAST | cnp.NPY_ARRAY_ENSURECOPY,

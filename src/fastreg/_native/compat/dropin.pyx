@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from ..base cimport svd_solve
 from ..base.arrays cimport blank, cells, is_finite
-from ..base.norms cimport by_columns, check_lapack, singular_values_by_squaring
+from ..base.norms cimport by_columns, check_cells, check_lapack, singular_values_by_squaring
 from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns
 from ..solve.estimate cimport Estimate, inverse_trace
@@ -69,8 +69,7 @@ def solve_by_svd(cnp.ndarray a not None, cnp.ndarray b not None, double rcond):
     cdef int rank, number = cnp.NPY_CDOUBLE if is_complex else cnp.NPY_DOUBLE
     cdef Py_ssize_t i, t, m = a.shape[0], n = a.shape[1], width = 2 if is_complex else 1
     cdef cnp.npy_intp[2] shape = [max(m, n), b.shape[1] if b.ndim == 2 else 1]
-    if shape[0] * shape[1] >= 2**31 - 1:
-        raise ValueError("a wide or complex problem is limited to 2³¹ cells by LAPACK")
+    check_cells(shape[0] * shape[1])
     a = by_columns(a)
     b = cnp.PyArray_FROM_OTF(b, number, cnp.NPY_ARRAY_FARRAY | cnp.NPY_ARRAY_FORCECAST)
     if not (is_finite(a) and is_finite(b)):
