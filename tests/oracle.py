@@ -18,10 +18,10 @@ def fractions(values):
 
 def integers(values):
     """A vector as Python integers over one denominator, which multiply much faster."""
-    values = fractions(values)
-    denominator = math.lcm(*{v.denominator for v in values})
+    ratios = [v.as_integer_ratio() for v in np.asarray(values).tolist()]
+    denominator = math.lcm(*{below for _, below in ratios})
     return np.array(
-        [v.numerator * (denominator // v.denominator) for v in values], object
+        [above * (denominator // below) for above, below in ratios], object
     ), denominator
 
 
@@ -60,31 +60,40 @@ class Exact(NamedTuple):
         return math.sqrt(gap / size)
 
 
+def eliminate(rows):
+    """Turn integer rows [A, B] into d·A⁻¹B, and return that with d. Every division is exact
+    (Bareiss, 1968), so no fraction needs reducing."""
+    last = 1
+    for i in range(len(rows)):
+        pivot, row = rows[i, 0], rows[i, 1:]
+        rows = (pivot * rows[:, 1:] - np.outer(rows[:, 0], row)) // last
+        rows[i], last = row, pivot
+    return rows, last
+
+
 def solve(X, y, *, intercept=True, weights=None, alpha=0):
     """With a ridge penalty, the inverse includes it, and the RSS and the norms do not."""
-    X = np.asarray(X).reshape(len(y), -1)
-    ones = np.ones(len(y), int)
-    columns = [integers(column) for column in [ones] * intercept + [*X.T, y]]
+    X, ones = np.asarray(X).reshape(len(y), -1), np.ones(len(y), int)
+    columns, units = zip(*map(integers, [ones] * intercept + [*X.T, y]), strict=True)
     weight, unit = integers(ones if weights is None else weights)
-    p = len(columns) - 1
-    gram = [[None] * (p + 1) for _ in columns]
-    for i, (a, a_unit) in enumerate(columns):
-        weighted = a if weights is None else a * weight
-        for j, (b, b_unit) in enumerate(columns[: i + 1]):
-            gram[i][j] = gram[j][i] = Fraction(weighted @ b, a_unit * b_unit * unit)
-    rows = [[*gram[i], *(Fraction(i == j) for j in range(p))] for i in range(p)]
-    for i in range(intercept, p):
-        rows[i][i] += alpha
-    for i in range(p):  # Gauss–Jordan
-        rows[i] = [cell / rows[i][i] for cell in rows[i]]
-        for j in set(range(p)) - {i}:
-            rows[j] = [a - rows[j][i] * b for a, b in zip(rows[j], rows[i], strict=True)]
-    coef = [row[p] for row in rows]
-    rss = gram[p][p] - sum(c * g for c, g in zip(coef, gram[p], strict=False))
-    rss -= alpha * sum(c * c for c in coef[intercept:])
-    norms = [root(gram[j][j]) for j in range(p + 1)]
-    df = int(np.count_nonzero(weight)) - p
-    return Exact(coef, norms[:p], norms[p], rss, [row[p + 1 :] for row in rows], df)
+    p, (above, below) = len(columns) - 1, alpha.as_integer_ratio()
+    gram = np.zeros((p + 1, p + 1), object)  # over units[i] · units[j] · unit
+    for i, column in enumerate(columns):
+        weighted = column if weights is None else column * weight
+        gram[i, : i + 1] = gram[: i + 1, i] = [weighted @ other for other in columns[: i + 1]]
+    rows = np.c_[gram[:p], np.eye(p, dtype=object)] * below
+    for j in range(intercept, p):
+        rows[j, j] += above * units[j] ** 2 * unit
+    rows, determinant = eliminate(rows)
+    coef = [Fraction(rows[j, 0] * units[j], determinant * units[p]) for j in range(p)]
+    inverse = [
+        [Fraction(rows[i, j + 1] * units[i] * units[j] * unit, determinant) for j in range(p)]
+        for i in range(p)
+    ]
+    unexplained = gram[p, p] - Fraction(gram[p, :p] @ rows[:, 0], determinant)
+    rss = unexplained / (units[p] ** 2 * unit) - alpha * sum(c * c for c in coef[intercept:])
+    norms = [root(Fraction(gram[j, j], units[j] ** 2 * unit)) for j in range(p + 1)]
+    return Exact(coef, norms[:p], norms[p], rss, inverse, int(np.count_nonzero(weight)) - p)
 
 
 def bsplines(x, knots, degree):
