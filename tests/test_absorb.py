@@ -213,9 +213,9 @@ def test_heavy_rows_add_no_rank(rng, kind, heavy):
         (X, y, keys), weights = panel(rng, kind, 70), rng.uniform(1, 2, 70)
         weights[0] *= heavy
         fit = fastreg.ols(X, y, absorb=keys, weights=weights)
-        exact = solve(np.c_[X, independent_dummies(keys)], y, weights=weights, intercept=False)
+        exact = solve(np.c_[independent_dummies(keys), X], y, weights=weights, intercept=False)
         assert fit.df_resid == fastreg.ols(X, y, absorb=keys).df_resid
-        assert_allclose(fit.coef, exact.coef[: len(fit.coef)], rtol=1e-12)
+        assert_allclose(fit.coef, exact.coef[-3:], rtol=1e-12)
         assert np.isfinite(fit.predict(X, keys)).all()
 
 
@@ -224,9 +224,9 @@ def test_weights_that_fade_to_nothing(rng):
     weights = np.exp(-(rng.uniform(0, 20, len(y)) ** 2))
     kept = weights > 1e-60
     fit = fastreg.ols(X[:, 0], y, absorb=keys, weights=weights)
-    design = np.c_[X[kept, 0], independent_dummies(keys[kept])]
+    design = np.c_[independent_dummies(keys[kept]), X[kept, 0]]
     exact = solve(design, y[kept], weights=weights[kept], intercept=False)
-    assert_allclose(fit.coef, exact.coef[0], rtol=1e-10)
+    assert_allclose(fit.coef, exact.coef[-1], rtol=1e-10)
 
 
 @pytest.mark.filterwarnings("ignore:aliased terms")
