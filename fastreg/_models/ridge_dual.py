@@ -21,6 +21,7 @@ from .._native import (
 )
 from .._support.arithmetic import exact_origin
 from .._support.linalg import product
+from .._support.options import Method
 from .._support.types import Array, Matrix
 from .ridge_primal import inverse_trace, warn_of_lost_penalty
 
@@ -31,7 +32,7 @@ BLURRED_TRACE = 1e22  # from which the factor leaves its inverse under 8 digits
 def _shifted(columns: Columns, kept: Matrix, shifts: Array, n_more: int = 0) -> Array:
     """A copy of these rows, transposed, with room for more columns."""
     cells = terms_at(columns, LINEAR[0], 1, shifts).T
-    table = np.empty((len(cells) + n_more, kept.sum()))
+    table = np.empty((len(cells) + n_more, kept.sum()), order="F")
     table[: len(cells)] = cells if kept.all() else cells[:, kept]
     return table
 
@@ -74,7 +75,7 @@ class Dual:
         table[n:] = constant
         return as_columns(table, "X")
 
-    def _solve(self, alpha: float, given: Array) -> tuple[Solution, Array, Array]:
+    def _solve(self, alpha: float, given: Array, method: Method) -> tuple[Solution, Array, Array]:
         """The dual solution, the intercepts, and what no slopes could fit of y."""
         y = given.copy()
 
@@ -90,7 +91,9 @@ class Dual:
 
         least = float(self._weights.min())
         shares = least / self._weights
-        found = solve_dual(self._transposed, alpha / least, shares, self.intercept, reachable)
+        found = solve_dual(
+            self._transposed, alpha / least, shares, self.intercept, reachable, method
+        )
         return *found, given - y
 
     def _diagonal(self, solution: Solution) -> Array:
@@ -104,7 +107,7 @@ class Dual:
 
     def _estimates(self, alpha: float, y: Array) -> tuple[Solution, Array, Array]:
         """The dual solution, and from it the shifted columns' coefficients and the residuals."""
-        solution, levels, unreached = self._solve(alpha, y)
+        solution, levels, unreached = self._solve(alpha, y, "auto" if alpha else "qr")
         m, n = solution.p, self.rows.inputs.n_columns
         products = residuals(solution, self._transposed.inputs, self._transposed.targets)
         coef = np.vstack([levels[None][: self.intercept], -products[:n] * solution.scale[m:]]).T
@@ -148,7 +151,7 @@ class Dual:
 
     def held_out(self, alpha: float) -> tuple[Array, Array]:
         """As for `Primal`. Row i's residual is aᵢ over the inverse's diagonal entry."""
-        solution, n = self._solve(alpha, self._y)[0], self.rows.inputs.n_columns
+        solution, n = self._solve(alpha, self._y, "qr")[0], self.rows.inputs.n_columns
         roots, errors = np.zeros(len(self._kept)), np.zeros((len(self._kept), self._y.shape[1]))
         roots[self._kept], errors[self._kept] = self._roots, np.nan
         if solution.p > 1 and not solution.deficient and inverse_trace(solution) < BLURRED_TRACE:

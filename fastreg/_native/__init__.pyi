@@ -356,6 +356,7 @@ def solve_dual(
     shares: Array,
     intercept: bool,
     targets_for: Callable[[Solution], Array],
+    method: Method,
 ) -> tuple[Solution, Array]: ...
 
 # knots

@@ -7,7 +7,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 
 from ..base cimport (
-    Planes, dd, dd_add, dd_div, dd_mul, dd_of, dd_sub, get, offset, padded, propagate, put,
+    Planes, clear, dd, dd_add, dd_div, dd_mul, dd_of, dd_sub, get, offset, padded, propagate, put,
 )
 from ..base.arrays cimport cells, doubles, zeros
 from ..kernels.dispatch cimport kernels
@@ -69,14 +69,16 @@ cdef double take_dual_step(
     return scaled_norm(ladder.step.hi, norms, m) / (scaled_norm(w.hi, norms, m) or 1)
 
 
-def solve_dual(Rows transposed not None, double alpha, shares, bint intercept, targets_for):
+def solve_dual(
+    Rows transposed not None, double alpha, shares, bint intercept, targets_for, method
+):
     """The rows are those of Xᵀ, with a column of zeros for each target; `shares` are 1/weights.
     `targets_for(solution)` gives y, which must suit any relations among the rows of X.
     Return the solution, whose coefficients are a / scale, and b."""
     cdef Solution solution = Solution.__new__(Solution)
     cdef Ladder ladder
     cdef cnp.ndarray parts = doubles(shares)
-    ladder.goal = goal_named("qr", "steadiest", alpha)
+    ladder.goal = goal_named(method, "steadiest", alpha)
     ladder.goal.coef, ladder.goal.shares = False, cells(parts)
     _scratch = run_ladder(solution, <Basis>LINEAR[0], &ladder, transposed)
     conclude(solution, &ladder)
@@ -93,15 +95,18 @@ def solve_dual(Rows transposed not None, double alpha, shares, bint intercept, t
     with nogil:
         if intercept:
             divide(&ladder, ones, of_ones)
+        clear(ladder.sums.values, k * pitch)  # the gradient at a = 0
         for _ in range(MAX_STEPS):
-            run(&ladder.work, &scan, &ladder.sums)
             size = 0
             for t in range(k):
                 step = take_dual_step(&ladder, t, targets + t * m, intercepts + t, of_ones)
                 size = max(size, step)
             # The next step would be shorter by as much again.
-            if ladder.work.watch.raised or not NEGLIGIBLE_ERROR < size * size or size > last / 2:
+            if not NEGLIGIBLE_ERROR < size * size / min(last, 1) or size > last / 2:
                 break
             last = size
+            run(&ladder.work, &scan, &ladder.sums)
+            if ladder.work.watch.raised:
+                break
     propagate(&ladder.work.watch)
     return solution, levels[:, 0]
