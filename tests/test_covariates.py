@@ -217,3 +217,35 @@ def test_a_level_that_occurs_only_in_rows_left_out(rng, reason):
     fit = fastreg.piecewise(**data, n_knots=1, covariates=batch, missing="drop")
     assert np.nansum(fit.influence(*data.values(), covariates=batch).leverage) == pytest.approx(5)
     assert np.isfinite(fit.knots_conf_int(**data, covariates=batch)).all()
+
+
+@shapes
+@pytest.mark.parametrize("m", [7, 40])
+def test_aliased_covariates_change_no_search(rng, m, degree, jumps):
+    x, y, z = rng.normal(size=(3, m))
+    options = {"n_knots": 1, "degree": degree, "jumps": jumps}
+    more = np.column_stack([z, 2 * z, np.ones(m), *[x] * degree])
+    want = fastreg.piecewise(x, y, covariates=z, **options)
+    with pytest.warns(fastreg.RankWarning):
+        got = fastreg.piecewise(x, y, covariates=more, **options)
+    assert_allclose(got.knots, want.knots)
+    pvalue = want.break_test(x, y, covariates=z).pvalue
+    assert 0 < got.break_test(x, y, covariates=more).pvalue == pvalue
+
+
+def test_a_level_whose_rows_lack_a_cluster_has_no_term(rng):
+    x, y, keys = np.arange(30.0), rng.normal(size=30), np.r_[np.arange(28) % 7, np.nan, np.nan]
+    towns = pd.DataFrame({"town": pd.Categorical(list("ab" * 14 + "cc"))})
+    got, want = (
+        fastreg.piecewise(
+            x[:m],
+            y[:m],
+            knots=[9],
+            covariates=towns[:m],
+            cov=fastreg.Cluster(keys[:m]),
+            missing="drop",
+        )
+        for m in (30, 28)
+    )
+    assert (got.terms, got.n_dropped) == (want.terms, 2)
+    assert_allclose([got.coef, got.stderr], [want.coef, want.stderr])

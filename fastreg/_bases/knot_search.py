@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._native import Rows, SortedPoints, best_knots
+from .._data.inputs import select
+from .._native import LINEAR, Observations, Rows, SortedPoints, best_knots
 from .._support.types import Array, Matrix
 from .covariate_search import CovariateSearch, Placement
 from .hinges import Knots, Shape, found_knots
@@ -21,9 +22,19 @@ class KnotSearch(NamedTuple):
     counts: range
     min_size: int
 
+    def sample(self, rows: Rows) -> Sample:
+        """Without the covariates that are aliased before any knot, as they are no parameters."""
+        sample, n = Sample.of(rows), rows.inputs.n_columns
+        if n == 1:
+            return sample
+        terms = select(rows.inputs, range(1 - self.shape.degree, n))
+        unbroken = Observations(terms, rows.targets, rows.weights, rows.drop)
+        kept = unbroken.solve(LINEAR[1], factor_only=True).kept[1 - n :]
+        return sample if kept.all() else sample._replace(covariates=sample.covariates[:, kept])
+
     def knots(self, rows: Rows) -> Knots:
         """Those of lowest BIC, among the counts that the points have room for."""
-        sample = Sample.of(rows)
+        sample = self.sample(rows)
         points = sample.points(self.min_size)
         floor, found = sample.floor(points), []
         for placement in self.placements(sample, points):

@@ -95,6 +95,8 @@ def piecewise(
     fields: Fields = {}
     if covariates is not None:
         rows = in_memory(source, "covariates", "compute the data first")
+        if rows.drop:  # a factor's level may occur only in rows that lack a cluster key
+            _, rows = covariance_for(cov, rows)
         source, fields["_covariate_schema"] = observe_covariates(rows, covariates)
     elif isinstance(source, Observations):
         check_one_variable(source.inputs.n_columns)

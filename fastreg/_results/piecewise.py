@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._bases.hinges import Shape, found_knots
-from .._bases.knot_sample import Sample
 from .._bases.knot_search import KnotSearch
 from .._data.arrays import at_least_1d, is_scalar
 from .._data.covariates import as_dummies, as_row, with_covariates
@@ -262,7 +261,7 @@ class PiecewiseFit(Fit):
         length = np.sqrt(unbroken.rss) * unbroken.target_unit / unbroken.root_scale
         rest, df = residual_lengths(self), self._n_parameters - unbroken.rank
         f = ratio(net_length(np.maximum(length, rest), rest), self._in_units(self._deviation)) ** 2
-        pvalue = break_pvalue(Sample.of(rows).sorted(), search)
+        pvalue = break_pvalue(search.sample(rows).sorted(), search)
         return FTest(
             self._by_target(f / df), (df, self.df_resid), self._by_target(np.array([pvalue]))
         )
@@ -299,7 +298,7 @@ class PiecewiseFit(Fit):
             raise ValueError(
                 "knots_conf_int needs more rows than parameters, to estimate the noise"
             )
-        sample = Sample.of(rows).sorted()
+        sample = search.sample(rows).sorted()
         knots = as_floats(Columns("knots", (self.knots,)), sample.x_origin, sample.x_unit)[:, 0]
         ends = knot_intervals(sample, search.shape, knots, search.min_size, self.df_resid, level)
         # A profile cannot resolve so sharp a knot, but is then a parabola.
