@@ -291,8 +291,8 @@ def test_display(rng):
 )
 def test_same_as_scikit_learn(rng, name, options, targets):
     X, y, weights = rng.normal(size=(30, 4)), rng.normal(size=(30, *targets)), rng.uniform(1, 2, 30)
-    if "alpha_per_target" in options and targets != (3,):
-        options = options | {"alpha_per_target": False}  # scikit-learn's needs several targets
+    if not targets and "alpha_per_target" in options:
+        options = options | {"alpha_per_target": False}  # scikit-learn's needs columns
     y += (y.T * 0 + X[:, 0]).T
     got, want = (getattr(lib, name)(**options).fit(X, y, weights) for lib in (ours, linear_model))
     for key in {"coef_", "intercept_", "alpha_", "best_score_", "cv_results_"} & set(vars(want)):
@@ -342,3 +342,25 @@ def test_few_rows_are_left_out_in_float64_where_that_serves(rng, shape, intercep
         want.append(np.average(errors**2, 0, weights[kept]).mean())
     fit = fastreg.ridge(given, y, alphas, weights=weights, **options)
     assert_allclose(fit.cv_errors, want, rtol=1e-8)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("weights", [[2.0], [0, 2.0, 0]])
+@pytest.mark.parametrize("p", [3, 600])
+def test_ridge_cv_on_one_row(rng, p, weights, intercept):
+    X, y = rng.normal(size=(len(weights), p)), rng.normal(size=len(weights))
+    got = ours.RidgeCV(fit_intercept=intercept).fit(X, y, weights)
+    want = linear_model.Ridge(got.alpha_, fit_intercept=intercept).fit(X, y, weights)
+    assert_allclose(got.predict(X + 1), want.predict(X + 1))
+    assert_allclose(got.best_score_, np.nan if intercept else -np.mean(weights * y**2))
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_weak_directions_are_found_again(rng, form, intercept):
+    """At the least alpha, XXᵀ alone would leave too few digits."""
+    X, y, weights = oracle.conditioned(rng, 12, 12, 1e5), rng.normal(size=12), rng.uniform(1, 2, 12)
+    alphas = scale_of(X) * np.array([2e-7, 1e-5, 1])
+    rows = model.open_source(form(X), y, weights, "raise", "X", intercept)
+    want = [exact_cv(X, y, alpha, weights, intercept) for alpha in alphas]
+    assert_allclose(model.kernel_deviations(rows, intercept, alphas)[:, 0] ** 2, want, rtol=1e-9)

@@ -186,7 +186,7 @@ class RidgeCV(_Penalised):
 
     def _leave_one_out(self, rows: Observations, alphas: Array, weights: Array | None) -> Self:
         problem = problem_of(rows, bool(self.fit_intercept))
-        is_apart = self.alpha_per_target and rows.targets.n_columns > 1
+        is_apart = self.alpha_per_target and not rows.targets.flat
         if self.scoring is not None or self.store_cv_results:
             errors = np.stack([held_out(problem, alpha)[1] for alpha in alphas], axis=-1)
             y = as_floats(rows.targets)
@@ -214,5 +214,6 @@ class RidgeCV(_Penalised):
                 ]
             )
         chosen, best = alphas[scores.argmax(axis=0)], scores.max(axis=0)
-        self.alpha_, self.best_score_ = (chosen, best) if is_apart else (chosen[0], best[0])
+        self.alpha_ = chosen if len(chosen) > 1 else chosen[0]
+        self.best_score_ = best if is_apart else best[0]
         return self._fit_each(rows, chosen)

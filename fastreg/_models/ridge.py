@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.inputs import count_terms, weights_of
+from .._data.inputs import as_floats, count_terms, weights_of
 from .._native import MAX_COLUMNS, Columns, Observations, norms, residuals
 from .._results.ridge import RidgeFit
 from .._sources import open_source
@@ -36,10 +36,9 @@ def held_out(problem: Primal | Dual, alpha: float) -> tuple[Array, Array]:
     """Each row's √weight and leave-one-out residuals. A row whose leverage cannot be told from 1 is
     left out in fact."""
     rows, (roots, errors) = problem.rows, problem.held_out(alpha)
-    if np.count_nonzero(roots) < 2:
-        raise ValueError(
-            "leave-one-out needs at least 2 rows, and there is 1 sample; give one alpha"
-        )
+    if np.count_nonzero(roots) < 2:  # with no rows, the slopes are 0 and an intercept is unknown
+        errors[roots > 0] = np.nan if problem.intercept else as_floats(rows.targets)[roots > 0]
+        return roots, errors
     for i in np.flatnonzero(np.isnan(errors[:, 0])):
         weights = weights_of(rows)
         weights[i] = 0
@@ -118,4 +117,7 @@ def ridge(
     problem = problem_of(source, intercept)
     if not alphas.ndim:
         return fit_at(problem, float(alphas))
-    return best_fit(problem, alphas, held_out_deviations(problem, alphas))
+    fit = best_fit(problem, alphas, held_out_deviations(problem, alphas))
+    if intercept and fit.n_obs < 2:
+        raise ValueError("leave-one-out needs at least 2 rows, and there is 1; give one alpha")
+    return fit
