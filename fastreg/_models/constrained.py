@@ -89,13 +89,18 @@ def solve_through(
     region = Region(low, high, rows, low_words)
     solution, fields = _solve(rows_or_sums(source, basis), schema, basis, region, [""] * p)
     fields["_binding"]["pins"] = pins = np.c_[as_floats(points), values]
-    spreads = ratio(solution.norms[p:], solution.norms[:1]) * solution.target_unit
-    for value in values[~pins[:, :-1].any(axis=1)] if basis.intercept else ():
-        coef = fields["coef"].copy()  # where a pin at the origin gives the intercept, it is exact
-        is_met = abs(coef[0] - value) <= EPSILON * spreads
-        coef[:1] = np.where(is_met, value, coef[0])
-        fields["coef"] = read_only(coef)
+    if basis.intercept:
+        fields["coef"] = _with_exact_intercept(fields["coef"], solution, pins)
     return solution, fields
+
+
+def _with_exact_intercept(coef: Array, solution: Solution, pins: Array) -> Array:
+    """A pin at the origin gives the intercept, unless other terms are not 0 there."""
+    coef, norms = coef.copy(), solution.norms
+    roundings = EPSILON * ratio(norms[solution.p :], norms[:1]) * solution.target_unit
+    for value in pins[~pins[:, :-1].any(axis=1), -1]:
+        coef[:1] = np.where(abs(coef[0] - value) <= roundings, value, coef[0])
+    return read_only(coef)
 
 
 def _solve(
