@@ -1,6 +1,7 @@
 """How many threads run, who can limit them, and what a fork does to them."""
 
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,8 @@ import fastreg
 from fastreg._native import thread_count
 from fastreg._support import cpus
 
-linux = pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+IS_LINUX = sys.platform == "linux"
+linux = pytest.mark.skipif(not IS_LINUX, reason="counts threads in /proc")
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 VARIABLES = ["FASTREG_NUM_THREADS", "OMP_NUM_THREADS", "PYTHON_CPU_COUNT"]
@@ -96,14 +98,20 @@ def test_the_lower_limit_holds_in_either_order(shared):
     assert thread_count() == count_in_another_thread() == default
 
 
+def n_emulator_threads():
+    """Those that an interpreter has before it imports anything, as under QEMU."""
+    script = "import os; print(len(os.listdir('/proc/self/task')) - 1)"
+    return int(subprocess.check_output([sys.executable, "-c", script])) if IS_LINUX else 0
+
+
 def run_with_workers(script):
     """With no threads of BLAS's, and a fit that would use four of ours."""
-    prelude = """
+    prelude = f"""
         import faulthandler, threading, warnings
         faulthandler.enable()
         signal.alarm(120)
         X = rng.random((400_000, 3))
-        n_threads = lambda: len(os.listdir("/proc/self/task"))
+        n_threads = lambda: len(os.listdir("/proc/self/task")) - {n_emulator_threads()}
 
         def fit():
             with fastreg.threads(4):
