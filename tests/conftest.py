@@ -4,8 +4,10 @@ import zlib
 
 import numpy as np
 import pytest
+from outside_build import SOURCE, build_package
 
 os.environ["MPLBACKEND"] = "agg"  # on Windows, Matplotlib would open windows
+pytest.register_assert_rewrite("contract", "many", "optimality", "oracle", "pickled")
 
 
 @pytest.fixture
@@ -19,3 +21,9 @@ def _outside_the_checkout(tmp_path_factory):
     """Child processes must import the installed package, not the sources beside it."""
     with contextlib.chdir(tmp_path_factory.mktemp("cwd")):
         yield
+
+
+@pytest.fixture(scope="session")
+def rig(tmp_path_factory):
+    """The compiled module that calls each kernel alone."""
+    return build_package("rig", tmp_path_factory.mktemp("rig"), FASTREG_SOURCE=str(SOURCE))

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+SOURCE = Path(__file__).parent.parent / "src"
+
 
 def build(name, folder, **environment):
     shutil.copytree(Path(__file__).with_name(name), folder, dirs_exist_ok=True)

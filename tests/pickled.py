@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.testing import assert_allclose
 from scipy.optimize import LinearConstraint
 
 import fastreg
@@ -83,6 +84,46 @@ def fitted_estimators():
             "positive": (linear(positive=True).fit(TABLE, Y), TABLE),
             "descent": (estimators.GradientDescentRegressor().fit(TABLE, Y), TABLE),
         }
+
+
+class PublicOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert module == "fastreg"
+        assert name in fastreg.__all__
+        return super().find_class(module, name)
+
+
+def behaviour(thing):
+    """Every public attribute, and what the methods give."""
+    if isinstance(thing, fastreg.OrthogonalBasis):
+        return {"values": thing(X), "alpha": thing.alpha}
+    if isinstance(thing, fastreg.Accumulator):
+        return behaviour(thing.update([4, 7], [5, 6]).fit())
+    if isinstance(thing, fastreg.AbsorbedFit):
+        return {"stderr": thing.stderr, "r2": thing.r2, "predict": thing.predict(X, [X % 2, X % 3])}
+    x = DAYS if getattr(thing, "knots", X).dtype.kind == "M" else X
+    x = np.c_[x, x**0] if "x2" in thing.terms else x
+    seen = {name: getattr(thing, name, None) for name in dir(thing) if not name.startswith("_")}
+    seen = {name: value for name, value in seen.items() if not callable(value)}
+    if hasattr(thing, "interval"):
+        seen["interval"] = thing.interval(x, "prediction", weights=2)
+        if not thing._binding:
+            seen["anova"] = thing.anova().ss
+        seen["active"] = str(thing.active)
+    if hasattr(thing, "to_frame"):
+        seen["frame"] = thing.to_frame().to_csv(float_format="%.6g")
+    if hasattr(thing, "to_numpy"):
+        seen["series"] = thing.to_numpy().coef
+    return seen | {"predict": thing.predict(x)}
+
+
+def assert_alike(got, want):
+    assert got.keys() == want.keys()
+    for key, value in want.items():
+        if np.asarray(value).dtype.kind == "f":
+            assert_allclose(got[key], value, rtol=1e-9, atol=1e-13, err_msg=key)
+        else:
+            assert np.array_equal(got[key], value), key
 
 
 if __name__ == "__main__":

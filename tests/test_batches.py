@@ -1,34 +1,15 @@
 """`stacked`, `grouped` and `rolling`: every fit equals a fresh `ols` on its rows."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from libraries import BACKENDS, pl
+from many import assert_fresh, series
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import conditioned
 
 import fastreg
-
-
-def assert_fresh(fits, i, X, y, intercept=True, weights=None):
-    with warnings.catch_warnings(action="ignore", category=fastreg.RankWarning):
-        want = fastreg.ols(X, y, intercept=intercept, weights=weights, missing="drop")
-    assert (fits.rank[i], fits.n_obs[i], fits.ok[i]) == (want.rank, want.n_obs, not want.aliased)
-    if want.aliased:
-        assert np.isnan([*fits.coef[i], *fits.stderr[i], fits.rss[i], fits.r2[i]]).all()
-        return
-    sizes = want._solution.sizes[: want.rank] / want._solution.scale[: want.rank]
-    assert np.hypot.reduce((fits.coef[i] - want.coef) * sizes) <= 2e-13 * np.hypot.reduce(
-        want.coef * sizes
-    )
-    if want.cond < 1e6 and want.r2 < 1 - 1e-15:
-        for name in ("stderr", "rss", "r2"):
-            assert_allclose(
-                getattr(fits, name)[i], getattr(want, name), rtol=1e-7, atol=1e-12 * (name == "r2")
-            )
 
 
 @pytest.mark.parametrize("intercept", [True, False])
@@ -122,26 +103,6 @@ def test_uneven_groups(rng, kind, order):
     big = codes == 1
     want = fastreg.ols(X[big], y[big], weights=weights[big]).predict(X[big])
     assert_allclose(fits.predict(X, by=KEYS[kind](codes))[big], want, rtol=1e-12)
-
-
-def series(rng, kind, m):
-    X = rng.standard_normal((m, 2))
-    y = X @ [1, 2] + rng.standard_normal(m)
-    if kind == "timestamps":
-        X[:, 0] = 1.7e9 + np.arange(m)
-    elif kind == "spikes":
-        X[::91, 0], y[50], X[200, 1], X[264, 1] = 1e9, 1e12, 1e300, -1e20
-    elif kind == "flat stretch":
-        X[100:300, 1] = 0.1
-    elif kind == "collinear":
-        X[:, 1] = X[:, 0] + np.geomspace(1e-12, 1, m) * X[:, 1]
-    elif kind == "tiny":
-        X, y = X * 1e-200, y * 1e-150
-    elif kind == "perfect":
-        y = X @ [1, 2]
-    elif kind == "gaps":
-        X[rng.random(m) < 0.2, 0] = y[120:200] = np.nan
-    return X, y
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,7 @@ import pytest
 from children import run
 from fastreg._native.kernels.dispatch import available
 from numpy.testing import assert_allclose, assert_array_equal
-from pickled import examples
-from test_pickles import assert_alike, behaviour
+from pickled import assert_alike, behaviour, examples
 
 import fastreg
 

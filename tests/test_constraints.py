@@ -1,11 +1,9 @@
 """Bounds and constraints, against exact arithmetic and SciPy."""
 
-import itertools
 import pickle
 import subprocess
 import sys
 import time
-from fractions import Fraction
 
 import numpy as np
 import oracle
@@ -15,75 +13,14 @@ import scipy.optimize
 import scipy.sparse
 import zoo
 from numpy.testing import assert_allclose, assert_array_equal
+from optimality import assert_optimal, enumerated, problem, stationary
 from oracle import fractions
 from scipy.optimize import LinearConstraint
-from sklearn import linear_model
-from sklearn.utils.estimator_checks import check_estimator
 
 import fastreg
-from fastreg.sklearn import LinearRegression
 
 INF = np.inf
 aliases_expected = pytest.mark.filterwarnings("ignore::fastreg.RankWarning")
-
-
-def exactly(X, weights=None):
-    """X with a column of ones, and the same times the weights, as fractions."""
-    Z = np.c_[np.ones(len(X), int).astype(object), fractions(X)] * Fraction(1)
-    return Z, Z if weights is None else Z * fractions(weights)[:, None]
-
-
-def stationary(gram, moments, rows, values):
-    """The exact minimum where rows @ w == values, and its multipliers; None if not unique."""
-    p, n = len(gram), len(rows)
-    system = np.zeros((p + n, p + n + 1), object)
-    system[:p, :p], system[:p, -1] = gram, moments
-    if n:
-        system[p:, :p], system[p:, -1] = fractions(rows), fractions(values)
-        system[:p, p:-1] = -system[p:, :p].T
-    system = system * Fraction(1)
-    for i in range(p + n):
-        if not len(pivots := i + np.flatnonzero(system[i:, i])):
-            return None
-        system[[i, pivots[0]]] = system[[pivots[0], i]]
-        system[i] = system[i] / system[i, i]
-        for j in set(np.flatnonzero(system[:, i])) - {i}:
-            system[j] = system[j] - system[j, i] * system[i]
-    return system[:p, -1], system[p:, -1]
-
-
-def enumerated(X, y, rows, low, high):
-    """The least RSS over every choice of rows at their limits; None if none is feasible."""
-    Z, y, best = exactly(X)[0], fractions(y), None
-    gram, moments, exact_rows = Z.T @ Z, Z.T @ y, fractions(rows)
-    ends = [{None, *filter(np.isfinite, pair)} for pair in zip(low, high, strict=True)]
-    for choice in itertools.product(*ends):
-        held = [i for i, value in enumerate(choice) if value is not None]
-        if len(held) <= len(gram) and (
-            found := stationary(gram, moments, rows[held], np.array([choice[i] for i in held]))
-        ):
-            w, values = found[0], exact_rows @ found[0]
-            if (low.astype(object) <= values).all() and (values <= high.astype(object)).all():
-                rss = y @ y - 2 * w @ moments + w @ gram @ w
-                best = (rss, w) if best is None or rss < best[0] else best
-    return best
-
-
-def assert_optimal(coef, X, y, low, high, weights=None):
-    """The exact solution for the set at the bounds meets the optimality conditions, and agrees."""
-    low, high = (np.r_[e, np.broadcast_to(b, X.shape[1])] for e, b in ((-INF, low), (INF, high)))
-    Z, weighted = exactly(X, weights)
-    gram, held = weighted.T @ Z, (coef == low) | (coef == high)
-    w, pulls = stationary(gram, weighted.T @ fractions(y), np.eye(len(coef))[held], coef[held])
-    assert ((low.astype(object) <= w) & (w <= high.astype(object))).all()
-    assert (pulls * np.where(coef == low, 1, -1)[held] * (low < high)[held] >= 0).all()
-    squares = gram.diagonal()
-    assert (fractions(coef) - w) ** 2 @ squares <= Fraction(1e-26) * (w**2 @ squares)
-
-
-def problem(rng, m=60, p=4):
-    X = rng.normal(size=(m, p)) + 0.5 * rng.normal(size=(m, 1))
-    return X, 1 + X @ np.resize([1, -1, 0.3, 2], p) + rng.normal(size=m)
 
 
 @aliases_expected
@@ -357,46 +294,6 @@ def test_a_pinned_polynomial(rng, origin):
     assert fit.df_resid == 37
 
 
-@pytest.mark.parametrize("shape", [(100, 6), (8, 30), (150, 120), (12, 3000), (1, 1)])
-def test_nnls_is_scipys(rng, shape):
-    A, b = rng.normal(size=shape) + 1, rng.normal(size=(shape[0], 3))
-    A = abs(A) if shape[1] > 1000 else A
-    x, norms = fastreg.nnls(A, b)
-    for t in range(3):
-        theirs, norm = scipy.optimize.nnls(A, b[:, t])
-        assert_allclose(A @ x[:, t], A @ theirs, atol=1e-10)
-        assert norms[t] == pytest.approx(norm, abs=1e-10)
-    assert fastreg.nnls(A, b[:, :1])[0].shape == shape[1:]
-
-
-def test_nnls_corners():
-    assert fastreg.nnls(np.empty((2, 0)), [3, 4])[1] == 5
-    assert list(fastreg.nnls(np.empty((0, 2)), [])[0]) == [0, 0]
-    assert list(fastreg.nnls(np.zeros((2, 2)), [3, 4])[0]) == [0, 0]
-    for A, b in [([[np.nan]], [1]), ([[1]], [INF]), ([1], [1]), ([[1]], [1, 2])]:
-        with pytest.raises(ValueError, match=r"\b[Ab]\b"):
-            fastreg.nnls(A, b)
-
-
-@pytest.mark.parametrize("shape", [(60, 4), (9, 600)])
-def test_the_positive_estimator(rng, shape):
-    (X, y), weights = problem(rng, *shape), rng.uniform(1, 2, shape[0])
-    ours, theirs = (
-        kind(positive=True).fit(X, y, weights)
-        for kind in (LinearRegression, linear_model.LinearRegression)
-    )
-    assert (ours.coef_ >= 0).all()
-    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-10)
-    if ours.fit_:
-        resumed = LinearRegression(positive=True).fit(X[:30], y[:30], weights[:30])
-        assert_allclose(resumed.partial_fit(X[30:], y[30:], weights[30:]).coef_, ours.coef_)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_the_positive_estimator_passes_the_checks():
-    check_estimator(LinearRegression(positive=True))
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -447,15 +344,6 @@ def test_rows_that_timestamps_make_parallel_are_not_called_a_conflict():
     constraint = scipy.optimize.LinearConstraint(rows, [1, 0], [np.inf, 0])
     with pytest.raises(ValueError, match="scales are too far apart"):
         fastreg.ols(t, np.sin(np.arange(50)), constraints=constraint)
-
-
-def test_positive_takes_float32_columns_as_exact(rng):
-    for _ in range(20):
-        X, y = rng.normal(size=(8, 3)) + np.array([1e7, 0, 0]), rng.normal(size=8)
-        X[:, 1] = -0.1 * X[:, 0] - 0.3 * X[:, 2]
-        X = X.astype(np.float32)
-        model = LinearRegression(positive=True, fit_intercept=False).fit(X, y)
-        assert np.linalg.norm(X @ model.coef_ - y) <= 1.001 * scipy.optimize.nnls(X, y)[1]
 
 
 def test_many_lines_take_bounds_under_their_own_terms():

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import zoo
+from contract import assert_no_worse, quiet, rms
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.preprocessing import PolynomialFeatures
-from test_contract import assert_no_worse, quiet, rms
 
 import fastreg
 from fastreg.sklearn import LinearRegression, PolynomialRegression

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from oracle import assert_promise
+from pickled import PublicOnly
 from tables import LIBRARIES, assert_same_fit, dummies, table
-from test_pickles import PublicOnly
 
 import fastreg
 

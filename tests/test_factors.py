@@ -15,9 +15,9 @@ from formulaic import model_matrix
 from libraries import pl
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_promise
+from pickled import PublicOnly
 from scipy import sparse
 from tables import LIBRARIES, assert_same_fit, dummies, table
-from test_pickles import PublicOnly
 
 import fastreg
 from fastreg._data.inputs import as_floats, select

@@ -5,7 +5,6 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import fractions
-from test_kernels import rig  # noqa: F401
 
 import fastreg
 from fastreg._data.inputs import observe
@@ -15,7 +14,7 @@ M = 61
 
 
 @pytest.fixture
-def filled(rig):  # noqa: F811
+def filled(rig):
     def fill(X, scale, shift, weights=None, missing="raise", extended=False):
         block = rig.Rig(observe(X, np.zeros(M), weights, missing), LINEAR[0], scale, shift)
         block.fill(extended)

@@ -2,28 +2,21 @@
 
 import re
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.polynomial import legendre as plain_legendre
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import fractions, solve
-from outside_build import build_package
+from outside_build import SOURCE
 from scipy.sparse import csr_array
 
 from fastreg._native import LINEAR, Columns, Rows, hinges, interval, legendre
 
-SOURCE = Path(__file__).parent.parent / "src"
 # Rows, terms and targets: whole and partial vectors, tiles and strips.
 shapes = pytest.mark.parametrize(
     ("m", "p", "k"), [(1, 1, 1), (7, 2, 1), (32, 3, 1), (33, 4, 2), (50, 9, 7), (64, 21, 1)]
 )
-
-
-@pytest.fixture(scope="module")
-def rig(tmp_path_factory):
-    return build_package("rig", tmp_path_factory.mktemp("rig"), FASTREG_SOURCE=str(SOURCE))
 
 
 def exact(words):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from libraries import ARROW_BACKENDS, BACKENDS, needs_polars, pl
 from numpy.testing import assert_allclose, assert_array_equal
-from test_pickles import PublicOnly
+from pickled import PublicOnly
 
 import fastreg
 from fastreg.sklearn import LinearRegression, PiecewiseRegression

@@ -2,28 +2,12 @@
 
 import numpy as np
 import pytest
+from contract import assert_same, random
 from numpy.linalg import LinAlgError
 from numpy.testing import assert_allclose
 
 import fastreg
 from fastreg._native import norms
-
-
-def random(rng, shape, dtype):
-    values = 9 * rng.standard_normal(shape)
-    return (values + 9j * rng.standard_normal(shape) if dtype in "FD" else values).astype(dtype)
-
-
-def assert_same(a, b, rcond=None, tolerance=1e-9):
-    for got, want in zip(fastreg.lstsq(a, b, rcond), np.linalg.lstsq(a, b, rcond), strict=True):
-        assert (type(got), got.shape, got.dtype) == (type(want), want.shape, want.dtype)
-        single = want.dtype.char in "fF"
-        assert_allclose(
-            got,
-            want,
-            rtol=0,
-            atol=(1e-4 if single else tolerance) * abs(np.asarray(want)).max(initial=0),
-        )
 
 
 @pytest.mark.parametrize(

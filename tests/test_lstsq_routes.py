@@ -6,11 +6,17 @@ import numpy as np
 import pytest
 import scipy.linalg
 import zoo
+from contract import (
+    assert_a_reason,
+    assert_no_worse,
+    assert_same,
+    assert_same_solution,
+    problems,
+    random,
+)
 from numpy.linalg import LinAlgError, norm
 from numpy.testing import assert_allclose
 from oracle import conditioned, solve
-from test_contract import assert_a_reason, assert_no_worse, assert_same_solution, problems
-from test_lstsq import assert_same, random
 
 import fastreg
 from fastreg.sklearn import LinearRegression

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
+from optimality import exactly, stationary
 from oracle import fractions
-from test_constraints import exactly, stationary
 
 import fastreg
 

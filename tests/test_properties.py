@@ -10,8 +10,8 @@ import scipy.sparse
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from optimality import assert_optimal
 from oracle import bsplines, fractions, solve
-from test_constraints import assert_optimal
 
 import fastreg
 from fastreg.sklearn import LinearRegression

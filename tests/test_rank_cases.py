@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import zoo
+from contract import quiet, rms
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import conditioned, solve
+from routes import ROUTES, streamed
 from sklearn import linear_model
-from test_contract import quiet, rms
-from test_zoo import ROUTES, streamed
 
 import fastreg
 from fastreg import sklearn as estimators

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import zoo
-from embedded import embedded_ols
+from contract import SHAPES, doubles, problems, rms
 from numpy.testing import assert_allclose
 from oracle import solve
-from test_contract import SHAPES, doubles, problems, rms
+from routes import ROUTES
 
 import fastreg
 
@@ -54,25 +54,6 @@ def test_real_tables_fit(name):
     fit = fastreg.ols(X, y)
     assert fit.rank == rank
     assert_allclose(fit.predict(X), design @ x, atol=1e-9 * abs(y).max())
-
-
-def streamed(X, y, intercept, size=37):
-    total = fastreg.Accumulator(intercept)
-    for first in range(0, len(y), size):
-        total.update(X[first : first + size], y[first : first + size])
-    return total.fit()
-
-
-ROUTES = {
-    "stream": streamed,
-    "rows": lambda X, y, intercept: streamed(X, y, intercept, 1),
-    "stacked": lambda X, y, intercept: fastreg.stacked(X[None], y[None], intercept=intercept),
-    "grouped": lambda X, y, intercept: fastreg.grouped(X, y, 0 * y, intercept=intercept),
-    "rolling": lambda X, y, intercept: fastreg.rolling(
-        np.vstack([X[150:], X]), np.append(y[150:], y), len(y), intercept=intercept
-    ),
-    "embedded": embedded_ols,
-}
 
 
 @pytest.mark.parametrize("intercept", [True, False])
