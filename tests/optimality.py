@@ -1,6 +1,5 @@
 """A problem, and exact optima, under bounds and constraints."""
 
-
 import itertools
 from fractions import Fraction
 

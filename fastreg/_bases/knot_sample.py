@@ -7,9 +7,12 @@ import numpy as np
 from .._data.inputs import as_floats
 from .._native import Columns, Rows, SortedPoints, survey
 from .._support.arithmetic import exact_origin
+from .._support.sorting import rising_order
 from .._support.types import Array, Matrix
 from .hinges import fits_in_floats
 from .selection import relative_noise
+
+LAST = 1e300  # the x of a row that does not count
 
 
 class Sample(NamedTuple):
@@ -39,9 +42,8 @@ class Sample(NamedTuple):
         weights = None if rows.weights is None else as_floats(rows.weights, 0, units[-1])[:, 0]
         if n_obs < len(x):
             has_gap = np.isnan(y[:, 0]) | np.isnan(inputs).any(axis=1)
-            # Infinity sorts last, and faster than NaN.
-            x[has_gap if weights is None else has_gap | ~(weights > 0)] = np.inf
-        order = np.argsort(x)[:n_obs]
+            x[has_gap if weights is None else has_gap | ~(weights > 0)] = LAST
+        order = rising_order(x)[:n_obs]
         total_weight = n_obs if weights is None else np.nansum(weights)
         is_float = fits_in_floats(rows.inputs, origins[0])
         float_origin = origins[0] / units[0] * (is_float and not rows.inputs.time_kinds)
