@@ -18,6 +18,7 @@ LONG_CALLS = [
     "gradient_descent(x, y, max_iter=10**9, tol=0, precompute=False)",
     "stacked(np.broadcast_to(x[:, None], (10**5, len(x), 1)), np.broadcast_to(y, (10**5, len(x))))",
     "rolling(rng.random((50_000, 150)), y[:50_000], 400)",
+    "grouped(*[endless[: 10**8]] * 2, np.broadcast_to(np.array('key', 'S9999'), 10**8))",
     "Accumulator().update(endless, endless)",
     "rolling(rng.random((50_000, 150)), y[:50_000], None, halflife=400)",
     "ols(x, y, absorb=[np.arange(len(x)) // 9, rng.integers(0, 4000, len(x))])",

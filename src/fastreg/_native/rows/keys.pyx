@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memset
 
-from ..base cimport THREADED_CELLS, run_tasks, thread_limit
+from ..base cimport THREADED_CELLS, Watch, interrupted, propagate, run_tasks, thread_limit
 from ..layout cimport Piece, Pieces, bit_at, piece_at
 from .arrow cimport ArrowArray, ArrowColumn
 
@@ -18,6 +18,8 @@ cnp.import_array()
 
 cdef enum:
     MOST_TABLES = 8  # they are merged by one thread
+    RUN = 1024  # rows, which report their work together
+    ROW_COST = 200  # of a look-up that misses the cache, in operations
     NULL_LENGTH = -1
     INLINE_VIEW = 12  # bytes that an Arrow view holds itself
 
@@ -60,6 +62,7 @@ cdef struct Job:
     Py_ssize_t stripe_rows
     Py_ssize_t* codes
     Table tables[MOST_TABLES]
+    Watch watch
 
 
 cdef inline Key key_of(const char* bytes, Py_ssize_t length, Py_ssize_t row) noexcept nogil:
@@ -146,18 +149,23 @@ cdef inline Key text_at(const Job* job, const Piece* piece, Py_ssize_t row) noex
 cdef void number_stripe(void* context, Py_ssize_t stripe, int thread) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef Table* table = &job.tables[stripe]
-    cdef Py_ssize_t row, first = stripe * job.stripe_rows
+    cdef Py_ssize_t row, end, first = stripe * job.stripe_rows
     cdef Py_ssize_t stop = min(first + job.stripe_rows, job.n_rows)
-    cdef const Piece* piece
-    if job.cells:
-        for row in range(first, stop):
-            job.codes[row] = number_of(table, key_of(job.cells + row * job.stride, job.size, row))
-        return
-    while first < stop:
-        piece = piece_at(&job.pieces, first)
-        for row in range(first, min(piece.stop, stop)):
-            job.codes[row] = number_of(table, text_at(job, piece, row))
-        first = piece.stop
+    cdef const Piece* piece = NULL
+    cdef const char* cell
+    cdef double cost = RUN * (ROW_COST + job.size)
+    while first < stop and not interrupted(&job.watch, thread, cost):
+        if not (job.cells or piece and first < piece.stop):
+            piece = piece_at(&job.pieces, first)
+        end = min(first + RUN, stop, piece.stop if piece else stop)
+        if piece:
+            for row in range(first, end):
+                job.codes[row] = number_of(table, text_at(job, piece, row))
+        else:
+            for row in range(first, end):
+                cell = job.cells + row * job.stride
+                job.codes[row] = number_of(table, key_of(cell, job.size, row))
+        first = end
 
 
 cdef void renumber_stripe(void* context, Py_ssize_t stripe, int thread) noexcept nogil:
@@ -175,8 +183,11 @@ cdef object number_rows(Job* job, int n_stripes, cnp.ndarray codes, rank):
         run_tasks(number_stripe, job, n_stripes, n_stripes)
         for stripe in range(1, n_stripes):  # its slots now hold its keys' numbers in the total
             for i in range(0 if job.tables[stripe].has_failed else job.tables[stripe].n_keys):
+                if interrupted(&job.watch, 0, ROW_COST):
+                    break
                 job.tables[stripe].slots[i] = number_of(total, job.tables[stripe].keys[i])
             total.has_failed |= job.tables[stripe].has_failed
+    propagate(&job.watch)
     if total.has_failed:
         raise MemoryError
     cdef cnp.ndarray rows = np.empty(total.n_keys, np.intp)
@@ -201,6 +212,7 @@ def number_keys(column, rank):
     cdef Job job
     cdef ArrowColumn text
     memset(&job, 0, sizeof(Job))
+    job.watch.enabled = True
     if isinstance(column, np.ndarray):
         if column.dtype.hasobject or column.dtype.kind == "T":
             return None
