@@ -287,3 +287,24 @@ def test_a_stream_names_its_bad_cell():
         Accumulator(knots=[5], degree=3)
     with pytest.raises(ValueError, match="one variable"):
         Accumulator(knots=[5], degree=3, domain=([0, 0], [9, 9]))
+
+
+@pytest.mark.parametrize("degree", [0, 1, 3, 9])
+@pytest.mark.parametrize("cov", ["classical", "HC1"])
+@pytest.mark.parametrize("in_order", [False, True])
+def test_many_new_points_go_span_by_span(rng, degree, cov, in_order):
+    x, y = rng.uniform(0, 9, 400), rng.normal(size=(400, 2)) + 1e3
+    fit = fastreg.spline(x, y, n_knots=12, degree=degree, cov=cov)
+    new = rng.uniform(-0.1, 9.1, 140_000)
+    new = np.sort(new) if in_order else new
+    new[[7, -1]] = np.nan
+    values, some = fit.predict(new), np.r_[:900, -900:0]
+    assert_allclose(values, fit.to_scipy()(new), rtol=1e-11)
+    assert_allclose(fit.residuals(new, values + 1), 0 * values + 1, rtol=1e-10)
+    assert_allclose(fit.interval(new)[some], fit.interval(new[some]), rtol=1e-12)
+    with fastreg.threads(1):
+        assert_array_equal(fit.predict(new), values)
+    new[99_999] = np.inf
+    for method in (fit.predict, fit.interval):
+        with pytest.raises(ValueError, match="infinite at row 99999"):
+            method(new)

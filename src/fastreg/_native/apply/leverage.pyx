@@ -4,18 +4,23 @@ import numpy as np
 
 cimport numpy as cnp
 
-from ..base cimport Planes, clear, dd, dd_mul, dd_of, dd_sub, get, offset
-from ..base.arrays cimport doubles
+from ..base cimport L2_CELLS, Planes, clear, dd, dd_mul, dd_of, dd_sub, get, offset
+from ..base.arrays cimport doubles, is_finite
 from ..kernels.dispatch cimport kernels
 from ..layout cimport Block, Design, Scoring, Tally, gram_size
 from ..rows.columns cimport Columns, Rows
 from ..rows.driver cimport Pass, PassKind, sums_of
+from ..rows.queues cimport is_spline
 from ..solve.solution cimport Solution, design_at
+from .by_spans cimport tabulate_by_spans
 from .rowwise cimport Job, combination, emit, new_job, residuals_of, tabulate
+
+from ..base.blas import locked
 
 cnp.import_array()
 
 HIGH_LEVERAGE = 0.99  # from which 1 − h, in float64, has lost two digits
+cdef Py_ssize_t SPAN_FACTOR_ROWS = 2000  # that repay a QR for each of a spline's spans
 
 
 cdef struct Meat:
@@ -27,7 +32,7 @@ cdef struct Meat:
 cdef void fold_lengths(const Pass* scan, Block* block, Planes probe, Tally* tally) noexcept nogil:
     cdef const Job* job = <const Job*>scan.context
     cdef double* lengths = block.spare.hi + job.factor.n_outputs * block.pitch
-    kernels.fill(scan.design, block, False, tally)
+    kernels.fill(scan.design, block, scan.kind == PassKind.EXTENDED, tally)
     kernels.combine(scan.design, block, &job.factor, block.spare.hi)
     kernels.square_rows(block, block.spare.hi, job.factor.n_outputs, lengths)
     emit(job, block, lengths, probe.hi)
@@ -89,12 +94,23 @@ cdef void fold_meat(const Pass* scan, Block* block, Planes sums, Tally* tally) n
         scoring.y, part.upcoming.count = scoring.y + block.pitch, 0
 
 
+cdef cnp.ndarray span_factors(factor, Py_ssize_t width):
+    """For each run of so many columns, a triangle that gives every vector the same length."""
+    runs = np.lib.stride_tricks.sliding_window_view(factor, width, axis=1).swapaxes(0, 1)
+    batches = np.array_split(runs, runs.size // L2_CELLS + 1)  # QR copies its argument
+    return doubles(np.concatenate([locked(np.linalg.qr, batch, "r") for batch in batches]))
+
+
 def leverage(Solution solution not None, Columns inputs not None, factor=None):
     """‖R⁻ᵀz‖² for each row z whose scaled weight is 1; or ‖factor · z‖²."""
     cdef Rows rows = Rows(inputs, None, None, True)
     cdef Design design = design_at(solution, rows)
     cdef cnp.ndarray values = doubles(solution.inverse if factor is None else factor)
     cdef Job job = new_job(1)
+    if is_spline(&design) and design.rows.count > SPAN_FACTOR_ROWS and is_finite(values):
+        values = span_factors(values, design.terms.grandparent + 1)
+        job.factor = combination(values[0], False)
+        return tabulate_by_spans(rows, &design, fold_lengths, job, values.shape[1] + 1)[:, 0]
     job.factor = combination(values, factor is None)
     return tabulate(rows, &design, fold_lengths, PassKind.PLAIN, job, len(values) + 1)[:, 0]
 

@@ -13,8 +13,10 @@ from ..rows.basis cimport Basis
 from ..rows.columns cimport Columns, Rows
 from ..rows.driver cimport Pass, PassKind
 from ..rows.passes cimport reads_in_place
+from ..rows.queues cimport is_spline
 from ..solve.estimate cimport Estimate
 from ..solve.solution cimport Coefficients, design_at
+from .by_spans cimport tabulate_by_spans
 from .rowwise cimport Job, combination, emit, new_job, residuals_of, tabulate
 from .sparse cimport sparse_residuals
 
@@ -97,6 +99,13 @@ def terms_at(Columns inputs not None, Basis basis not None, scale=1, shift=0, co
     return values_at(rows, &design, job)
 
 
+cdef cnp.ndarray local_residuals(Rows rows, const Design* design, Job job):
+    """From each row's few non-zero terms; or None if the rows do not suit that."""
+    if is_spline(design):
+        return tabulate_by_spans(rows, design, fold_residuals, job, job.n_outputs)
+    return sparse_residuals(rows, design, job)
+
+
 cdef bint cancels(const Estimate* estimate) noexcept:
     cdef Py_ssize_t t, j, p = estimate.coef.n_terms
     cdef double size
@@ -117,7 +126,7 @@ def predict(Coefficients fitted not None, Columns inputs not None, bint extended
     job.coef = fitted.estimate.coef
     job.offsets, job.scales = design.shift + design.p, design.scale + design.p
     job.sign = -1
-    values = sparse_residuals(rows, &design, job)
+    values = local_residuals(rows, &design, job)
     if values is not None:
         return values
     if extended or cancels(&fitted.estimate):
@@ -136,7 +145,7 @@ def residuals(Coefficients fitted not None, Columns inputs not None, Columns tar
     cdef Rows rows = Rows(inputs, targets, None, True)
     cdef Design design = design_at(fitted, rows)
     job.coef, job.scales = fitted.estimate.coef, design.scale + design.p
-    values = sparse_residuals(rows, &design, job)
+    values = local_residuals(rows, &design, job)
     if values is not None:
         return values
     return tabulate(rows, &design, fold_residuals, PassKind.EXTENDED, job, job.n_outputs)

@@ -26,6 +26,7 @@ cdef Planes residuals_of(const Pass* scan, Block* block, Tally* tally) noexcept 
 cdef void emit(
     const Job* job, const Block* block, const double* columns, double* probe
 ) noexcept nogil
+cdef refuse_infinity(Rows rows)
 cdef cnp.ndarray tabulate(
     Rows rows, Design* design, Fold fold, PassKind kind, Job job, Py_ssize_t n_spare
 )

@@ -6,6 +6,7 @@ from libc.string cimport memset
 from ..base cimport MAX_LANES, clear, offset
 from ..base.arrays cimport blank, cells
 from ..kernels.dispatch cimport kernels
+from ..layout cimport row_at
 from ..rows.driver cimport Sums, run_once
 
 from ..rows.domain import survey
@@ -49,7 +50,10 @@ cdef void emit(
     for t in range(n):
         shift = job.sign * job.offsets[t] if job.offsets else 0
         gain = job.sign / job.scales[t] if job.scales else job.sign
-        if n == 1:
+        if block.rows.order:
+            for i in range(block.rows.count):
+                job.out[row_at(&block.rows, i) * n + t] = (columns[i] + shift) * gain
+        elif n == 1:
             for i in range(block.rows.count):
                 out[i] = (columns[i] + shift) * gain
         else:
@@ -57,6 +61,13 @@ cdef void emit(
                 out[i * n + t] = (columns[i] + shift) * gain
         kernels.dots(block, columns, columns, 1, probe)
         columns += block.pitch
+
+
+cdef refuse_infinity(Rows rows):
+    """Gaps may pass."""
+    for columns in (rows.inputs, rows.targets):
+        if columns is not None:
+            survey(Rows(columns, None, None, True), allow_empty=True)
 
 
 cdef cnp.ndarray tabulate(
@@ -70,8 +81,6 @@ cdef cnp.ndarray tabulate(
     job.out = cells(out)
     total.values, total.carry = Planes(&probe[0][0], &probe[1][0]), &probe[2][0]
     run_once(&scan, &total, n_spare)
-    if not isfinite(probe[0][0]):  # gaps may pass, but not infinity
-        for columns in (rows.inputs, rows.targets):
-            if columns is not None:
-                survey(Rows(columns, None, None, True), allow_empty=True)
+    if not isfinite(probe[0][0]):
+        refuse_infinity(rows)
     return out

@@ -17,8 +17,9 @@ from ..rows.dither cimport can_dither, dithered_pass
 from ..rows.driver cimport Pass, Sums, Workspace, is_tiled, reserve_workspace, run
 from ..rows.passes cimport gradient_pass, gram_error, gram_pass, survey_pass, triple_gradient
 from ..rows.pilot cimport pilot, rescale
+from ..rows.queues cimport is_spline
 from ..rows.scattered cimport scattered_gram
-from ..rows.spans cimport gram_by_spans, is_spline
+from ..rows.spans cimport gram_by_spans
 from ..rows.tiled cimport tiled_gram, tiled_scratch
 from .aliases cimport confirm_aliases, confirm_from_sums, propose_aliases, suspicion_floors
 from .errors cimport coef_of, gradient_is_too_coarse, judge_factor, solution_will_do, unshifted_blur

@@ -8,8 +8,9 @@ from ..base cimport ALWAYS_REFINED, HOLD_GIL, Arena, propagate
 from ..base.arrays cimport allocate
 from ..rows.columns cimport view
 from ..rows.driver cimport threads_for
+from ..rows.queues cimport is_spline
 from ..rows.scattered cimport Scatter, plan_scatter
-from ..rows.spans cimport is_spline, plan_spans
+from ..rows.spans cimport plan_spans
 from .ladder cimport Method, Stage, climb, default_goal, penalise, reserve_scratch, start
 from .rule cimport Policy
 from .targets cimport has_many_targets, solve_targets
