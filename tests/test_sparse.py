@@ -140,3 +140,15 @@ def test_predictions_at_huge_entries(rng):
     fit = fastreg.ols(X, rng.random(40))
     new = np.eye(2, 30) * 1e305
     assert_allclose(fit.predict(sparse.csr_array(new)), fit.coef[1:3] * 1e305)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_matrix.toarray])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_skewed_levels_need_no_pivoting(rng, form, fit_intercept):
+    """A rare level is explained by a constant, or a level, that is far longer than itself."""
+    keys = np.c_[rng.zipf(1.5, 3000) % 120, rng.integers(0, 9, 3000), rng.zipf(1.5, 3000) % 30]
+    X, y = OneHotEncoder().fit_transform(keys), rng.normal(size=3000)
+    model = LinearRegression(fit_intercept=fit_intercept).fit(form(X), y)
+    want = linear_model.LinearRegression(fit_intercept=fit_intercept).fit(X.toarray(), y)
+    assert_allclose(model.coef_, want.coef_, atol=1e-12)
+    assert model.fit_.method == "cholesky"

@@ -1,5 +1,7 @@
 """The solution of least norm, among the many that a rank-deficient problem has."""
 
+import numpy as np
+
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs, hypot, sqrt
@@ -10,6 +12,7 @@ from ..base.arrays cimport blank, cells, copy_of, doubles, is_finite, zeros
 from ..base.norms cimport dense
 from ..layout cimport Factor, left_row, right_row
 from ..solve.estimate cimport Estimate
+from ..solve.rule cimport MODEST_SHARE
 from ..solve.solution cimport Solution
 from .householder cimport QR
 
@@ -17,6 +20,7 @@ cnp.import_array()
 
 cdef double ROUNDING = 1e-15  # of a column: a share under this is no part of its relation
 cdef int REFINEMENTS = 2
+cdef Py_ssize_t MANY_RELATED = 48  # columns, up to which their own factor costs little
 
 
 cdef cnp.ndarray zero_matrix(cnp.npy_intp n_rows, cnp.npy_intp n_columns):
@@ -203,6 +207,21 @@ cdef class Relations:
             x[:, harmed] = self.shortest_for(doubles(coef[:, harmed]), damping)
         return x
 
+    cdef bint project(self, cnp.ndarray x, list involved, list columns) except -1:
+        """Take from x its part along the few relations, which needs no factor of the many columns
+        in them. A large share would cancel digits, so then do nothing, and return False."""
+        kept = columns[:len(involved)]
+        shares = self.shares[:, involved] * self.scale[kept] / self.scale[self.aliased, None]
+        if not abs(shares).max() < MODEST_SHARE:
+            return False
+        pulls = np.einsum("ai,it->at", shares, x[kept])
+        part = shortest(np.hstack([shares, -np.eye(len(shares))]), pulls)
+        if part is None:
+            return False
+        x[self.aliased] = -part[len(kept):]
+        x[kept] -= np.einsum("ai,at->it", shares, x[self.aliased])
+        return True
+
     cdef cnp.ndarray shortest_for(self, cnp.ndarray coef, double damping):
         """xᵢ/scaleᵢ + Σₐ shares[a, i] · xₐ/scaleₐ must not change. Kept columns that are in no
         relation keep their coefficients to the last bit."""
@@ -218,6 +237,8 @@ cdef class Relations:
         cdef list columns = [self.kept[i] for i in involved] + self.aliased
         cdef Py_ssize_t n_rows = len(involved), n = len(columns)
         if not n_rows:
+            return x
+        if not damping and n_rows > MANY_RELATED + d and self.project(x, involved, columns):
             return x
         cdef cnp.ndarray matrix = zero_matrix(n_rows, n), rhs = zero_matrix(n_rows, k)
         cdef cnp.ndarray costs = zeros(2 * n)

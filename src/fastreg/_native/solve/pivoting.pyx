@@ -10,7 +10,8 @@ from ..layout cimport Factor, left_row, right_row
 from .elimination cimport reduce_ahead, start_rows
 from .estimate cimport most_rank
 from .rule cimport (
-    HARMLESS_GROWTH, clear_floor, eliminate, gram_entry, least_floor, stopped, target_depends_on,
+    HARMLESS_GROWTH, NAMING_GROWTH, clear_floor, eliminate, gram_entry, is_modest, least_floor,
+    stopped, target_depends_on,
 )
 
 cdef double NEAR_TIE = 0.8  # of the best pivot's score; the earliest column within it wins
@@ -203,14 +204,17 @@ cdef Py_ssize_t heaviest_in_relations(const Rule* rule) noexcept nogil:
     rounding; or −1 if none does so by much."""
     cdef const double* norms = rule.estimate.norms
     cdef Py_ssize_t a, i, heaviest = -1
-    cdef double growth, most = HARMLESS_GROWTH
+    cdef double share, growth, most = HARMLESS_GROWTH
     for a in range(rule.factor.p):
         for i in range(0 if rule.factor.kept[a] or not norms[a] else rule.factor.p):
-            growth = fabs(right_row(rule.factor, a).hi[i]) * min(
+            share = right_row(rule.factor, a).hi[i]
+            growth = fabs(share) * min(
                 norms[i] / norms[a],
                 clear_floor(rule.estimate, i, rule.policy)
                 / clear_floor(rule.estimate, a, rule.policy),
             )
+            if is_modest(rule.estimate, i, share):
+                growth *= HARMLESS_GROWTH / NAMING_GROWTH
             if growth > most and i != rule.estimate.constant:
                 heaviest, most = i, growth
     return heaviest

@@ -22,7 +22,7 @@ from .elimination cimport start_rows
 from .pivoting cimport choose_again
 from .rule cimport (
     DOUBT, EARLIEST, HARMLESS_GROWTH, LITERAL, NAMING_GROWTH, Rule, clear_floor, eliminate,
-    gram_entry, least_floor, stopped, target_depends_on,
+    gram_entry, is_modest, least_floor, stopped, target_depends_on,
 )
 
 
@@ -96,15 +96,13 @@ cdef Outcome judge_alias(const Estimate* estimate, Py_ssize_t j, Policy policy) 
     cdef const double* norms = estimate.norms
     cdef const double* relation = right_row(&estimate.factor, j).hi
     cdef Py_ssize_t i
-    cdef bint is_unit
-    cdef double rounding = 0, remainder = estimate.factor.remainders[j]
+    cdef double allowed, rounding = 0, remainder = estimate.factor.remainders[j]
     cdef double most_growth = NAMING_GROWTH if policy == EARLIEST else HARMLESS_GROWTH
     if remainder > 2 * max(clear_floor(estimate, j, policy), most_growth * DBL_EPSILON * norms[j]):
         return UNSOUND
     for i in range(j + 1):
-        # A share of ±1, as among dummies, costs the solution of least norm no digit.
-        is_unit = fabs(fabs(relation[i]) - 1) < 1e-6
-        if fabs(relation[i]) * norms[i] > (NAMING_GROWTH if is_unit else most_growth) * norms[j]:
+        allowed = NAMING_GROWTH if is_modest(estimate, i, relation[i]) else most_growth
+        if fabs(relation[i]) * norms[i] > allowed * norms[j]:
             return UNSOUND
         rounding += (relation[i] * least_floor(estimate, i)) ** 2
     return SETTLED if remainder**2 <= rounding else DOUBTFUL

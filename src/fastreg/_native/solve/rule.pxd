@@ -1,3 +1,5 @@
+from libc.math cimport fabs
+
 from ..base cimport Planes, Watch, dd, get, interrupted
 from ..layout cimport Factor, symmetric
 from .estimate cimport Estimate
@@ -25,11 +27,18 @@ cdef struct Rule:
     Planes row  # of the Gram matrix, by place
 
 
-cdef double DOUBT, HARMLESS_GROWTH, NAMING_GROWTH
+cdef double DOUBT, HARMLESS_GROWTH, MODEST_SHARE, NAMING_GROWTH
 
 
 cdef inline dd gram_entry(const Rule* rule, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     return get(rule.gram, symmetric(rule.factor.q, i, j))
+
+
+cdef inline bint is_modest(const Estimate* estimate, Py_ssize_t i, double share) noexcept nogil:
+    """Whether column i's share in a relation costs the solution of least norm no digits, though
+    the column is long: a share of about 1, as among dummies; or the constant's, which is arbitrary
+    once columns are shifted."""
+    return 1 / MODEST_SHARE < fabs(share) < MODEST_SHARE or i == estimate.constant
 
 
 cdef inline bint stopped(const Rule* rule, Py_ssize_t j) noexcept nogil:

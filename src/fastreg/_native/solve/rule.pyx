@@ -13,6 +13,7 @@ cdef double DOUBT = 1e-11
 # A relation's terms may be this much larger than its column. Solutions that use the relation lose
 # as many digits; those that set the column's coefficient to 0 lose none.
 cdef double HARMLESS_GROWTH = 16, NAMING_GROWTH = 1e4
+cdef double MODEST_SHARE = 4.5  # three factors can give shares of 2, 3 or a half
 
 
 cdef double clear_floor(const Estimate* estimate, Py_ssize_t j, Policy policy) noexcept nogil:
