@@ -307,3 +307,9 @@ MANY = np.arange(20_000)
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_column_whose_length_overflows(rng):
+    x, y, keys = *rng.uniform(-1, 1, (2, 60)), np.arange(60) % 5
+    got = fastreg.ols(x * 2.0**1023, y * 2.0**1023, absorb=keys)
+    assert_allclose(got.coef, fastreg.ols(x, y, absorb=keys).coef, rtol=1e-13)

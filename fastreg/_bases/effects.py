@@ -131,7 +131,7 @@ class Absorbed:
         norms[:, 1 : len(frame.scale)] = frame.sizes[1:], np.sqrt(frame.rss)
         with np.errstate(over="ignore"):
             norms[:, : len(frame.scale)] /= frame.scale
-            return norms / frame.root_scale
+            return np.minimum(norms / frame.root_scale, np.finfo(float).max)
 
     def _fit(self, rows: Observations, codes: Codes) -> tuple[Array, int]:
         """The table, and the effects' rank."""

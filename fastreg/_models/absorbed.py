@@ -16,7 +16,8 @@ from .._support.types import Data
 def _without_rounding(solution: Solution, effects: Effects) -> Solution:
     """A target of which the effects leave only rounding has a perfect fit, with no slopes."""
     sizes, lengths = effects.norms[:, 1 + solution.p :][:, : solution.n_targets]
-    left = np.sqrt(solution.total) / solution.root_scale * solution.target_unit
+    with np.errstate(over="ignore"):
+        left = np.sqrt(solution.total) / solution.root_scale * solution.target_unit
     if (is_left := left > 1e-15 * lengths + 1e-24 * sizes).all():
         return solution
     fields = solution.fields()
