@@ -9,6 +9,8 @@ from .._support.arithmetic import or_nan, ratio
 from .._support.linalg import eigh, product, svd
 from .._support.types import Array
 
+FEW_QUANTILES = 64  # past which it pays to find each distinct one once
+
 
 def wald_f(solution: Solution, effects: Array, root: Array, deviation: Array) -> Array:
     """For each target, the Wald F of all terms but the constant, where root · rootᵀ is the
@@ -64,7 +66,10 @@ def critical_t(df: Any, level: float) -> Any:
 
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
-    return -stdtrit(or_nan(df), (1 - level) / 2)
+    if np.size(df) <= FEW_QUANTILES:
+        return -stdtrit(or_nan(df), (1 - level) / 2)
+    distinct = np.unique(df)
+    return -stdtrit(or_nan(distinct), (1 - level) / 2)[np.searchsorted(distinct, df)]
 
 
 def bounds(centre: Array, stderr: Array, df: Any, level: float) -> Array:
