@@ -302,7 +302,7 @@ def test_same_as_scikit_learn(rng, name, options, targets):
 
 
 @pytest.mark.parametrize("intercept", [False, True])
-@pytest.mark.parametrize("shape", [(60, 8), (8, 30)])
+@pytest.mark.parametrize("shape", [(60, 8), (8, 30), (8, 300), (40, 130)])
 def test_positive_ridge_meets_the_optimality_conditions(rng, shape, intercept):
     X, y = rng.normal(3, 1, shape), rng.normal(size=(shape[0], 3))
     X[:, 1], weights, alphas = X[:, 0], rng.uniform(1, 2, shape[0]), np.array([0.1, 5, 0.1])
@@ -357,10 +357,35 @@ def test_ridge_cv_on_one_row(rng, p, weights, intercept):
 
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
-def test_weak_directions_are_found_again(rng, form, intercept):
+@pytest.mark.parametrize("least", [2e-7, 1e-9])
+def test_weak_directions_are_found_again(rng, form, intercept, least):
     """At the least alpha, XXᵀ alone would leave too few digits."""
     X, y, weights = oracle.conditioned(rng, 12, 12, 1e5), rng.normal(size=12), rng.uniform(1, 2, 12)
-    alphas = scale_of(X) * np.array([2e-7, 1e-5, 1])
+    alphas = scale_of(X) * np.array([least, 1e-5, 1])
     rows = model.open_source(form(X), y, weights, "raise", "X", intercept)
     want = [exact_cv(X, y, alpha, weights, intercept) for alpha in alphas]
     assert_allclose(model.kernel_deviations(rows, intercept, alphas)[:, 0] ** 2, want, rtol=1e-9)
+
+
+@pytest.mark.parametrize("unit", [2.0**-600, 2.0**530, 2.0**900])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_the_dual_in_extreme_units(rng, unit, intercept):
+    X, y = rng.normal(size=(9, 600)), rng.normal(size=9)
+    got, want = (fastreg.ridge(X * own, y, [0], intercept=intercept) for own in (unit, 1))
+    assert_allclose(got.coef[intercept:] * unit, want.coef[intercept:], rtol=1e-11)
+    assert_allclose(got.cv_errors, want.cv_errors, rtol=1e-8)
+
+
+@pytest.mark.parametrize("p", [80, 600])
+def test_a_fit_that_interpolates_has_no_sigma(rng, p):
+    fit = fastreg.ridge(rng.normal(size=(30, p)) * 1e7, rng.normal(size=30))
+    assert fit.df_resid == 0
+    assert np.isnan([fit.sigma, fit.adj_r2]).all()
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e160])
+def test_each_target_chooses_its_alpha_in_any_units(rng, unit):
+    X = rng.normal(size=(40, 9))
+    y = X[:, :2] + rng.normal(size=(40, 2)) * [0.01, 1]
+    model = ours.RidgeCV([1e3, 5, 1e-3], alpha_per_target=True)
+    assert_array_equal(model.fit(X, y * unit).alpha_, [1e-3, 5])

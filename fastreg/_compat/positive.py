@@ -4,12 +4,16 @@ import numpy as np
 
 from .._data.schema import Schema
 from .._models.constrained import solve_constrained
+from .._models.ridge import NARROW, ridge
 from .._native import LINEAR, Observations, StoredGram, survey
 from .._results.fit import Fit
-from .._support.linalg import svd
+from .._support.linalg import product, svd
 from .._support.types import Array
 from .nnls import nnls
 from .regression import centred, means_of, through_means
+
+NEWTON_STEPS = 50  # and halvings of one; ten of each are usually enough
+LEAST_PENALTY = 1e-6  # of a column's squares. The residuals' rounding is divided by it
 
 
 def positive_fit(data: Observations | StoredGram, schema: Schema, intercept: bool) -> Fit:
@@ -27,9 +31,49 @@ def positive_wide(rows: Observations, intercept: bool) -> tuple[Array, Array, Ar
     return *through_means(slopes, 0, means)[:2], svd(problem.a, compute_uv=False)
 
 
+def _by_dual_newton(a: Array, y: Array, alpha: float) -> Array | None:
+    """The slopes are (aᵀr)₊ / alpha, at the r that minimises ‖r − y‖² + ‖(aᵀr)₊‖² / alpha. Newton's
+    step goes to the residuals of a plain ridge on the columns where aᵀr > 0. None if it stalls."""
+
+    def objective(r: Array) -> float:
+        return float(((r - y) ** 2).sum() + (product(r, a).clip(0) ** 2).sum() / alpha)
+
+    r = y
+    for _ in range(NEWTON_STEPS):
+        is_free, slopes = product(r, a) > 0, np.zeros(a.shape[1])
+        if not is_free.any():
+            end = y
+        else:
+            fit = ridge(free := a[:, is_free], y, alpha, intercept=False)
+            slopes[is_free], end = fit.coef, fit.residuals(free, y)
+        if slopes.min() >= 0 and (product(end, a)[~is_free] <= 0).all():
+            return slopes
+        trials, height = (r + (end - r) / 2**i for i in range(NEWTON_STEPS)), objective(r)
+        if (lower := next((trial for trial in trials if objective(trial) < height), None)) is None:
+            break
+        r = lower
+    return None
+
+
+def _wide_ridge(rows: Observations, intercept: bool, alphas: Array) -> tuple[Array, Array] | None:
+    survey(rows)
+    (problem, means), columns = centred(rows, intercept), []
+    with np.errstate(all="ignore"):
+        if not alphas.min() > LEAST_PENALTY * (problem.a**2).sum(axis=0).max():
+            return None
+        for y, alpha in zip(problem.b.T, alphas.tolist(), strict=True):
+            if (slopes := _by_dual_newton(problem.a, y, alpha)) is None:
+                return None
+            columns.append(slopes)
+    return through_means(np.column_stack(columns), 0, means)[:2]
+
+
 def positive_ridge(rows: Observations, intercept: bool, alphas: Array) -> tuple[Array, Array]:
-    """The slopes and intercepts, given each target's alpha. The centred rows' factor stands for
-    them, over √alpha · I."""
+    """The slopes and intercepts, given each target's alpha. Unless they are few, the centred rows'
+    factor stands for them, over √alpha · I."""
+    is_wide = rows.inputs.n_columns > max(2 * rows.inputs.n_rows, NARROW)
+    if is_wide and (plane := _wide_ridge(rows, intercept, alphas)):
+        return plane
     solution, n = rows.solve(LINEAR[intercept], "qr", policy="literal"), rows.inputs.n_columns
     factor = (solution.augmented() / solution.scale / solution.root_scale)[intercept:, intercept:]
     padded, slopes = np.vstack([factor, np.zeros((n, factor.shape[1]))]), np.empty((n, len(alphas)))

@@ -198,7 +198,9 @@ class RidgeCV(_Penalised):
                 self.cv_results_ = results[:, 0] if rows.targets.flat else results
         if self.scoring is None:
             deviations = held_out_deviations(problem, alphas)
-            scores = -(deviations**2) * (1 if weights is None else weights.mean())
+            with np.errstate(over="ignore"):
+                scores = -(deviations**2) * (1 if weights is None else weights.mean())
+            best_alphas = deviations.argmin(axis=0)  # their squares may all be 0, or infinite
             if not is_apart:
                 fit = best_fit(problem, alphas, deviations)
                 self.alpha_, self.best_score_ = fit.alpha, scores.mean(axis=1).max()
@@ -213,7 +215,8 @@ class RidgeCV(_Penalised):
                     for values in np.moveaxis(results, -1, 0)
                 ]
             )
-        chosen, best = alphas[scores.argmax(axis=0)], scores.max(axis=0)
+            best_alphas = scores.argmax(axis=0)
+        chosen, best = alphas[best_alphas], scores.max(axis=0)
         self.alpha_ = chosen if len(chosen) > 1 else chosen[0]
         self.best_score_ = best if is_apart else best[0]
         return self._fit_each(rows, chosen)

@@ -11,12 +11,12 @@ import numpy as np
 from .._data.inputs import as_floats, cells_at, weights_and_kept
 from .._data.sparse import has_sparse_rows
 from .._native import MAX_COLUMNS, Columns, Observations, norms, survey
-from .._support.linalg import eigh, product, sparse_product
+from .._support.linalg import eigh, product, sparse_product, svd, triangle_of
 from .._support.types import Array, Matrix
 from .ridge_primal import ROUNDING, TOLERANCE
 
 MOST_ROWS = 1.5  # for each column, past which the columns' own factor is the cheaper
-WEAK = 1e-3  # of K's norm: the cut at which `Spectrum.error` allows the least alphas
+WEAK = 1e-3  # of K's norm: the cut at which `Spectrum._error` allows the least alphas
 SAFE_RANGE = 1e-200, 1e200  # of K's trace
 
 
@@ -54,23 +54,34 @@ class Spectrum:
         self.values = values.clip(0)
         self.vectors = _reflected(np.pad(vectors, [(int(intercept), 0), (0, 0)]), axis)
 
-    def sharpen(self, cells: Any, roots: Array) -> None:
+    def sharpen(self, cells: Any, roots: Array, alpha: float) -> None:
         """K's rounding blurs its weak directions. Find them again from X itself, by the
-        Rayleigh–Ritz method."""
-        cut = WEAK * self.size
+        Rayleigh–Ritz method; or if that would not do for alpha, find them all by an SVD."""
+        will_do = self._error(alpha, WEAK * self.size) < TOLERANCE / 4
+        cut = WEAK * self.size if will_do else np.inf
         weak = self.vectors[:, : np.searchsorted(self.values, cut)]
         is_dense, n_cells = isinstance(cells, np.ndarray), cells.shape[1] * weak.shape[1]
         if not 0 < n_cells <= max(cells.size, 2 * self.vectors.size):  # sparse X stays small
             return
         images = (product if is_dense else sparse_product)(cells.T, weak * roots[:, None])
-        values, turn = eigh(product(images.T, images))
+        if will_do:
+            values, turn = eigh(product(images.T, images))
+        else:
+            _, sizes, axes = svd(triangle_of(images))
+            values, turn = np.pad(sizes[::-1] ** 2, (len(axes) - len(sizes), 0)), axes[::-1].T
         weak[:], self.values[: len(values)], self._cut = product(weak, turn), values.clip(0), cut
 
     def error(self, alpha: float) -> float:
-        """The η for which the computed G lies within (1 ± η) · G. The weak block is off by the
-        rounding of the cut, and its coupling to the rest by that of K."""
-        least, cut = self.values[0] + alpha, self._cut + alpha
-        coupling = 2 * self.size / np.sqrt(least) / np.sqrt(cut)
+        """The η for which the computed G lies within (1 ± η) · G."""
+        return self._error(alpha, self._cut)
+
+    def _error(self, alpha: float, cut: float) -> float:
+        """The weak block is off by the rounding of the cut, and its coupling to the rest by that of
+        K. An SVD is off by that of X alone."""
+        least = self.values[0] + alpha
+        if cut == np.inf:
+            return 2 * ROUNDING * np.sqrt(self.size / least)
+        coupling = 2 * self.size / np.sqrt(least) / np.sqrt(cut := cut + alpha)
         return ROUNDING * min(self.size / least, cut / least + coupling + self.size / cut)
 
 
@@ -93,7 +104,7 @@ def kernel_deviations(rows: Observations, intercept: bool, alphas: Array) -> Arr
         y = _from_first(rows.targets, kept, intercept) * roots[:, None]
         found = _deviations(spectrum, y, alphas)
         if len(found) < len(alphas):
-            spectrum.sharpen(cells, roots)
+            spectrum.sharpen(cells, roots, alphas[0])
             found = np.vstack([_deviations(spectrum, y, alphas[: len(alphas) - len(found)]), found])
         return found / norms(roots[:, None])
 

@@ -15,6 +15,8 @@ from .point_estimates import PointEstimates
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+LEAST_DF = 1e-6  # a smaller difference is mostly the rounding of edf
+
 
 class RidgeFit(PointEstimates):
     """The result of `ridge`. It has estimates and predictions, and no inference.
@@ -57,8 +59,9 @@ class RidgeFit(PointEstimates):
 
     @property
     def df_resid(self) -> float:
-        """Observations less `edf`."""
-        return max(self.n_obs - self.edf, 0.0)
+        """Observations less `edf`; or 0 if that is under 1e-6, as the fit then interpolates."""
+        left = self.n_obs - self.edf
+        return left if left >= LEAST_DF else 0.0
 
     @property
     def method(self) -> str:

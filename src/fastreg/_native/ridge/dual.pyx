@@ -34,17 +34,17 @@ cdef void divide(Ladder* ladder, Planes values, Planes out) noexcept nogil:
     kernels.apply_inverse(&ladder.estimate.factor, ladder.effects, out)
 
 
-cdef dd total_of(const Ladder* ladder, Planes w) noexcept nogil:
-    """Σa, for a = scale · w."""
+cdef dd total_of(const Ladder* ladder, const double* gains, Planes w) noexcept nogil:
+    """Σa, in some unit."""
     cdef Py_ssize_t i
     cdef dd total = dd_of(0)
     for i in range(ladder.design.p):
-        total = dd_add(total, dd_mul(get(w, i), dd_of(ladder.design.scale[i])))
+        total = dd_add(total, dd_mul(get(w, i), dd_of(gains[i])))
     return total
 
 
 cdef double take_dual_step(
-    Ladder* ladder, Py_ssize_t t, const double* y, dd* level, Planes of_ones
+    Ladder* ladder, Py_ssize_t t, const double* gains, const double* y, dd* level, Planes of_ones
 ) noexcept nogil:
     """Given −ZᵀZw in the sums, move w and b. Return the step's length relative to w's."""
     cdef Py_ssize_t i, m = ladder.design.p
@@ -54,12 +54,12 @@ cdef double take_dual_step(
     if ladder.estimate.penalty.applies:
         add_to_gradient(&ladder.estimate.penalty, w, gradient, m)
     for i in range(m):
-        miss = dd_mul(dd_sub(dd_of(y[i]), level[0]), dd_of(ladder.design.scale[i]))
+        miss = dd_mul(dd_sub(dd_of(y[i]), level[0]), dd_of(gains[i]))
         put(gradient, i, dd_add(get(gradient, i), miss))
     divide(ladder, gradient, ladder.step)
     if of_ones.hi:
-        rise = dd_add(total_of(ladder, w), total_of(ladder, ladder.step))
-        rise = dd_div(rise, total_of(ladder, of_ones))
+        rise = dd_add(total_of(ladder, gains, w), total_of(ladder, gains, ladder.step))
+        rise = dd_div(rise, total_of(ladder, gains, of_ones))
         level[0] = dd_add(level[0], rise)
         for i in range(m):
             put(ladder.step, i, dd_sub(get(ladder.step, i), dd_mul(rise, get(of_ones, i))))
@@ -85,21 +85,25 @@ def solve_dual(
     cdef Py_ssize_t t, m = solution.p, k = solution.n_targets, pitch = padded(m + 1)
     cdef cnp.ndarray y = doubles(targets_for(solution).T), levels = np.zeros((k, 2))
     cdef cnp.ndarray memory = zeros(4 * pitch)
-    cdef Planes ones = Planes(cells(memory), cells(memory) + 2 * pitch)
-    cdef Planes of_ones = offset(ones, pitch) if intercept else Planes(NULL, NULL)
+    cdef Planes gains = Planes(cells(memory), cells(memory) + 2 * pitch)
+    cdef Planes of_ones = offset(gains, pitch) if intercept else Planes(NULL, NULL)
     cdef Pass scan = gradient_pass(&ladder.design, &ladder.estimate.coef)
     cdef double step, size, last = INFINITY
     cdef const double* targets = cells(y)
     cdef dd* intercepts = <dd*>cells(levels)
-    memory[:m] = solution.scale[:m]
+    # Until the end, w is in units of the largest scale, whose square could be out of range.
+    cdef double unit = solution.scale[:m].max()
+    memory[:m] = solution.scale[:m] / unit
     with nogil:
         if intercept:
-            divide(&ladder, ones, of_ones)
+            divide(&ladder, gains, of_ones)
         clear(ladder.sums.values, k * pitch)  # the gradient at a = 0
         for _ in range(MAX_STEPS):
             size = 0
             for t in range(k):
-                step = take_dual_step(&ladder, t, targets + t * m, intercepts + t, of_ones)
+                step = take_dual_step(
+                    &ladder, t, gains.hi, targets + t * m, intercepts + t, of_ones
+                )
                 size = max(size, step)
             # The next step would be shorter by as much again.
             if not NEGLIGIBLE_ERROR < size * size / min(last, 1) or size > last / 2:
@@ -109,4 +113,7 @@ def solve_dual(
             if ladder.work.watch.raised:
                 break
     propagate(&ladder.work.watch)
+    for t in range(k * ladder.estimate.coef.pitch):
+        ladder.estimate.coef.values.hi[t] *= unit
+        ladder.estimate.coef.values.lo[t] *= unit
     return solution, levels[:, 0]
