@@ -389,3 +389,13 @@ def test_each_target_chooses_its_alpha_in_any_units(rng, unit):
     y = X[:, :2] + rng.normal(size=(40, 2)) * [0.01, 1]
     model = ours.RidgeCV([1e3, 5, 1e-3], alpha_per_target=True)
     assert_array_equal(model.fit(X, y * unit).alpha_, [1e-3, 5])
+
+
+@pytest.mark.parametrize("alpha", [1e-5, 1e-2, 30])
+@pytest.mark.parametrize("likeness", [0, 3])
+def test_wide_positive_ridge_equals_nnls(rng, monkeypatch, alpha, likeness):
+    X, y = rng.normal(size=(30, 120)) + likeness * rng.normal(size=(30, 1)), rng.normal(size=30)
+    want = fastreg.nnls(np.vstack([X, np.sqrt(alpha) * np.eye(120)]), np.pad(y, (0, 120)))[0]
+    monkeypatch.delattr("fastreg._compat.positive.nnls")
+    got = ours.Ridge(alpha, fit_intercept=False, positive=True).fit(X, y).coef_
+    assert_allclose(got, want, rtol=0, atol=1e-12 * want.max())

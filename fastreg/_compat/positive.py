@@ -13,7 +13,8 @@ from .nnls import nnls
 from .regression import centred, means_of, through_means
 
 NEWTON_STEPS = 50  # and halvings of one; ten of each are usually enough
-LEAST_PENALTY = 1e-6  # of a column's squares. The residuals' rounding is divided by it
+EASY_PENALTY = 0.1  # of a column's squares. Steps are short under it, so alpha comes down by tens
+LEAST_PENALTY = 1e-8  # of the same. The residuals' rounding is divided by it
 
 
 def positive_fit(data: Observations | StoredGram, schema: Schema, intercept: bool) -> Fit:
@@ -31,14 +32,14 @@ def positive_wide(rows: Observations, intercept: bool) -> tuple[Array, Array, Ar
     return *through_means(slopes, 0, means)[:2], svd(problem.a, compute_uv=False)
 
 
-def _by_dual_newton(a: Array, y: Array, alpha: float) -> Array | None:
+def _by_dual_newton(a: Array, y: Array, alpha: float, r: Array) -> tuple[Array, Array] | None:
     """The slopes are (aᵀr)₊ / alpha, at the r that minimises ‖r − y‖² + ‖(aᵀr)₊‖² / alpha. Newton's
-    step goes to the residuals of a plain ridge on the columns where aᵀr > 0. None if it stalls."""
+    step goes to the residuals of a plain ridge on the columns where aᵀr > 0. Return both, starting
+    from this r; or None if it stalls."""
 
     def objective(r: Array) -> float:
         return float(((r - y) ** 2).sum() + (product(r, a).clip(0) ** 2).sum() / alpha)
 
-    r = y
     for _ in range(NEWTON_STEPS):
         is_free, slopes = product(r, a) > 0, np.zeros(a.shape[1])
         if not is_free.any():
@@ -47,7 +48,7 @@ def _by_dual_newton(a: Array, y: Array, alpha: float) -> Array | None:
             fit = ridge(free := a[:, is_free], y, alpha, intercept=False)
             slopes[is_free], end = fit.coef, fit.residuals(free, y)
         if slopes.min() >= 0 and (product(end, a)[~is_free] <= 0).all():
-            return slopes
+            return slopes, end
         trials, height = (r + (end - r) / 2**i for i in range(NEWTON_STEPS)), objective(r)
         if (lower := next((trial for trial in trials if objective(trial) < height), None)) is None:
             break
@@ -59,11 +60,15 @@ def _wide_ridge(rows: Observations, intercept: bool, alphas: Array) -> tuple[Arr
     survey(rows)
     (problem, means), columns = centred(rows, intercept), []
     with np.errstate(all="ignore"):
-        if not alphas.min() > LEAST_PENALTY * (problem.a**2).sum(axis=0).max():
+        scale = (problem.a**2).sum(axis=0).max()
+        if not 0 < LEAST_PENALTY * scale < alphas.min():
             return None
         for y, alpha in zip(problem.b.T, alphas.tolist(), strict=True):
-            if (slopes := _by_dual_newton(problem.a, y, alpha)) is None:
-                return None
+            r, n_stages = y, int(np.log10(max(EASY_PENALTY * scale / alpha, 1)))
+            for stage in range(n_stages, -1, -1):
+                if (found := _by_dual_newton(problem.a, y, alpha * 10**stage, r)) is None:
+                    return None
+                slopes, r = found
             columns.append(slopes)
     return through_means(np.column_stack(columns), 0, means)[:2]
 
