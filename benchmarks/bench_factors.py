@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.preprocessing import OneHotEncoder
 
 import fastreg
 from fastreg.sklearn import LinearRegression
@@ -56,6 +57,19 @@ def test_one_hot(race, drop_first):
     X, y = one_hot(drop_first)
     peer = (lambda: linear_model.LinearRegression().fit(X, y), 3)
     race(lambda: LinearRegression().fit(X, y), {"scikit-learn": peer})
+
+
+@pytest.mark.parametrize("n_levels", [400, 3000])
+def test_skewed_one_hot(race, rng, n_levels):
+    """scikit-learn iterates, and stops early by default."""
+    keys = rng.zipf(1.3, (50_000, 2)) % [n_levels, n_levels // 6]
+    X = OneHotEncoder().fit_transform(keys)
+    y = X @ rng.standard_normal(X.shape[1]) + rng.standard_normal(len(keys))
+    peers = {
+        "scikit-learn": (lambda: linear_model.LinearRegression().fit(X, y), 1),
+        "with tol=1e-12": (lambda: linear_model.LinearRegression(tol=1e-12).fit(X, y), 1),
+    }
+    race(lambda: LinearRegression().fit(X, y), peers)
 
 
 @pytest.mark.parametrize(

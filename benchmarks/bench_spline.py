@@ -21,6 +21,15 @@ def test_spline(race, rng, n_knots, order):
     race(lambda: fastreg.spline(*ours, knots=knots), {"make_lsq_spline": peer})
 
 
+@pytest.mark.parametrize("order", ["sorted", "unsorted"])
+@pytest.mark.parametrize("n_knots", [10, 1000])
+def test_spline_predict(race, rng, n_knots, order):
+    x, y, knots, _ = problem(rng, n_knots)
+    fit, x = fastreg.spline(x, y, knots=knots), x if order == "sorted" else rng.permutation(x)
+    curve = fit.to_scipy()
+    race(lambda: fit.predict(x), {"BSpline": (lambda: curve(x), 2)})
+
+
 def test_spline_by_spans(race, rng):
     """Against the general kernel for sparse rows, which is given its design matrix for free."""
     x, y, knots, padded = problem(rng, 200)
