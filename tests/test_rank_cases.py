@@ -62,6 +62,17 @@ def test_clean_low_rank_predicts_new_rows(rng, fit, shape):
     assert rms(new @ fit(X, y) - want) < 1e-14
 
 
+@quiet
+def test_least_norm_adds_no_error_to_the_basic_solution(rng):
+    errors = []
+    for _ in range(30):
+        (X, y), (new, want) = (zoo.spectra(rng, m, 200) for m in (60, 100))
+        model = LinearRegression(fit_intercept=False).fit(X, y)
+        errors.append([rms(new @ coef - want) for coef in (model.coef_, model.fit_.coef)])
+    shortest, basic = np.mean(errors, axis=0)
+    assert shortest < basic
+
+
 @pytest.mark.parametrize(("rcond", "rank"), [(1e-6, 27), (1e-10, 35)])
 def test_an_explicit_cutoff(rcond, rank):
     K, y = kernel(100, 0.1)

@@ -7,7 +7,7 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs, hypot, sqrt
 from libc.string cimport memset
 
-from ..base cimport Dense, substitute
+from ..base cimport Dense, dd, substitute, two_sum
 from ..base.arrays cimport blank, cells, copy_of, doubles, is_finite, zeros
 from ..base.norms cimport dense
 from ..layout cimport Factor, left_row, right_row
@@ -56,19 +56,21 @@ cpdef cnp.ndarray shortest(matrix, rhs):
 
 
 cdef cnp.ndarray unmet(cnp.ndarray a, cnp.ndarray b, cnp.ndarray x):
-    """b − ax, or None if that is only rounding."""
+    """b − ax, or None if that is only rounding. A plain sum's own error would undo a refinement."""
     cdef Py_ssize_t i, j, t, n = a.shape[1], k = b.shape[1]
     cdef cnp.ndarray left = cnp.PyArray_NewCopy(b, cnp.NPY_CORDER)
-    cdef double term, total, size
+    cdef double term, size, lost
+    cdef dd total
     cdef bint is_met = True
     for i in range(a.shape[0]):
         for t in range(k):
-            total = size = 0
+            total.hi, size, lost = cells(left)[i * k + t], 0, 0
             for j in range(n):
                 term = cells(a)[i * n + j] * cells(x)[j * k + t]
-                total, size = total + term, size + fabs(term)
-            cells(left)[i * k + t] -= total
-            is_met &= fabs(cells(left)[i * k + t]) <= 2 * ROUNDING * size
+                total = two_sum(total.hi, -term)
+                size, lost = size + fabs(term), lost + total.lo
+            cells(left)[i * k + t] = total.hi + lost
+            is_met &= fabs(cells(left)[i * k + t]) <= 2 * DBL_EPSILON * size
     return None if is_met else left
 
 
