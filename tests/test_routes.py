@@ -124,9 +124,8 @@ def needing_every_bit(dtype):
     elif dtype.kind in "iu":
         cells = numbers = np.iinfo(dtype).max - steps.astype(dtype)
     elif dtype.kind == "f":
-        cells = numbers = (1 + steps.astype(dtype) * np.finfo(dtype).eps * dtype.type(9)).astype(
-            dtype
-        )
+        epsilon = max(np.finfo(dtype).eps, dtype.type(2.0**-104))  # the limit of two words
+        cells = numbers = (1 + steps.astype(dtype) * epsilon * dtype.type(9)).astype(dtype)
     else:
         cells = (1_700_000_000 * 10**9 + steps).astype(dtype)
         numbers = fractions(cells.astype(np.int64)) * Fraction(1, 10**9)

@@ -1,6 +1,6 @@
 # The user's memory, described where it lies.
 
-from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.float cimport DBL_EPSILON, FLT_EPSILON, LDBL_EPSILON
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 
 from ..base cimport dd
@@ -20,7 +20,7 @@ cdef inline double epsilon_of(Cell cell) noexcept nogil:
     if cell == FLOAT16:
         return 2.0**-10
     if cell == LONG_DOUBLE:
-        return 2.0**-63
+        return max(<double>LDBL_EPSILON, DBL_EPSILON**2)  # on Arm, it has more than two words hold
     return DBL_EPSILON**2 if cell == TIME else 0
 
 
