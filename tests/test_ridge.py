@@ -399,3 +399,8 @@ def test_wide_positive_ridge_equals_nnls(rng, monkeypatch, alpha, likeness):
     monkeypatch.delattr("fastreg._compat.positive.nnls")
     got = ours.Ridge(alpha, fit_intercept=False, positive=True).fit(X, y).coef_
     assert_allclose(got, want, rtol=0, atol=1e-12 * want.max())
+
+
+def test_positive_ridge_refuses_very_wide_sparse_input():
+    with pytest.raises(ValueError, match="10,000"):
+        ours.Ridge(positive=True).fit(scipy.sparse.eye_array(9000, 10**6), np.arange(9000))

@@ -13,6 +13,7 @@ KINDS = {
     "a few ties": lambda u: u.round(6),
     "last bits": lambda u: np.where(abs(u) < 0.004, np.sign(u) + 1e-11 * u, u),
     "subnormals and zeros": lambda u: np.where(abs(u) < 0.004, 1e-320 * u, u),
+    "infinities": lambda u: np.where(abs(u) > 0.996, np.inf * u, u),
     "every size": lambda u: np.sign(u) * 1e300 ** (2 * abs(u) - 1),
 }
 

@@ -12,8 +12,6 @@ from .._support.types import Array, Matrix
 from .hinges import fits_in_floats
 from .selection import relative_noise
 
-LAST = 1e300  # the x of a row that does not count
-
 
 class Sample(NamedTuple):
     """The rows that count are those in `order`, which sorts x. Covariates come already sorted,
@@ -42,7 +40,7 @@ class Sample(NamedTuple):
         weights = None if rows.weights is None else as_floats(rows.weights, 0, units[-1])[:, 0]
         if n_obs < len(x):
             has_gap = np.isnan(y[:, 0]) | np.isnan(inputs).any(axis=1)
-            x[has_gap if weights is None else has_gap | ~(weights > 0)] = LAST
+            x[has_gap if weights is None else has_gap | ~(weights > 0)] = np.inf  # sorts last
         order = rising_order(x)[:n_obs]
         total_weight = n_obs if weights is None else np.nansum(weights)
         is_float = fits_in_floats(rows.inputs, origins[0])

@@ -3,9 +3,10 @@
 import numpy as np
 
 from .._data.schema import Schema
+from .._data.sparse import has_sparse_rows
 from .._models.constrained import solve_constrained
 from .._models.ridge import NARROW, ridge
-from .._native import LINEAR, Observations, StoredGram, survey
+from .._native import LINEAR, MAX_COLUMNS, Observations, StoredGram, survey
 from .._results.fit import Fit
 from .._support.linalg import product, svd
 from .._support.types import Array
@@ -76,10 +77,15 @@ def _wide_ridge(rows: Observations, intercept: bool, alphas: Array) -> tuple[Arr
 def positive_ridge(rows: Observations, intercept: bool, alphas: Array) -> tuple[Array, Array]:
     """The slopes and intercepts, given each target's alpha. Unless they are few, the centred rows'
     factor stands for them, over √alpha · I."""
-    is_wide = rows.inputs.n_columns > max(2 * rows.inputs.n_rows, NARROW)
-    if is_wide and (plane := _wide_ridge(rows, intercept, alphas)):
+    n = rows.inputs.n_columns
+    may_copy = n <= MAX_COLUMNS or not has_sparse_rows(rows.inputs)
+    if (
+        may_copy
+        and n > max(2 * rows.inputs.n_rows, NARROW)
+        and (plane := _wide_ridge(rows, intercept, alphas))
+    ):
         return plane
-    solution, n = rows.solve(LINEAR[intercept], "qr", policy="literal"), rows.inputs.n_columns
+    solution = rows.solve(LINEAR[intercept], "qr", policy="literal")
     factor = (solution.augmented() / solution.scale / solution.root_scale)[intercept:, intercept:]
     padded, slopes = np.vstack([factor, np.zeros((n, factor.shape[1]))]), np.empty((n, len(alphas)))
     for alpha in np.unique(alphas):

@@ -1,4 +1,4 @@
-"""An argsort for finite floats that moves values, and so reads memory in order."""
+"""An argsort for floats without NaN that moves values, and so reads memory in order."""
 
 import numpy as np
 
@@ -20,7 +20,9 @@ def rising_order(x: Array) -> Matrix:
         return x.argsort()
     keys, order = words & ~low_bits, np.arange(len(x))
     keys |= order
-    keys.view(np.float64).sort()
+    keys.sort()  # as integers, since a host that flushes subnormals would lose a zero's index
+    negatives = keys[: keys.searchsorted(0)]
+    negatives[:] = negatives[::-1]
     np.bitwise_and(keys, low_bits, out=order)
     keys ^= order
     is_tied = np.r_[False, keys[:-1] == keys[1:], False]
