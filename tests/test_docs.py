@@ -31,7 +31,10 @@ def examples(page, language):
     "page", [page for page in PAGES if examples(page, "python")], ids=lambda page: page.name
 )
 def test_python_examples(page):
-    exec("\n".join(examples(page, "python")), {})
+    script = "\n".join(examples(page, "python"))
+    if "import numba" in script:
+        pytest.importorskip("numba")  # which lags behind new Pythons
+    exec(script, {})
     plt.close("all")
 
 
